@@ -1,0 +1,1 @@
+"""Measurements that turn a rig's counts into reflectance."""

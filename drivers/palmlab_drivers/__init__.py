@@ -1,0 +1,1 @@
+"""Drivers for filters, cameras and lamp supplies."""

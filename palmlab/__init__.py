@@ -1,0 +1,1 @@
+"""Capture, recognition and band selection for a hyperspectral palm imaging lab."""

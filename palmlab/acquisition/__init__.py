@@ -1,0 +1,1 @@
+"""From a plan and devices to frames."""

@@ -1,0 +1,1 @@
+"""Frozen values and errors that every layer shares. No I/O."""

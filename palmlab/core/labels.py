@@ -1,0 +1,47 @@
+"""Whose palm a cube shows."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal
+
+from palmlab.core.errors import InputError
+
+Hand = Literal["left", "right"]
+HANDS: tuple[Hand, Hand] = ("left", "right")
+MAX_ID_CHARACTERS = 64
+
+
+@dataclass(frozen=True)
+class Label:
+    subject: str
+    hand: Hand | None
+    session: int
+    sample: int
+
+
+def parse_subject(text: str) -> str:
+    """Return an ID as it is printed. It is never a path, and cannot start a spreadsheet formula."""
+    subject = unicodedata.normalize("NFC", text).strip()
+    if len(subject) > MAX_ID_CHARACTERS or not re.fullmatch(r"\w[\w .\-]*", subject):
+        raise InputError(
+            f"{text[:80]!r} cannot be a volunteer's ID. Use 1 to {MAX_ID_CHARACTERS} letters, digits, "
+            "spaces, dots, hyphens or underscores, starting with a letter or digit."
+        )
+    return subject
+
+
+def subject_key(subject: str) -> str:
+    """IDs that differ only in case or spaces have one key.
+
+    >>> subject_key(" P 007") == subject_key("p007")
+    True
+    """
+    return "".join(unicodedata.normalize("NFKC", subject).casefold().split())
+
+
+def parse_hand(text: str) -> Hand:
+    for hand in HANDS:
+        if text.strip().casefold() in (hand, hand[0]):
+            return hand
+    raise InputError(f"{text[:80]!r} is not a hand. Write left or right (or L or R).")

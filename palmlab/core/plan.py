@@ -1,0 +1,29 @@
+"""What a sweep is to take, and the frames that it gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from palmlab.core.arrays import Counts
+
+PAPER_BANDS_NM = tuple(float(nm) for nm in range(420, 1101, 10))
+PAPER_FRAME_SHAPE = (1002, 1004)
+
+
+@dataclass(frozen=True)
+class Step:
+    wavelength_nm: float
+    exposure_s: float
+
+
+Plan = tuple[Step, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One exposure, with the wavelength that the filter confirmed and the exposure that the camera used."""
+
+    counts: Counts
+    wavelength_nm: float
+    exposure_s: float
+    time_s: float  # From the sweep's first tune to the start of this exposure.
+    temperatures_c: Mapping[str, float] = field(default_factory=dict)

@@ -1,0 +1,62 @@
+"""Dark and white references, and the reflectance that follows from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats, Integers
+
+WHOLE = slice(None)
+
+
+@dataclass(frozen=True, eq=False)
+class References:
+    """Mean counts (band, row, column) of blocks of `bin_px` pixels, at each band's own exposure.
+
+    Pixels past the last whole block are left out. `white` is scaled to a reflectance of 1.
+    `bad_pixels` holds (row, column) pairs in frame pixels.
+    """
+
+    dark: Floats
+    white: Floats
+    bin_px: int
+    bad_pixels: Integers
+
+    def select(self, bands: Sequence[int]) -> Self:
+        return replace(self, dark=self.dark[list(bands)], white=self.white[list(bands)])
+
+    def correct(self, counts: Array, band: int, top: int = 0, left: int = 0) -> Floats:
+        """(raw - dark) / (white - dark) of a window whose first pixel is (top, left) in the frame."""
+        dark, white = (
+            self._window(image[band], counts.shape, top, left) for image in (self.dark, self.white)
+        )
+        reflectance: Floats = (counts.astype(np.float32) - dark) / np.maximum(white - dark, np.float32(1))
+        self._patch_bad_pixels(reflectance, top, left)
+        return reflectance
+
+    def _window(self, image: Floats, shape: tuple[int, ...], top: int, left: int) -> Floats:
+        if self.bin_px == 1:
+            return image[top : top + shape[0], left : left + shape[1]].astype(np.float32)
+        wide = self._stretch(image.astype(np.float32).T, left, shape[1]).T
+        return self._stretch(np.ascontiguousarray(wide), top, shape[0])
+
+    def _stretch(self, image: Floats, first_px: int, length_px: int) -> Floats:
+        """Interpolate rows between block centres, and go on in a line past the outermost."""
+        position = (np.arange(first_px, first_px + length_px) + 0.5) / self.bin_px - 0.5
+        below = np.clip(position.astype(np.intp), 0, max(len(image) - 2, 0))
+        rise = np.diff(image, axis=0, append=image[-1:])
+        stretched: Floats = rise[below]
+        stretched *= (position - below).astype(np.float32)[:, None]
+        stretched += image[below]
+        return stretched
+
+    def _patch_bad_pixels(self, image: Floats, top: int, left: int) -> None:
+        last = np.array(image.shape) - 1
+        bad = self.bad_pixels - (top, left)
+        bad = bad[((bad >= 0) & (bad <= last)).all(axis=1)]
+        if len(bad):
+            ring = [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)]
+            around = last - np.abs(last - np.abs(bad[:, None] + ring))
+            image[bad[:, 0], bad[:, 1]] = np.median(image[around[..., 0], around[..., 1]], axis=1)

@@ -1,0 +1,88 @@
+"""What palmlab needs from a filter, a camera and a lamp. One thread owns a device."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from palmlab.core.arrays import Counts
+from palmlab.core.clock import Clock
+from palmlab.core.errors import InputError
+
+
+class Device(ABC):
+    """Constructing a driver opens its device. Every wait in it has a deadline."""
+
+    identity: str
+
+    def temperatures_c(self) -> Mapping[str, float]:
+        return {}
+
+    @abstractmethod
+    def close(self) -> None:
+        """Safe to repeat, and on a device that is gone."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    wavelength_nm: float  # As the filter confirmed it.
+    moving_since_s: float  # Settling counts from this time on the rig's clock.
+
+
+class TunableFilter(Device):
+    range_nm: tuple[float, float]
+    settling_s: float  # The rig file's figure, which calibration may lengthen.
+    wire_s: float = 0.0  # What the wire adds to a tune before settling starts, at the least.
+
+    def check_range(self, wavelengths_nm: Iterable[float]) -> None:
+        """Refuse a plan before anything moves."""
+        low_nm, high_nm = self.range_nm
+        outside = [f"{nm:g}" for nm in wavelengths_nm if not low_nm <= nm <= high_nm]
+        if outside:
+            listed = ", ".join(outside if len(outside) < 5 else [*outside[:2], "...", outside[-1]])
+            raise InputError(
+                f"The filter tunes from {low_nm:g} to {high_nm:g} nm, so it cannot reach {listed} nm. "
+                "Choose bands within its range."
+            )
+
+    @abstractmethod
+    def start_tuning(self, wavelength_nm: float, cancel: threading.Event | None = None) -> Tuning:
+        """Send the setting and read it back; raise `DeviceError` unless it is confirmed.
+
+        The caller waits for the passband to settle, so that it can read the camera out meanwhile.
+        """
+
+
+@dataclass(frozen=True)
+class Exposure:
+    exposure_s: float  # As the camera rounded it.
+    started_s: float  # On the rig's clock, no earlier than the camera accepted the start.
+
+
+class Camera(Device):
+    shape: tuple[int, int]  # Rows and columns of a delivered frame.
+    full_scale_counts: int
+    exposure_range_s: tuple[float, float]
+    readout_s: float
+
+    @abstractmethod
+    def start_exposure(self, exposure_s: float) -> Exposure:
+        """Start one exposure and return at once. No earlier frame can be read after this."""
+
+    @abstractmethod
+    def read_frame(self, cancel: threading.Event | None = None) -> Counts:
+        """Wait for the exposure that was last started. The frame belongs to the caller."""
+
+
+class Lamp(Device):
+    @abstractmethod
+    def switch(self, on: bool) -> None:
+        """Switch, and raise `DeviceError` unless the supply confirms it. `close` switches off."""
+
+
+@dataclass(frozen=True)
+class Devices:
+    filter: TunableFilter
+    camera: Camera
+    lamp: Lamp | None  # None where the operator switches the lamps.
+    clock: Clock

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: ROI, quality, matchers, fusion, metrics and band search."""

@@ -1,0 +1,1 @@
+"""From a rig file to opened devices: the only place that knows real from simulated."""

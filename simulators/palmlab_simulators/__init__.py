@@ -1,0 +1,1 @@
+"""Simulated firmware, sensors and scenes that sit under the real drivers."""
