@@ -1,0 +1,44 @@
+"""One process at a time on a study or a rig, and the second is told who the first is."""
+
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from palmlab.core.errors import BusyError
+from palmlab.storage.atomic import disk_errors
+
+
+@contextmanager
+def hold(path: Path, what: str) -> Iterator[None]:
+    """The system releases the lock when its process dies, so a crash leaves none behind."""
+    # Windows will not let anybody read a locked file, so the holder's name lies beside it.
+    holder_path = path.with_name(path.name + ".holder")
+    lock = FileLock(path, blocking=False, thread_local=False)
+    with disk_errors(path):
+        try:
+            lock.acquire()
+        except Timeout:
+            holder = "another palmlab"
+            with suppress(OSError):
+                holder = holder_path.read_text("utf-8", errors="replace") or holder
+            raise BusyError(f"{what[:1].upper()}{what[1:]} is in use by {holder}. Close that one first.") from None
+    try:
+        with suppress(OSError):  # A full disk must not keep anybody from making room.
+            holder_path.write_text(_this_process(), "utf-8")
+        yield
+    finally:
+        with suppress(OSError):
+            holder_path.unlink()
+        lock.release()
+
+
+def _this_process() -> str:
+    import psutil
+
+    user = psutil.Process().username()
+    return f"palmlab (process {os.getpid()}, user {user} on {platform.node()}, since {datetime.now():%d %b %H:%M})"
