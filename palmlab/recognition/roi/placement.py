@@ -1,0 +1,83 @@
+"""Where a palm lies in an image, and the coordinates that its finger gaps define."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from palmlab.core.arrays import Floats
+from palmlab.core.labels import Hand
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Box:
+    """A rectangle in palm coordinates, centred on the line midway between the gaps."""
+
+    width: float
+    top: float
+    height: float
+
+
+ROI_BOX = Box(width=1.1, top=0.15, height=1.1)
+ROI_SIZE_PX = 128
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The index-middle and ring-little gaps as (x, y) pixels, named as they lie with the fingers up.
+
+    Palm coordinates (Zhang, Kong, You and Wong 2003) start midway between the gaps, in units of the
+    distance between them: `across` runs to the right gap and `down` towards the wrist.
+
+    >>> Placement((100.0, 50.0), (200.0, 50.0)).to_image([0.5, 1.0])
+    array([200., 150.])
+    """
+
+    left_gap: Point
+    right_gap: Point
+    hand: Hand | None = None  # None when no thumb is in view.
+
+    @property
+    def span_px(self) -> float:
+        return float(np.hypot(*np.subtract(self.right_gap, self.left_gap)))
+
+    @property
+    def side_px(self) -> float:
+        return ROI_BOX.width * self.span_px
+
+    @property
+    def corners(self) -> Floats:
+        """The ROI's corners as (x, y) rows, clockwise from its top left."""
+        return self.outline(ROI_BOX)
+
+    @property
+    def matrix(self) -> Floats:
+        """The 2x3 map from (across, down) to (x, y)."""
+        (left_x, left_y), (right_x, right_y) = self.left_gap, self.right_gap
+        dx, dy = right_x - left_x, right_y - left_y
+        return np.array([[dx, -dy, left_x + dx / 2], [dy, dx, left_y + dy / 2]])
+
+    def to_image(self, palm_points: Floats | list[float]) -> Floats:
+        matrix = self.matrix
+        return np.asarray(palm_points @ matrix[:, :2].T + matrix[:, 2])
+
+    def to_palm(self, image_points: Floats) -> Floats:
+        matrix = self.matrix
+        return np.asarray((image_points - matrix[:, 2]) @ matrix[:, :2] / self.span_px**2)
+
+    def outline(self, box: Box) -> Floats:
+        half, bottom = box.width / 2, box.top + box.height
+        return self.to_image(np.array([[-half, box.top], [half, box.top], [half, bottom], [-half, bottom]]))
+
+    def with_gaps(self, gaps: Floats) -> Self:
+        (left_x, left_y), (right_x, right_y) = gaps.tolist()
+        return replace(self, left_gap=(left_x, left_y), right_gap=(right_x, right_y))
+
+    def moved(self, shift_px: Floats) -> Self:
+        return self.with_gaps(np.array([self.left_gap, self.right_gap]) + shift_px)
+
+    def scaled(self, factor: Floats | float) -> Self:
+        """The same place in the image resized by `factor`, which may be an (x, y) pair."""
+        return self.with_gaps((np.array([self.left_gap, self.right_gap]) + 0.5) * factor - 0.5)

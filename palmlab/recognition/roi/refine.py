@@ -1,0 +1,56 @@
+"""The ends of the finger gaps to a fraction of a pixel, from grey levels rather than a silhouette."""
+
+import cv2
+import numpy as np
+
+from palmlab.core.arrays import Floats
+from palmlab.recognition.roi.placement import Box, Placement
+from palmlab.recognition.roi.resample import cut
+
+_PX_PER_SPAN = 100
+_STRIP = Box(width=1.6, top=-0.3, height=0.55)
+_HALF_WIDTH_PX = 25
+_EDGE_LEVEL = 0.5  # Of the way from the skin's grey to the gap's.
+_CAP_PX = 8  # How much of a gap's end sets its sideways position.
+
+
+def refine(image: Floats, rough: Placement) -> Placement:
+    """Move both points to where one line touches the two gaps. A second pass settles that line's angle."""
+    placement = rough
+    for _ in range(2):
+        strip = cut(image, placement, _STRIP, round(_STRIP.width * _PX_PER_SPAN))
+        strip = np.asarray(cv2.GaussianBlur(strip, (0, 0), 0.8))
+        placement = placement.with_gaps(
+            placement.to_image(np.array([_gap_end(strip, x) for x in (-0.5, 0.5)]))
+        )
+    return placement
+
+
+def _gap_end(strip: Floats, across: float) -> tuple[float, float]:
+    """(across, down) of the end of the gap that was thought to end at (across, 0)."""
+    row, column = round(-_STRIP.top * _PX_PER_SPAN), _HALF_WIDTH_PX
+    first = round((across + _STRIP.width / 2) * _PX_PER_SPAN) - column
+    patch = strip[:, first : first + 2 * column]
+    skin = float(np.median(patch[row + 8 : row + 18, column - 10 : column + 10]))
+    top, left = row - 12, column - 6
+    inside = patch[top:row, left : column + 6] - skin
+    sign = 1 if np.percentile(inside, 90) > -np.percentile(inside, 10) * 1.5 else -1
+    seed_row, seed_column = np.unravel_index(np.argmax(sign * inside), inside.shape)
+    contrast = inside[seed_row, seed_column]
+    if contrast == 0:
+        return across, 0
+    gapness = (patch - skin) / contrast
+    _, labels = cv2.connectedComponents((gapness > _EDGE_LEVEL).view(np.uint8))
+    gap = labels == labels[top + seed_row, left + seed_column]
+    last = int(np.flatnonzero(gap.any(axis=1))[-1])
+    if last >= len(patch) - 1:
+        return across, 0
+    above, below = gapness[last, gap[last]], gapness[last + 1, gap[last]]
+    end = last + float(((above - _EDGE_LEVEL) / (above - below)).max())
+    rows = np.arange(len(patch))[:, None]
+    near = cv2.dilate(gap.view(np.uint8), np.ones((3, 3), np.uint8))
+    weights = (
+        near * np.clip((gapness - _EDGE_LEVEL) * 4 + 0.5, 0, 1) * np.clip(1 - (end - rows) / _CAP_PX, 0, 1)
+    )
+    middle = float(weights.sum(axis=0) @ np.arange(2 * column) / weights.sum())
+    return across + (middle + 0.5 - column) / _PX_PER_SPAN, (end + 0.5 - row) / _PX_PER_SPAN

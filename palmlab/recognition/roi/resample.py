@@ -1,0 +1,62 @@
+"""Cutting and resizing images without aliasing."""
+
+import math
+
+import cv2
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats
+from palmlab.recognition.roi.placement import Box, Placement
+
+
+def finite(image: Array) -> Floats:
+    """The image as float32, with 0 where another maker's file marks missing data by NaN or infinity."""
+    values = np.asarray(image, np.float32)
+    if image.dtype.kind == "f" and not np.isfinite(values).all():
+        return np.nan_to_num(values, nan=0, posinf=0, neginf=0)
+    return values
+
+
+def binned(image: Array, factor: int) -> Floats:
+    """Means of whole blocks of `factor` pixels a side."""
+    if factor <= 1:
+        return finite(image)
+    rows, columns = image.shape[0] // factor, image.shape[1] // factor
+    blocks = image[: rows * factor, : columns * factor]
+    if blocks.dtype not in (np.uint8, np.uint16):
+        blocks = finite(blocks)
+    return np.asarray(cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_AREA), np.float32)
+
+
+def resized(image: Floats, rows: int, columns: int) -> Floats:
+    if image.shape == (rows, columns):
+        return image
+    shrinks = image.shape[0] > rows or image.shape[1] > columns
+    return np.asarray(
+        cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
+    )
+
+
+def window(points: Floats, shape: tuple[int, ...], margin_px: float) -> tuple[slice, slice]:
+    """The rows and columns about (x, y) points, kept inside an image and never empty."""
+    size = np.array(shape[::-1])
+    first = np.clip(np.floor(points.min(axis=0) - margin_px), 0, size - 1).astype(int)
+    last = np.clip(np.ceil(points.max(axis=0) + margin_px) + 1, first + 1, size).astype(int)
+    return slice(int(first[1]), int(last[1])), slice(int(first[0]), int(last[0]))
+
+
+def cut(image: Floats, placement: Placement, box: Box, columns: int) -> Floats:
+    """The box, fingers up, `columns` wide. Where it leaves the image, the image's edge goes on."""
+    rows = round(columns * box.height / box.width)
+    # warpAffine cannot average, so warp at about the image's own scale and average afterwards.
+    factor = max(1, math.ceil(box.width * placement.span_px / columns - 0.25))
+    step = box.width / (columns * factor)
+    grid = np.array([[step, 0, (step - box.width) / 2], [0, step, box.top + step / 2], [0, 0, 1]])
+    warped = cv2.warpAffine(
+        image,
+        placement.matrix @ grid,
+        (columns * factor, rows * factor),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    return resized(np.asarray(warped), rows, columns)
