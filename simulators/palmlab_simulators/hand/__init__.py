@@ -1,0 +1,1 @@
+"""A synthetic hand: its anatomy, the optics of its skin, and copies of it."""
