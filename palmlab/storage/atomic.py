@@ -1,0 +1,91 @@
+"""Writing a file so that it is either whole or absent, and saying why when the disk refuses."""
+
+import errno
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from palmlab.core.errors import StorageError
+
+_FULL = "the disk is full. Free some space, then try again."
+_GONE = "the disk failed or was disconnected. Check the drive and its cable, then try again."
+_DENIED = (
+    "access is denied. Close any program that has the file open, and check that you have "
+    "permission and that the folder is not read-only."
+)
+_CAUSES = {
+    errno.ENOSPC: _FULL,
+    errno.EDQUOT: _FULL,
+    errno.EFBIG: "the disk is full, or takes no file this large. Free some space or use another disk.",
+    errno.EROFS: "the disk is read-only. Make it writable, or use another disk.",
+    errno.EACCES: _DENIED,
+    errno.EPERM: _DENIED,
+    errno.ENOENT: "it or its folder does not exist. Check the name, and that the drive is still connected.",
+    errno.EEXIST: "it exists already. Choose another name.",
+    errno.EISDIR: "it is a folder. Name a file.",
+    errno.ENOTDIR: "part of its path is a file, not a folder. Check the name.",
+    errno.ENAMETOOLONG: "its name is too long. Use a shorter one.",
+    errno.EIO: _GONE,
+    errno.ENODEV: _GONE,
+    errno.ENXIO: _GONE,
+    errno.ESTALE: _GONE,
+}
+
+
+@contextmanager
+def disk_errors(path: Path) -> Iterator[None]:
+    """Turn an OSError into a StorageError that names `path`, the cause and the remedy."""
+    try:
+        yield
+    except OSError as error:
+        other = f"{error.strerror or error}. Check the file and its drive, then try again."
+        raise StorageError(f"Cannot use {path}: {_CAUSES.get(error.errno or 0, other)}") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a temporary sibling to write and close. It becomes `path` only if the block succeeds."""
+    temporary = path.with_name(f"{path.name}.{os.urandom(4).hex()}.tmp")
+    with disk_errors(path):
+        try:
+            yield temporary
+            with temporary.open("r+b") as file:  # Windows syncs only what is open for writing.
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        except BaseException:
+            with suppress(OSError):
+                temporary.unlink()
+            raise
+        sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name last through a power cut. Windows cannot open a folder, and journals names."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Network shares sync files only.
+                raise
+        finally:
+            os.close(descriptor)
+
+
+def sha256_of(path: Path) -> str:
+    with disk_errors(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def require_free_space(folder: Path, needed_bytes: int) -> None:
+    with disk_errors(folder):
+        free_bytes = shutil.disk_usage(folder).free
+    if free_bytes < needed_bytes:
+        raise StorageError(
+            f"The disk that holds {folder} is too full: {needed_bytes / 1e6:,.1f} MB of space is needed "
+            f"and {free_bytes / 1e6:,.1f} MB is free. Free some space, then try again."
+        )

@@ -1,0 +1,63 @@
+"""What every reader and writer of cubes refuses, in the same words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats
+from palmlab.core.errors import InputError, PalmlabError
+from palmlab.core.limits import check_cube_size
+from palmlab.storage.atomic import disk_errors
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Libraries raise every sort of exception on a malformed file; each becomes one message."""
+    with disk_errors(path):
+        try:
+            yield
+        except PalmlabError:
+            raise
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno:
+                raise
+            raise InputError(
+                f"{path} is damaged, truncated or not {kind} ({str(error)[:200] or type(error).__name__}). "
+                "Restore it from a backup, or copy or export it again."
+            ) from error
+
+
+def check_version(path: Path, found: int, known: int) -> None:
+    if found > known:
+        raise InputError(
+            f"{path} has format version {found}, from a newer palmlab; this one reads up to version {known}. "
+            "Keep the file and upgrade palmlab."
+        )
+
+
+def check_layout(path: Path, shape: tuple[int, int, int], dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "uif" or dtype.itemsize > 8:
+        raise InputError(f"{path} holds {dtype} values. Export it with integers or real numbers.")
+    check_cube_size(str(path), shape, dtype.itemsize)
+
+
+def checked_wavelengths(path: Path, wavelengths_nm: Any, bands: int) -> Floats:
+    """NaN stands for a wavelength that is not known."""
+    values = np.asarray(wavelengths_nm, np.float64)
+    if values.shape != (bands,):
+        raise InputError(f"{path} lists {values.size} wavelengths for {bands} bands. Give one for each band.")
+    if (np.isinf(values) | (values <= 0)).any():
+        raise InputError(f"{path} lists a wavelength that is not a finite, positive number. Correct it.")
+    return values
+
+
+def checked_finite(path: Path, band: int, values: Array) -> Array:
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise InputError(
+            f"{path}: band {band + 1} holds non-finite values (NaN or infinity). "
+            "Replace them with numbers and export the cube again."
+        )
+    return values

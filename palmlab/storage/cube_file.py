@@ -1,0 +1,218 @@
+"""The HDF5 file of one cube: written once, verified, and never changed. docs/formats.md gives the layout."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import h5py
+import numpy as np
+from h5py import h5f
+from isal.isal_zlib import crc32
+
+from palmlab.core.arrays import Array, Floats
+from palmlab.core.cube import Cube, CubeInfo
+from palmlab.core.errors import InputError, StorageError
+from palmlab.core.labels import Label
+from palmlab.core.references import WHOLE, References
+from palmlab.storage import hdf5
+from palmlab.storage.atomic import replacing, sha256_of
+from palmlab.storage.checks import check_layout, check_version, checked_finite, checked_wavelengths, reading
+from palmlab.storage.chunks import create_stack, open_stack
+from palmlab.storage.description import RecordedCube, info_from_json, info_to_json
+
+CUBE_FORMAT_VERSION = 1
+_KIND = "an HDF5 cube"
+
+
+class CubeFile(RecordedCube):
+    """A palmlab cube, or any HDF5 file with /cube and /wavelength_nm. Threads may share one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with reading(path, _KIND):
+            self._file = _open(path)
+            try:
+                self._describe()
+            except BaseException:
+                self.close()
+                raise
+
+    def band(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
+        index = range(self.shape[0])[index]
+        (rows_read, row_step), (columns_read, column_step) = (
+            _span(range(self.shape[1])[rows]),
+            _span(range(self.shape[2])[columns]),
+        )
+        with reading(self.path, _KIND):
+            if self._stack:
+                values = self._stack.read(index, rows_read, columns_read)
+            else:
+                window = np.s_[
+                    index, rows_read.start : rows_read.stop, columns_read.start : columns_read.stop
+                ]
+                values = h5py.Dataset(self._dataset)[window].astype(self.dtype, copy=False)
+        return checked_finite(self.path, index, values[::row_step, ::column_step])
+
+    def close(self) -> None:
+        if self._file.valid:
+            h5py.File(self._file).close()
+
+    def _describe(self) -> None:
+        self._names = hdf5.own_names(self.path, self._file)
+        own_info = _read_info(self.path, self._file)
+        self.info = own_info or CubeInfo()
+        if missing := {"cube", "wavelength_nm"} - self._names:
+            raise InputError(
+                f"{self.path} has no /{min(missing)}. Save it with /cube (band, row, column) and /wavelength_nm."
+            )
+        self._dataset, settings = hdf5.open_dataset(self.path, self._file, "cube")
+        if self._dataset.rank != 3:
+            raise InputError(f"/cube in {self.path} does not have 3 axes. Save it as (band, row, column).")
+        self.shape = self._dataset.shape
+        self.dtype = self._dataset.dtype.newbyteorder("=")
+        bands = self.shape[0]
+        check_layout(self.path, (max(bands, 1) if own_info else bands, *self.shape[1:]), self.dtype)
+        self._stack = open_stack(self._dataset, settings) if own_info else None
+        self.wavelengths_nm = checked_wavelengths(self.path, self._array("wavelength_nm"), bands)
+        self.exposures_s = self._per_band("exposure_s")
+        if own_info:
+            self.times_s = self._per_band("time_s")
+            self.temperatures_c = tuple(json.loads(hdf5.read_attribute(self._file, "temperatures_c") or "[]"))
+            self.references = self._references() if "reference_dark" in self._names else None
+
+    def _array(self, name: str) -> Array:
+        dataset, settings = hdf5.open_dataset(self.path, self._file, name)
+        if dataset.rank != 3 or not (stack := open_stack(dataset, settings)):
+            return hdf5.read_array(dataset)
+        values = hdf5.allocate_for(dataset)
+        for index, band in enumerate(values):
+            band[:] = stack.read(index, range(band.shape[0]), range(band.shape[1]))
+        return values
+
+    def _per_band(self, name: str) -> Floats | None:
+        if name not in self._names:
+            return None
+        values = self._array(name).astype(np.float64)
+        if values.shape != self.shape[:1] or not np.isfinite(values).all():
+            raise ValueError(f"/{name} does not hold one finite number for each band")
+        return values
+
+    def _references(self) -> References:
+        dark, white, bad_pixels = map(self._array, ("reference_dark", "reference_white", "bad_pixels"))
+        bin_px = int(hdf5.read_attribute(self._file, "reference_bin_px"))
+        if not (
+            bin_px > 0
+            and dark.shape == white.shape
+            and (dark.ndim, len(dark)) == (3, self.shape[0])
+            and (bad_pixels.shape[1:], bad_pixels.dtype.kind) == ((2,), "i")
+            and np.isfinite(dark).all()
+            and np.isfinite(white).all()
+        ):
+            raise ValueError("its references are not finite or do not fit its bands")
+        return References(dark, white, bin_px, bad_pixels)
+
+
+def write_cube(path: Path, cube: Cube) -> str:
+    """Write, sync, read back and compare, then rename. Returns the file's SHA-256."""
+    with replacing(path) as temporary:
+        band_crcs = write_unverified(temporary, cube, getattr(cube, "path", path))
+        _verify(path, temporary, cube, band_crcs)
+        return sha256_of(temporary)
+
+
+def write_unverified(path: Path, cube: Cube, source: Path) -> list[int]:
+    """The first step of `write_cube`. Returns each band's CRC; messages blame bad values on `source`."""
+    dtype = cube.dtype.newbyteorder("=")
+    check_layout(source, (max(cube.shape[0], 1), *cube.shape[1:]), dtype)
+    wavelengths_nm = checked_wavelengths(source, cube.wavelengths_nm, cube.shape[0])
+    band_crcs = []
+    with hdf5.creating(path) as (file, disk):
+        _write_description(file, cube)
+        hdf5.write_array(file, "wavelength_nm", wavelengths_nm)
+        stack = create_stack(file, "cube", cube.shape, dtype)
+        for index in range(cube.shape[0]):
+            values = checked_finite(source, index, np.ascontiguousarray(cube.band(index), dtype))
+            band_crcs.append(crc32(values.data))
+            stack.write(index, values)
+            disk.check()
+    return band_crcs
+
+
+def relabel_cube(source: Path, dest: Path, label: Label) -> str:
+    """Write a verified copy with another label, and return its SHA-256."""
+    with CubeFile(source) as cube:
+        cube.info = replace(cube.info, label=label)
+        return write_cube(dest, cube)
+
+
+def read_cube_info(path: Path) -> CubeInfo:
+    with reading(path, _KIND):
+        file = _open(path)
+        try:
+            return _read_info(path, file) or CubeInfo()
+        finally:
+            file.close()
+
+
+def _open(path: Path) -> h5f.FileID:
+    return h5f.open(os.fsencode(path), h5f.ACC_RDONLY)
+
+
+def _span(wanted: range) -> tuple[range, int]:
+    """The unbroken run that covers `wanted`, and the step that picks it out again."""
+    ends = (wanted[0], wanted[-1]) if wanted else (0,)
+    return range(min(ends), max(ends) + bool(wanted)), wanted.step
+
+
+def _read_info(path: Path, file: h5f.FileID) -> CubeInfo | None:
+    version = hdf5.read_attribute(file, "format_version")
+    described = hdf5.read_attribute(file, "palmlab_info")
+    if described is None:
+        return None
+    check_version(path, version, CUBE_FORMAT_VERSION)
+    return info_from_json(described)
+
+
+def _write_description(file: h5f.FileID, cube: Cube) -> None:
+    hdf5.write_attribute(file, "format_version", CUBE_FORMAT_VERSION)
+    hdf5.write_attribute(file, "palmlab_info", info_to_json(cube.info))
+    hdf5.write_attribute(file, "simulated", cube.info.simulated)
+    hdf5.write_attribute(file, "complete", cube.info.complete)
+    if cube.exposures_s is not None:
+        hdf5.write_array(file, "exposure_s", np.asarray(cube.exposures_s, np.float64))
+    if isinstance(cube, RecordedCube) and cube.times_s is not None:
+        hdf5.write_array(file, "time_s", cube.times_s)
+        hdf5.write_attribute(file, "temperatures_c", json.dumps(cube.temperatures_c))
+    if references := cube.references:
+        hdf5.write_attribute(file, "reference_bin_px", int(references.bin_px))
+        hdf5.write_array(file, "bad_pixels", np.asarray(references.bad_pixels, np.int32).reshape(-1, 2))
+        for name, images in (("reference_dark", references.dark), ("reference_white", references.white)):
+            stack = create_stack(file, name, images.shape, images.dtype)
+            for index, image in enumerate(images):
+                stack.write(index, np.ascontiguousarray(image))
+
+
+def _verify(path: Path, temporary: Path, cube: Cube, band_crcs: list[int]) -> None:
+    unlike = f"{path} did not read back as it was written, and was not kept"
+    try:
+        with CubeFile(temporary) as stored:
+            same = (
+                info_to_json(stored.info) == info_to_json(cube.info)
+                and all(
+                    np.array_equal(read, written, equal_nan=True)
+                    for read, written in zip(_side_arrays(stored), _side_arrays(cube), strict=True)
+                )
+                and [crc32(stored.band(index).data) for index in range(stored.shape[0])] == band_crcs
+            )
+    except InputError as error:
+        raise StorageError(
+            f"{unlike}: {error.__cause__ or error}. Check the disk, then try again."
+        ) from error
+    if not same:
+        raise StorageError(f"{unlike}. Check the disk, then try again.")
+
+
+def _side_arrays(cube: Cube) -> list[Array]:
+    arrays = [cube.wavelengths_nm, np.empty(0) if cube.exposures_s is None else cube.exposures_s]
+    return [*arrays, cube.references.dark, cube.references.white] if cube.references else arrays

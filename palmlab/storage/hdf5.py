@@ -1,0 +1,119 @@
+"""Small, guarded steps on an HDF5 file, through h5py's low-level calls: the others cost milliseconds."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5a, h5d, h5f, h5l, h5p, h5s, h5t
+
+from palmlab.core.arrays import Array
+from palmlab.core.errors import InputError
+
+MAX_SIDE_ARRAY_BYTES = 2**31
+_MAX_COMPACT_BYTES = 60_000
+
+
+class GuardedFile(io.FileIO):
+    """Keeps a failed write from the HDF5 library, which can crash after one. `check` raises it."""
+
+    _failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        left = memoryview(data)
+        size_bytes = len(left)
+        try:
+            while left and not self._failure:
+                left = left[super().write(left) :]
+        except OSError as error:
+            self._failure = error.with_traceback(None)  # The traceback holds the library's buffer.
+        return size_bytes
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            super().truncate(size)
+        except OSError as error:
+            self._failure = self._failure or error
+        return size or 0
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[tuple[h5f.FileID, GuardedFile]]:
+    with GuardedFile(path, "w+") as disk:
+        # This version of the format has a checksum on all of its own structure.
+        with h5py.File(disk, "w", libver=("v110", "v110")) as file:
+            yield file.id, disk
+        disk.check()
+
+
+def write_attribute(file: h5f.FileID, name: str, value: bool | int | str) -> None:
+    # Text has a fixed length: that of variable length lies in a heap with no checksum.
+    array = np.array(value.encode() if isinstance(value, str) else value)
+    kind = h5t.py_create(array.dtype, logical=True)
+    h5a.create(file, name.encode(), kind, h5s.create(h5s.SCALAR)).write(array)
+
+
+def read_attribute(file: h5f.FileID, name: str) -> Any:
+    if not h5a.exists(file, name.encode()):
+        return None
+    attribute = h5a.open(file, name.encode())
+    array = np.empty(attribute.shape, attribute.dtype)
+    attribute.read(array)
+    return array.item()
+
+
+def write_array(file: h5f.FileID, name: str, values: Array) -> None:
+    """A small array lies in its dataset's header, under that checksum; a larger one gets its own."""
+    settings = h5p.create(h5p.DATASET_CREATE)
+    settings.set_obj_track_times(False)
+    if values.nbytes > _MAX_COMPACT_BYTES:
+        settings.set_chunk(values.shape)
+        settings.set_fletcher32()
+    elif values.size:
+        settings.set_layout(h5d.COMPACT)
+    space = h5s.create_simple(values.shape)
+    dataset = h5d.create(file, name.encode(), h5t.py_create(values.dtype), space, settings)
+    dataset.write(h5s.ALL, h5s.ALL, np.ascontiguousarray(values))
+
+
+def read_array(dataset: h5d.DatasetID) -> Array:
+    values = allocate_for(dataset)
+    dataset.read(h5s.ALL, h5s.ALL, values)
+    return values
+
+
+def allocate_for(dataset: h5d.DatasetID) -> Array:
+    shape, dtype = dataset.shape, dataset.dtype
+    if dtype.kind not in "uif" or np.prod(shape, dtype=float) * dtype.itemsize > MAX_SIDE_ARRAY_BYTES:
+        raise ValueError(f"one of its lists is {shape} {dtype}")
+    return np.empty(shape, dtype.newbyteorder("="))
+
+
+def own_names(path: Path, file: h5f.FileID) -> set[str]:
+    """The names in a file, having checked that none leads out of it."""
+    links: dict[bytes, int] = {}
+    file.links.visit(lambda name, link: links.update({name: link.type}), info=True)
+    if not set(links.values()) <= {h5l.TYPE_HARD, h5l.TYPE_SOFT}:
+        raise _links_out(path)
+    return {name.decode(errors="replace") for name in links}
+
+
+def open_dataset(path: Path, file: h5f.FileID, name: str) -> tuple[h5d.DatasetID, h5p.PropDCID]:
+    dataset = h5d.open(file, name.encode())
+    settings = dataset.get_create_plist()
+    if settings.get_layout() == h5d.VIRTUAL or settings.get_external_count():
+        raise _links_out(path)
+    return dataset, settings
+
+
+def _links_out(path: Path) -> InputError:
+    return InputError(
+        f"{path} links to other files, which palmlab does not follow. Save a copy that holds its own data."
+    )
