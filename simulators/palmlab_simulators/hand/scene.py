@@ -51,7 +51,7 @@ class HandScene:
         placement: int,
         *,
         material: Material = "skin",
-        spoil: Spoil = Spoil(),  # noqa: B008 (frozen)
+        spoil: Spoil = Spoil(),
     ) -> None:
         self._person, self._hand, self._material, self._spoil = subject_key(subject), hand, material, spoil
         self._placement = Placement.of(self._person, hand, session, placement)
