@@ -64,6 +64,20 @@ class Camera(Device):
     full_scale_counts: int
     exposure_range_s: tuple[float, float]
     readout_s: float
+    discard_frames: int = 0  # Frames thrown away after each change of exposure.
+
+    def check_exposures(self, exposures_s: Iterable[float]) -> None:
+        """Refuse a plan before anything moves."""
+        shortest_s, longest_s = self.exposure_range_s
+        for exposure_s in exposures_s:
+            if not shortest_s * 0.999 <= exposure_s <= longest_s * 1.001:
+                raise InputError(
+                    f"The camera exposes for {shortest_s * 1e3:g} ms to {longest_s:g} s, not "
+                    f"{exposure_s * 1e3:g} ms. Choose an exposure in that range, or calibrate again."
+                )
+
+    def prepare(self, exposure_s: float, cancel: threading.Event | None = None) -> None:
+        """Do now, while the filter settles, whatever `start_exposure` would have to do first."""
 
     @abstractmethod
     def start_exposure(self, exposure_s: float) -> Exposure:

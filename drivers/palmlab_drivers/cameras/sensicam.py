@@ -1,0 +1,175 @@
+"""The Cooke (PCO) Sensicam, one exposure at a time. Untested on a real camera."""
+
+import ctypes
+import math
+from collections.abc import Mapping
+from ctypes import byref, c_int, c_void_p
+from dataclasses import dataclass
+
+import numpy as np
+
+from palmlab.core.arrays import Counts
+from palmlab.core.clock import Clock
+from palmlab.core.errors import DeviceDisconnected, DeviceError, DeviceTimeout, InputError
+from palmlab_drivers.cameras import sen_cam
+from palmlab_drivers.cameras.base import POLL_S, CameraDriver, CameraSettings
+
+_CHECK_CABLE = "Check the camera's power and the cable to the PCI board"
+_ERRORS: dict[int, tuple[type[DeviceError], str]] = {
+    sen_cam.WRONG_VALUE: (DeviceError, "a value was refused. Check the camera settings in the rig file"),
+    sen_cam.BAD_HANDLE: (DeviceDisconnected, "the board is not open. Reconnect the rig"),
+    sen_cam.TIMEOUT: (DeviceTimeout, f"it timed out. {_CHECK_CABLE}"),
+    sen_cam.NO_CAMERA: (DeviceDisconnected, f"no camera is connected. {_CHECK_CABLE}"),
+    sen_cam.NO_DRIVER: (DeviceDisconnected, "the board's driver cannot be opened. Install PCO's PCI driver"),
+    sen_cam.IN_USE: (DeviceDisconnected, "another program holds the camera. Close it, then reconnect"),
+    sen_cam.HEAD_LOST: (DeviceDisconnected, f"the camera head was lost. {_CHECK_CABLE}"),
+    sen_cam.NO_FRAME: (DeviceError, "the frame was dropped. Retry"),
+    sen_cam.TABLE_TOO_SHORT: (DeviceError, "the exposure table did not fit. Report this as a bug"),
+}
+_TABLE_BYTES = 256
+_FAST_STEP_US = 75
+
+
+@dataclass(frozen=True, kw_only=True)
+class SensicamSettings(CameraSettings):
+    board: int = 0
+    roi_blocks: tuple[int, int, int, int] | None = None  # x min, x max, y min, y max: 32 px blocks from 1.
+    binning: tuple[int, int] = (1, 1)  # Rows, columns.
+    extended_gain: bool = False
+    em_gain: int | None = None  # A step from 1 to 9; None leaves it to the camera.
+    fast: bool = False  # Exposures of 75 us to 15 ms, not whole milliseconds.
+    high_aligned: bool = False  # The 12 bits arrive as the top of 16.
+
+
+class Sensicam(CameraDriver):
+    """`library` is `sen_cam.dll` as `dll.load_sen_cam` gives it, or its simulator."""
+
+    def __init__(self, library: object, clock: Clock, settings: SensicamSettings | None = None) -> None:
+        self._settings = settings or SensicamSettings()
+        super().__init__(clock, self._settings)
+        self.exposure_range_s = (75e-6, 15e-3) if self._settings.fast else (1e-3, 1000.0)
+        self._sdk = sen_cam.SenCam(library)
+        self._handle = c_void_p()
+        self._stopped = False
+        self._check("INITBOARD", self._sdk.call("INITBOARD", self._settings.board, byref(self._handle)))
+        try:
+            self._call("SETUP_CAMERA")
+            self._configure()
+        except BaseException:
+            self.close()
+            raise
+
+    def temperatures_c(self) -> Mapping[str, float]:
+        _, electronics_c, ccd_c = self._query("GET_STATUS", 3)
+        return {"camera_electronics": float(electronics_c), "camera_ccd": float(ccd_c)}
+
+    def close(self) -> None:
+        if self._handle:
+            self._sdk.call("STOP_COC", self._handle, 0)
+            self._sdk.call("CLOSEBOARD", byref(self._handle))
+            self._handle = c_void_p()
+
+    def _configure(self) -> None:
+        settings, shortest_s = self._settings, self.exposure_range_s[0]
+        mode = (settings.extended_gain << 8) + (sen_cam.EM_FAST << 16 if settings.fast else 0)
+        # The sensor's size is only known to be valid after a SET_COC, so start with one block.
+        self._load(*self._test([mode, 0, 1, 1, 1, 1, 1, 1], shortest_s))
+        columns, rows, *_ = self._query("GETSIZES", 5)
+        whole = (1, math.ceil(columns / sen_cam.BLOCK_PX), 1, math.ceil(rows / sen_cam.BLOCK_PX))
+        asked = [mode, 0, *(settings.roi_blocks or whole), *settings.binning[::-1]]
+        self._words, table = self._test(asked, shortest_s)
+        if not settings.roi_blocks:
+            asked[2:6] = self._words[2:6]  # The camera knows best what its whole frame is.
+        if self._words != asked:
+            raise InputError(
+                f"The camera cannot use {_describe(asked)}; the nearest it offers is "
+                f"{_describe(self._words)}. Correct the rig file."
+            )
+        self._load(self._words, table)
+        _, _, width, height, self._bits = self._query("GETSIZES", 5)
+        self._set_frame_shape(height, width)
+        self.full_scale_counts = 2**self._bits - 1
+        self.identity = f"Sensicam on board {settings.board}, {columns}x{rows} pixels, {self._bits} bits"
+
+    def _test(self, words: list[int], exposure_s: float) -> tuple[list[int], bytes]:
+        """The settings and exposure table, as the camera corrects them."""
+        fast, em_gain = self._settings.fast, self._settings.em_gain
+        ticks = round(exposure_s * 1e6 / _FAST_STEP_US) * _FAST_STEP_US if fast else round(exposure_s * 1e3)
+        gain_suffix = b"" if em_gain is None else b"\r\nmg%d" % em_gain
+        table = ctypes.create_string_buffer(b"0,%d,-1,-1" % ticks + gain_suffix, _TABLE_BYTES)
+        values, length = [c_int(word) for word in words], c_int(_TABLE_BYTES)
+        code = self._sdk.call("TEST_COC", self._handle, *map(byref, values), table, byref(length))
+        if code != sen_cam.VALUES_CHANGED:
+            self._check("TEST_COC", code)
+        if gain_suffix.strip() not in table.value:
+            raise InputError(f"The camera did not take EM gain {em_gain}. Remove em_gain from the rig file.")
+        return [value.value for value in values], table.value
+
+    def _load(self, words: list[int], table: bytes) -> None:
+        self._stop()
+        self._call("SET_COC", *words, table)
+
+    def _set_exposure(self, exposure_s: float) -> float:
+        self._stop()
+        words, table = self._test(self._words, exposure_s)
+        self._load(words, table)
+        _, _, width, height, _ = self._query("GETSIZES", 5)
+        ticks = table.split(b",")[1:2]
+        if (
+            words != self._words
+            or (height, width) != self._frame_shape
+            or not b"".join(ticks).strip().isdigit()
+        ):
+            raise DeviceError(
+                f"For an exposure of {exposure_s * 1e3:g} ms the camera chose {_describe(words)} and the "
+                f"table {table!r}. Check the camera settings in the rig file."
+            )
+        return int(ticks[0]) / (1e6 if self._settings.fast else 1e3)
+
+    def _stop(self) -> None:
+        """Also empties the board's two buffers."""
+        if not self._stopped:
+            self._call("STOP_COC", 0)
+            self._stopped = True
+
+    def _trigger(self) -> None:
+        self._stop()
+        self._stopped = False
+        self._call("RUN_COC", sen_cam.SINGLE_EXPOSURE)
+
+    def _poll(self) -> Counts | None:
+        code = self._sdk.call("WAIT_FOR_IMAGE", self._handle, round(POLL_S * 1e3))
+        if code in _ERRORS and _ERRORS[code][0] is DeviceDisconnected:
+            self._check("WAIT_FOR_IMAGE", code)
+        if code:
+            return None  # No source says which code means "not yet", so the deadline decides.
+        frame = np.empty(self._frame_shape, np.uint16)
+        pixels = frame.ctypes.data_as(ctypes.POINTER(ctypes.c_uint16))
+        self._call("READ_IMAGE_12BIT", 0, frame.shape[1], frame.shape[0], pixels)
+        self._stop()
+        if self._settings.high_aligned:
+            frame >>= 16 - self._bits
+        elif frame[self._window].max() > self.full_scale_counts:
+            raise DeviceError(
+                f"The camera sent counts above {self.full_scale_counts}. If it does so every time, "
+                "set high_aligned = true in the rig file; otherwise check its cable."
+            )
+        return frame
+
+    def _query(self, name: str, count: int) -> list[int]:
+        values = [c_int() for _ in range(count)]
+        self._call(name, *map(byref, values))
+        return [value.value for value in values]
+
+    def _call(self, name: str, *arguments: object) -> None:
+        self._check(name, self._sdk.call(name, self._handle, *arguments))
+
+    def _check(self, name: str, code: int) -> None:
+        if code:
+            error, text = _ERRORS.get(code, (DeviceError, f"see PCO's list of errors. {_CHECK_CABLE}"))
+            raise error(f"The camera's {name} failed with code 0x{code:08X}: {text}.")
+
+
+def _describe(words: list[int]) -> str:
+    mode, _, *roi_blocks, h_bin, v_bin = words
+    return f"roi_blocks {roi_blocks}, binning [{v_bin}, {h_bin}] and mode 0x{mode:X}"
