@@ -8,6 +8,8 @@ import numpy as np
 
 from palmlab.core.arrays import Floats
 
+_WAVES = 6
+
 
 def generator(*key: str | int) -> np.random.Generator:
     text = "\n".join(str(part) for part in key)
@@ -18,21 +20,21 @@ def generator(*key: str | int) -> np.random.Generator:
 class Waves:
     """A smooth field over the hand, as a sum of plane waves, so that any view can evaluate it."""
 
-    radians_per_mm: Floats
-    phases: Floats
-    amplitude: float
+    terms: Floats  # (wave, 4): radians per mm along x and y, phase, amplitude.
 
     @classmethod
     def draw(cls, rng: np.random.Generator, deviation: float, wavelength_mm: float) -> Self:
-        count = 8
-        radians_per_mm = rng.normal(0, np.sqrt(2) * np.pi / wavelength_mm, (count, 2))
-        phases = rng.uniform(0, 2 * np.pi, (count, 1))
-        amplitude = deviation * (2 / count) ** 0.5
-        return cls(radians_per_mm.astype(np.float32), phases.astype(np.float32), amplitude)
+        radians_per_mm = rng.normal(0, np.sqrt(2) * np.pi / wavelength_mm, (_WAVES, 2))
+        phases = rng.uniform(0, 2 * np.pi, _WAVES)
+        amplitudes = np.full(_WAVES, deviation * np.sqrt(2 / _WAVES))
+        return cls(np.column_stack([radians_per_mm, phases, amplitudes]).astype(np.float32))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(np.concatenate([self.terms, other.terms]))
 
     def at(self, points_mm: Floats) -> Floats:
         """The field at (2, row, column) points."""
-        x, y = points_mm.reshape(2, -1)
-        angles = self.radians_per_mm[:, :1] * x + self.radians_per_mm[:, 1:] * y + self.phases
-        field: Floats = np.cos(angles, out=angles).sum(axis=0).reshape(points_mm.shape[1:])
-        return self.amplitude * field
+        field = np.zeros_like(points_mm[0])
+        for per_x, per_y, phase, amplitude in self.terms:
+            field += amplitude * np.cos(per_x * points_mm[0] + per_y * points_mm[1] + phase)
+        return field

@@ -43,9 +43,9 @@ class Tissue:
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> Self:
-        """Tones are spread evenly, on a log scale, from the lightest to the darkest."""
+        """Tones span the measured range. Light ones are commoner, as palms are paler than forearms."""
         lightest, darkest = MELANIN_RANGE
-        darkness = rng.uniform()
+        darkness = rng.uniform() ** 2
         scattering_per_cm = rng.uniform(40, 54) + 22 * darkness**2
         return cls(
             melanin=lightest * (darkest / lightest) ** darkness,
@@ -75,7 +75,6 @@ def skin_spectrum(tissue: Tissue, wavelengths_nm: Floats) -> Floats:
 def skin_appearance(tissue: Tissue, wavelengths_nm: Floats) -> Appearance:
     spectrum = skin_spectrum(tissue, wavelengths_nm)
     absorption, scattering = _dermis_per_cm(tissue, wavelengths_nm)
-    free_path_mm = 10 / scattering
     penetration_mm = 10 / np.sqrt(3 * absorption * (absorption + scattering))
     venous_blood_per_mm = _blood_per_cm(tissue.oxygenation - 0.1, wavelengths_nm) / 10
 
@@ -87,7 +86,7 @@ def skin_appearance(tissue: Tissue, wavelengths_nm: Floats) -> Appearance:
 
     def furrow(width_mm: float) -> Floats:
         """Light that spreads under the surface fills a furrow's shadow."""
-        return -width_mm / (width_mm + free_path_mm)
+        return -width_mm / (width_mm + penetration_mm)
 
     def vein(depth_mm: float, diameter_mm: float) -> Floats:
         """Light must reach the vein, be absorbed there, and have been going to come back."""
@@ -98,10 +97,10 @@ def skin_appearance(tissue: Tissue, wavelengths_nm: Floats) -> Appearance:
     blood, melanin = response("blood"), response("melanin")
     weights = {
         # A crease is also redder, and in dark skin more pigmented, than the skin beside it.
-        Layer.CREASES: 0.42 * furrow(0.9) + 0.3 * blood + 0.15 * melanin,
-        Layer.WRINKLES: 0.26 * furrow(0.45) + 0.1 * blood,
-        Layer.SHALLOW_VEINS: 0.42 * vein(1.3, 1.2),
-        Layer.DEEP_VEINS: 0.42 * vein(2.6, 2.6),
+        Layer.CREASES: 0.33 * furrow(1.0) + 0.2 * blood + 0.08 * melanin,
+        Layer.WRINKLES: 0.24 * furrow(1.0) + 0.1 * blood,
+        Layer.SHALLOW_VEINS: 0.5 * vein(1.5, 1.2),
+        Layer.DEEP_VEINS: 0.5 * vein(2.6, 2.6),
         Layer.BLOOD: blood,
         Layer.MELANIN: melanin,
         Layer.WATER: response("water"),

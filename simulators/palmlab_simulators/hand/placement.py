@@ -40,6 +40,10 @@ class Placement:
         def factor(between_visits: float, between_placements: float) -> float:
             return float(np.exp(vary(between_visits, between_placements)[0]))
 
+        def field(between_visits: float, between_placements: float, wavelength_mm: float) -> Waves:
+            lasting = Waves.draw(visit, between_visits, wavelength_mm)
+            return lasting + Waves.draw(now, between_placements, wavelength_mm)
+
         usual = Tissue.draw(generator(person, "tissue"))
         tissue = replace(
             usual,
@@ -53,13 +57,13 @@ class Placement:
             turn_rad=float(np.radians(vary(1.5, 2.0)[0])),
             scale=factor(0.006, 0.01),
             spread_rad=np.radians(vary(0.08, 0.08) * np.array([-20, -8, 2, 13, 25]) + vary(0, 0.7, 5)),
-            stretch_mm=(Waves.draw(now, 0.3, 70), Waves.draw(now, 0.3, 70)),
+            stretch_mm=(field(0.25, 0.22, 70), field(0.25, 0.22, 70)),
             tissue=tissue,
             prominence=np.exp(vary(0.08, 0.06, len(Layer))),
-            blanching=Waves.draw(now, 0.14, 35),
+            blanching=field(0.1, 0.1, 35),
             dampness=Waves.draw(visit, 0.03, 40),
             cupping=factor(0.08, 0.1),
-            light=Waves.draw(now, 0.012, 120),
-            brightness=factor(0.012, 0.012),
+            light=field(0.012, 0.01, 120),
+            brightness=factor(0.012, 0.01),
             lamp_slant=np.array([0, -0.16]) + vary(0.02, 0.02, 2),
         )

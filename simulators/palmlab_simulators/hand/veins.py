@@ -18,14 +18,14 @@ def deep_veins(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
         canvas.stroke(image, course_mm, rng.uniform(0.55, 1), 4)
     for course_mm in _wander(anatomy, rng, count=9, step_mm=9):
         canvas.stroke(image, course_mm, rng.uniform(0.5, 0.9), 3)
-    return 1.3 * canvas.blur(image, 1.4) * (1 + 0.25 * canvas.mottle(rng, 12))
+    return 1.3 * canvas.blur(image, 1.2) * (1 + 0.25 * canvas.mottle(rng, 12))
 
 
 def shallow_veins(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
     image = canvas.blank()
     for course_mm in _wander(anatomy, rng, count=34, step_mm=5.5):
         canvas.stroke(image, course_mm, rng.uniform(0.4, 1), 2)
-    return canvas.blur(image, 0.8) * (1 + 0.3 * canvas.mottle(rng, 8))
+    return canvas.blur(image, 0.7) * (1 + 0.3 * canvas.mottle(rng, 8))
 
 
 def _wander(anatomy: Anatomy, rng: np.random.Generator, count: int, step_mm: float) -> list[Floats]:
