@@ -1,20 +1,21 @@
 """Notches in a silhouette's outline, and the two of them that are the outer finger gaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.labels import Hand
-from palmlab.recognition.roi.placement import ROI_BOX, Placement
+from palmlab.recognition.roi.placement import ROI_BOX, Box, Placement
 from palmlab.recognition.roi.resample import cut
-from palmlab.recognition.roi.silhouette import Palm
+from palmlab.recognition.roi.silhouette import Palm, Silhouette
 
 _STEPS_PER_RADIUS = 32
 _SHORT_ARM, _LONG_ARM = 7, 14  # In steps along the outline. The short one suits stubs of fingers.
 _WIDEST_DEG = 125
 _MAX_NOTCHES = 16
+_BELOW_GAPS = Box(width=1.4, top=0.1, height=0.45)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,24 +29,27 @@ class Notches:
 class Candidate:
     placement: Placement
     misfit: float  # A sum of squared departures from a usual hand, each in units of its usual spread.
+    bright_ground: bool
 
 
-def outlines(skin: Array) -> list[Floats]:
+def _outlines(skin: Array) -> list[Floats]:
     """Closed outlines, those of holes included: a pad or a touching finger closes a gap into a hole."""
     contours, _ = cv2.findContours(skin, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     return [contour[:, 0].astype(float) for contour in contours if len(contour) >= 10]
 
 
-def find_notches(curves: list[Floats], palm: Palm) -> Notches:
+def find_notches(skin: Array, palm: Palm) -> Notches:
     """The sharp inward turns near a palm that open away from it, sharpest first."""
     found = [np.empty((0, 5))]
-    for curve in curves:
+    for curve in _outlines(skin):
         if (
             len(curve) > 0.35 * palm.radius_px
             and np.hypot(*(curve - palm.centre).T).min() < 2 * palm.radius_px
         ):
             found.append(_notches_of(curve, palm))
     rows = np.concatenate(found)
+    to_frame_px = np.minimum(rows[:, :2], skin.shape[::-1] - rows[:, :2] - 1).min(axis=1)
+    rows = rows[to_frame_px > 0.08 * palm.radius_px]
     rows = rows[np.argsort(rows[:, 4], kind="stable")[:_MAX_NOTCHES]]
     return Notches(rows[:, :2], rows[:, 2:4], rows[:, 4])
 
@@ -61,14 +65,19 @@ def _notches_of(curve: Floats, palm: Palm) -> Floats:
     for arm in (min(_LONG_ARM, count // 4), min(_SHORT_ARM, count // 4)):
         behind, ahead = points[index - arm] - points, points[(index + arm) % count] - points
         # The angle on the background's side; the small offset keeps a hairline gap from wrapping round.
-        opening = (np.angle(ahead * behind.conj()) * -1 + 0.3) % (2 * np.pi) - 0.3
+        opening = (np.angle(behind * ahead.conj()) + 0.3) % (2 * np.pi) - 0.3
         openings.append(np.degrees(opening))
         headings.append(np.exp(1j * (np.angle(ahead) + opening / 2)))
     opening_deg = np.minimum(openings[0], openings[1] + 15)
     heading = np.where(openings[0] <= openings[1] + 15, headings[0], headings[1])
-    usable = (np.abs(outward) < 2.1 * palm.radius_px) & ((heading * outward.conj()).real > 0)
-    rank = np.where(usable, opening_deg + 1e-3 * np.abs(outward), np.inf)
-    sharp = np.flatnonzero(rank < _WIDEST_DEG)
+    askew_deg = np.abs(np.angle(heading * outward.conj(), deg=True))
+    usable = (
+        (np.abs(np.abs(outward) / palm.radius_px - 1.5) < 0.6)
+        & (askew_deg < 90)
+        & (opening_deg < _WIDEST_DEG)
+    )
+    rank = np.where(usable, opening_deg + 0.7 * askew_deg + 1e-3 * np.abs(outward), np.inf)
+    sharp = np.flatnonzero(usable)
     nearby = (sharp[:, None] + np.arange(-_LONG_ARM, _LONG_ARM + 1)) % count
     tips = sharp[rank[sharp] <= rank[nearby].min(axis=1)]
     return np.column_stack(
@@ -76,7 +85,7 @@ def _notches_of(curve: Floats, palm: Palm) -> Floats:
     )
 
 
-def best_pair(notches: Notches, palm: Palm, body: Array) -> Candidate | None:
+def best_pair(notches: Notches, palm: Palm, silhouette: Silhouette) -> Candidate | None:
     """The notches that lie and point most like the index-middle and ring-little gaps.
 
     Neighbouring gaps are too close for the palm's size. The thumb's gap is far enough from the index
@@ -93,27 +102,43 @@ def best_pair(notches: Notches, palm: Palm, body: Array) -> Candidate | None:
     leans_deg = np.degrees(np.angle(1j * headings / chord[:, None]))  # From straight up, to the right.
     pairs = np.arange(len(chord))
     left_deg, right_deg = leans_deg[pairs, left], leans_deg[pairs, right]
-    bluntness = (np.maximum(notches.openings_deg - 65, 0) / 30) ** 2
+    bluntness = (np.maximum(notches.openings_deg - 70, 0) / 25) ** 2
     misfit = (
-        (np.log(span / 1.15) / 0.17) ** 2
-        + (centre.real / 0.22) ** 2
-        + ((centre.imag * span - 1.05) / 0.25) ** 2
-        + ((left_deg + right_deg) / 2 / 18) ** 2
-        + ((right_deg - left_deg - 25) / 28) ** 2
+        (np.log(span / 1.08) / 0.17) ** 2
+        + (centre.real / 0.28) ** 2
+        + (np.maximum(np.abs(centre.imag * span - 1.05) - 0.15, 0) / 0.17) ** 2
+        + (np.maximum(np.abs(left_deg + right_deg) / 2 - 12, 0) / 10) ** 2
+        + (np.maximum(np.abs(right_deg - left_deg - 35) - 30, 0) / 18) ** 2
         + bluntness[left]
         + bluntness[right]
     )
-    in_row = (np.abs(leans_deg) < 50) & (bluntness < 1)
-    beyond = (np.abs(places.real) > 0.8) & (np.abs(places.real) < 1.8) & (np.abs(places.imag) < 0.3)
-    between = (np.abs(places.real) < 0.2) & (np.abs(places.imag + 0.1) < 0.25)
-    misfit += 4 * (in_row & beyond).any(axis=1) + 1.5 * ~(in_row & between).any(axis=1)
+    aside, down = np.abs(places.real), places.imag
+    # The middle gap lies midway and a little above the others, unless a pad hides it.
+    as_middle = (aside / 0.08) ** 2 + ((down + 0.1) / 0.12) ** 2 + (leans_deg / 30) ** 2 + bluntness
+    # A hand has no sharp notch further along the row, or between that row and the thumb's gap.
+    further = (aside > 0.7) & (aside < 1.5) & (np.abs(down) < 0.38) & (np.abs(leans_deg) < 75)
+    below = (aside < 0.75) & (down > 0.18) & (down < 0.6)
+    stray = (further | below) & (notches.openings_deg < 80)
+    misfit += 5 * stray.any(axis=1) + np.minimum(as_middle.min(axis=1), 3) + palm.misfit
     best = int(np.argmin(misfit))
     placement = Placement((0, 0), (1, 0)).with_gaps(notches.tips[[left[best], right[best]]])
-    bare = 1 - float(cut(body.astype(np.float32), placement, ROI_BOX, 32).mean())
-    return Candidate(placement, float(misfit[best]) + (bare / 0.05) ** 2)
+    total = float(misfit[best]) + _surface_misfit(placement, silhouette)
+    return Candidate(
+        replace(placement, hand=_which_hand(placement, notches)), total, silhouette.bright_ground
+    )
 
 
-def which_hand(placement: Placement, notches: Notches, body: Array) -> Hand | None:
+def _surface_misfit(placement: Placement, silhouette: Silhouette) -> float:
+    """A palm is whole. Fingers held together look like one, but lines run on from the notches at their tips."""
+    bare = 1 - float(cut(silhouette.body.astype(np.float32), placement, ROI_BOX, 32).mean())
+    profile = np.median(cut(silhouette.picture, placement, _BELOW_GAPS, 70), axis=0)
+    sides = np.minimum(profile[:-8], profile[8:])
+    dips = 1 - profile[4:-4] / np.maximum(sides, 0.05)
+    shallower, deeper = sorted(max(float(part.max()), 0) for part in (dips[:14], dips[-14:]))
+    return (bare / 0.07) ** 2 + min((shallower / 0.06) ** 2 + (deeper / 0.2) ** 2, 12)
+
+
+def _which_hand(placement: Placement, notches: Notches) -> Hand | None:
     """The hand whose thumb is on the side where one stands out from the palm, if just one does."""
     across, down = placement.to_palm(notches.tips).T
     beside = (np.abs(across) > 0.6) & (down > 0.45) & (down < 1.9)

@@ -7,17 +7,19 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.errors import RoiError
-from palmlab.recognition.roi.gaps import best_pair, find_notches, outlines, which_hand
+from palmlab.recognition.roi.gaps import Candidate, best_pair, find_notches
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.refine import refine
 from palmlab.recognition.roi.resample import binned, resized
-from palmlab.recognition.roi.silhouette import palms, silhouettes
+from palmlab.recognition.roi.silhouette import silhouettes
 
 NO_HAND = "No hand is in view."
 SPREAD_FINGERS = "Spread your fingers."
 _SEARCH_PX = 256
-_CONVINCING_MISFIT = 7
-_WORST_MISFIT = 18
+_CONVINCING_MISFIT = 2
+_VOTE = 2.5
+_MISFIT_PER_TURN = 0.3
+_WORST_MISFIT = 14
 
 
 def locate(image: Array) -> Placement:
@@ -28,26 +30,41 @@ def locate(image: Array) -> Placement:
     factor = max(1, int(size_px / 400))
     detailed = binned(image, factor)
     shape = np.maximum(np.round(np.array(image.shape) * _SEARCH_PX / size_px), 1).astype(int)
-    rough = _search(resized(detailed, *shape)).scaled((detailed.shape / shape)[::-1])
-    return refine(detailed, rough).scaled(factor)
+    found = _search(resized(detailed, *shape))
+    rough = found.placement.scaled((detailed.shape / shape)[::-1])
+    return refine(detailed, rough, found.bright_ground).scaled(factor)
 
 
-def _search(image: Floats) -> Placement:
-    best, least, reason = None, float(_WORST_MISFIT), NO_HAND
-    for silhouette in silhouettes(image):
-        curves = outlines(silhouette.skin)
-        for palm in palms(silhouette.body):
-            notches = find_notches(curves, palm)
+def _search(image: Floats) -> Candidate:
+    """Each silhouette's best guess is a vote. Voting stops once a guess is convincing."""
+    guesses: list[Candidate] = []
+    best, least, reason = None, math.inf, NO_HAND
+    for turn, silhouette in enumerate(silhouettes(image)):
+        guess = None
+        for palm in silhouette.palms():
+            if palm.misfit >= (guess.misfit if guess else _WORST_MISFIT):
+                break
+            notches = find_notches(silhouette.fingers(palm), palm)
             if len(notches.tips):
                 reason = SPREAD_FINGERS
-            candidate = best_pair(notches, palm, silhouette.body)
-            if candidate and candidate.misfit < least:
-                least = candidate.misfit
-                best = replace(
-                    candidate.placement, hand=which_hand(candidate.placement, notches, silhouette.body)
-                )
-                if least < _CONVINCING_MISFIT:
-                    return best
+            rival = best_pair(notches, palm, silhouette)
+            if rival and rival.misfit < (guess.misfit if guess else _WORST_MISFIT):
+                guess = rival
+        if guess is None:
+            continue
+        guesses.append(replace(guess, misfit=guess.misfit + _MISFIT_PER_TURN * turn))
+        alike = [other for other in guesses if _agree(guess.placement, other.placement)]
+        leader = min(alike, key=lambda other: other.misfit)
+        misfit = leader.misfit - _VOTE * min(len(alike) - 1, 2)
+        if misfit < least:
+            best, least = leader, misfit
+        if least < _CONVINCING_MISFIT:
+            break
     if best is None:
         raise RoiError(reason)
     return best
+
+
+def _agree(one: Placement, other: Placement) -> bool:
+    apart_px = max(math.dist(one.left_gap, other.left_gap), math.dist(one.right_gap, other.right_gap))
+    return apart_px < 0.15 * one.span_px

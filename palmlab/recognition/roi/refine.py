@@ -14,12 +14,12 @@ _EDGE_LEVEL = 0.5  # Of the way from the skin's grey to the gap's.
 _CAP_PX = 8  # How much of a gap's end sets its sideways position.
 
 
-def refine(image: Floats, rough: Placement) -> Placement:
+def refine(image: Floats, rough: Placement, bright_ground: bool) -> Placement:
     """Move both points to where one line touches the two gaps. A second pass settles that line's angle."""
     placement = rough
     for _ in range(2):
         strip = cut(image, placement, _STRIP, round(_STRIP.width * _PX_PER_SPAN))
-        strip = np.asarray(cv2.GaussianBlur(strip, (0, 0), 0.8))
+        strip = np.asarray(cv2.GaussianBlur(strip, (0, 0), 0.8)) * (-1 if bright_ground else 1)
         placement = placement.with_gaps(
             placement.to_image(np.array([_gap_end(strip, x) for x in (-0.5, 0.5)]))
         )
@@ -32,14 +32,21 @@ def _gap_end(strip: Floats, across: float) -> tuple[float, float]:
     first = round((across + _STRIP.width / 2) * _PX_PER_SPAN) - column
     patch = strip[:, first : first + 2 * column]
     skin = float(np.median(patch[row + 8 : row + 18, column - 10 : column + 10]))
-    top, left = row - 12, column - 6
-    inside = patch[top:row, left : column + 6] - skin
-    sign = 1 if np.percentile(inside, 90) > -np.percentile(inside, 10) * 1.5 else -1
-    seed_row, seed_column = np.unravel_index(np.argmax(sign * inside), inside.shape)
-    contrast = inside[seed_row, seed_column]
+    top, left = row - 12, column - 10
+    inside = patch[top : row - 2, left : column + 10] - skin
+    darker, brighter = np.median(inside.min(axis=1)), np.median(inside.max(axis=1))
+    contrast = brighter if brighter > -3 * darker else darker
     if contrast == 0:
         return across, 0
-    gapness = (patch - skin) / contrast
+    # Opening along the fingers removes the creases that run across their bases.
+    gapness = cv2.morphologyEx((patch - skin) / contrast, cv2.MORPH_OPEN, np.ones((5, 1), np.uint8))
+    # Only the gap's own course counts: a shadow along the hand's side may join it further off.
+    rows, columns = np.ogrid[: len(patch), : 2 * column]
+    gapness *= np.abs(columns + 0.5 - column) < 13 + 2 * np.maximum(row - rows, 0)
+    seeds = gapness[top : row - 2, left : column + 10]
+    seed_row, seed_column = np.unravel_index(np.argmax(seeds), seeds.shape)
+    if seeds.max() <= _EDGE_LEVEL:
+        return across, 0
     _, labels = cv2.connectedComponents((gapness > _EDGE_LEVEL).view(np.uint8))
     gap = labels == labels[top + seed_row, left + seed_column]
     last = int(np.flatnonzero(gap.any(axis=1))[-1])
@@ -47,7 +54,6 @@ def _gap_end(strip: Floats, across: float) -> tuple[float, float]:
         return across, 0
     above, below = gapness[last, gap[last]], gapness[last + 1, gap[last]]
     end = last + float(((above - _EDGE_LEVEL) / (above - below)).max())
-    rows = np.arange(len(patch))[:, None]
     near = cv2.dilate(gap.view(np.uint8), np.ones((3, 3), np.uint8))
     weights = (
         near * np.clip((gapness - _EDGE_LEVEL) * 4 + 0.5, 0, 1) * np.clip(1 - (end - rows) / _CAP_PX, 0, 1)

@@ -9,15 +9,10 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats
 
 _MIN_PALM_RADIUS_PX = 9
+_USUAL_LEAST_RADIUS_PX = 30
+_GROOVE_HALF_WIDTH_DEG = 4
+_RING_WIDTH = 0.07  # As a share of its distance from the palm's centre.
 _SPECK = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-
-
-@dataclass(frozen=True, eq=False)
-class Silhouette:
-    """`body` is where palms are sought; `skin` is the same, or has narrow gaps carved into it."""
-
-    body: Array
-    skin: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,34 +21,100 @@ class Palm:
 
     centre: Floats
     radius_px: float
+    misfit: float
+
+
+@dataclass(frozen=True, eq=False)
+class Silhouette:
+    body: Array  # uint8; 1 on the hand.
+    picture: Floats  # Greys in which the gaps are darker than the fingers.
+    bright_ground: bool
+    groove_depth: float = 0.4  # The share of the fingers' grey by which a line between them must dip.
+
+    def palms(self) -> Iterator[Palm]:
+        """The widest place, then the next ones, in case that was a sleeve or part of the ground."""
+        body = _without_small_holes(self.body)
+        framed = cv2.copyMakeBorder(body, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
+        room = np.ascontiguousarray(cv2.distanceTransform(framed, cv2.DIST_L2, 5)[1:-1, 1:-1])
+        peaks = room * (room >= cv2.dilate(room, np.ones((7, 7), np.uint8)))
+        widest_px = float(room.max())
+        # What fills the frame's border is the ground, and its notches are fingers.
+        ground_misfit = (max(_border_share(body) - 0.5, 0) / 0.12) ** 2
+        for rank in range(3):
+            _, radius_px, _, centre = cv2.minMaxLoc(peaks)
+            if radius_px < max(_MIN_PALM_RADIUS_PX, 0.4 * widest_px):
+                return
+            misfit = ground_misfit + 2 * (rank > 0) + 4 * (1 - radius_px / widest_px)
+            misfit += (max(np.log(_USUAL_LEAST_RADIUS_PX / radius_px), 0) / 0.35) ** 2
+            yield Palm(np.array(centre, float), radius_px, misfit)
+            cv2.circle(peaks, centre, round(radius_px), (0,), cv2.FILLED)
+
+    def fingers(self, palm: Palm) -> Array:
+        """The body, with rings and creases across the fingers mended and thin lines along them opened."""
+
+        def about_palm(image: Array, degrees: float, scale: float) -> Array:
+            matrix = cv2.getRotationMatrix2D(palm.centre.tolist(), degrees, scale)
+            return cv2.warpAffine(image, matrix, image.shape[::-1])
+
+        bridges = about_palm(self.body, 0, 1 + _RING_WIDTH) & about_palm(self.body, 0, 1 - _RING_WIDTH)
+        sides = np.minimum(*(about_palm(self.picture, way * _GROOVE_HALF_WIDTH_DEG, 1) for way in (-1, 1)))
+        grooves = (self.picture < (1 - self.groove_depth) * sides).view(np.uint8)
+        cv2.circle(grooves, palm.centre.astype(int).tolist(), round(0.95 * palm.radius_px), (0,), cv2.FILLED)
+        return np.asarray((self.body | bridges) > grooves).view(np.uint8)
 
 
 def silhouettes(image: Floats) -> Iterator[Silhouette]:
-    """Likeliest first: a bright hand on a dark ground, then the reverse, then any ground."""
-    darkest, brightest = np.percentile(image[::3, ::3], [1, 99])
-    if brightest <= darkest:
+    """Likeliest first. There are none in a frame that holds nothing but noise."""
+    smooth = np.asarray(cv2.GaussianBlur(image, (0, 0), 0.6))
+    sample = smooth[::3, ::3]
+    darkest, brightest = np.percentile(sample, [1, 99]).tolist()
+    if brightest - darkest <= 8 * np.median(np.abs(np.diff(sample))):
         return
-    levels = np.clip((cv2.GaussianBlur(image, (0, 0), 0.7) - darkest) / (brightest - darkest), 0, 1)
-    levels = levels.astype(np.float32)
-    for picture in (levels, 1 - levels):
+    levels = np.clip((smooth - darkest) / (brightest - darkest), 0, 1)
+    seems_bright = _border_share(levels > _otsu(levels)) > 0.6
+    for bright in (seems_bright, not seems_bright):
+        picture = 1 - levels if bright else levels
         split = _otsu(picture)
-        for threshold in (0.8 * split, 0.45 * split, 1.1 * split):
-            body = _mask(picture > threshold)
-            yield Silhouette(body, body)
+        yield Silhouette(_mask(picture > 0.65 * split), picture, bright)
+        yield Silhouette(_mask(picture > split), picture, bright, groove_depth=0.15)
+        yield Silhouette(_mask(picture > 0.3 * split), picture, bright)
+        yield Silhouette(_mask(picture > _grey_at_nearby_edges(picture)), picture, bright, groove_depth=0.25)
+        if bright == seems_bright:
+            yield from _like_the_middle(levels)
 
 
-def palms(body: Array) -> Iterator[Palm]:
-    """The widest place in a silhouette, then the next ones, in case that was a sleeve or the ground."""
-    framed = cv2.copyMakeBorder(body, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
-    room = np.ascontiguousarray(cv2.distanceTransform(framed, cv2.DIST_L2, 5)[1:-1, 1:-1])
-    peaks = room * (room >= cv2.dilate(room, np.ones((7, 7), np.uint8)))
-    least_px = max(_MIN_PALM_RADIUS_PX, 0.4 * float(room.max()))
-    for _ in range(3):
-        _, radius_px, _, centre = cv2.minMaxLoc(peaks)
-        if radius_px < least_px:
-            return
-        yield Palm(np.array(centre, float), radius_px)
-        cv2.circle(peaks, centre, round(radius_px), (0,), cv2.FILLED)
+def _like_the_middle(levels: Floats) -> Iterator[Silhouette]:
+    """For a ground both brighter and darker than the hand, which is taken to lie mid-frame."""
+    rows, columns = levels.shape
+    skin = np.median(levels[rows * 2 // 5 : rows * 3 // 5 + 1, columns * 2 // 5 : columns * 3 // 5 + 1])
+    likeness = 1 - np.abs(levels - skin) / max(skin, 0.1)
+    for least in (0.6, 0.78):
+        body = cv2.morphologyEx(_mask(likeness > least), cv2.MORPH_CLOSE, _SPECK)
+        yield Silhouette(body, levels, bright_ground=False)
+
+
+def _grey_at_nearby_edges(picture: Floats) -> Floats:
+    """A threshold that follows uneven light: the mean grey of the strong edges about each pixel."""
+    slope = sum(cv2.Sobel(picture, -1, dx, 1 - dx) ** 2 for dx in (0, 1)) / (picture + 0.1) ** 2
+    weights = np.asarray(slope) ** 2
+
+    def spread(values: Floats) -> Floats:
+        coarse = cv2.resize(values, (32, 32), interpolation=cv2.INTER_AREA)
+        coarse = cv2.GaussianBlur(coarse, (0, 0), 1.5) + 0.01 * cv2.GaussianBlur(coarse, (0, 0), 8)
+        return np.asarray(cv2.resize(coarse, picture.shape[::-1]))
+
+    return spread(weights * picture) / (spread(weights) + 1e-12)
+
+
+def _without_small_holes(body: Array) -> Array:
+    """Deep creases, moles and glints leave holes, which would shrink the palm's circle."""
+    contours, _ = cv2.findContours(body, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    holes = [contour for contour in contours if 0 < cv2.contourArea(contour, True) < body.size / 300]
+    return cv2.drawContours(body.copy(), holes, -1, (1,), cv2.FILLED) | body
+
+
+def _border_share(body: Array) -> float:
+    return float(np.concatenate([body[2], body[-3], body[:, 2], body[:, -3]]).mean())
 
 
 def _otsu(levels: Floats) -> float:
