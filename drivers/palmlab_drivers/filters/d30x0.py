@@ -1,0 +1,79 @@
+"""Meadowlark D3040 and D3050 retarder controllers, tuned from a table of voltages."""
+
+import threading
+from collections.abc import Iterable, Mapping
+
+from palmlab.core.errors import DeviceError
+from palmlab.devices import TunableFilter, Tuning
+from palmlab_drivers.filters.voltage_table import VoltageTable
+from palmlab_drivers.transports.dialogue import Dialogue, Query, Syntax, twice
+from palmlab_drivers.transports.wire import Wire
+
+BAUD = 38400
+CHANNELS = (1, 2, 3, 4)
+MAX_VOLTS = 10.0
+_CODES_PER_VOLT = 6553.5
+_VERSION = Query("ver:?", ("ver:{any}",))
+_LEVELS = Query("ldd:?", ("ldd:{c1},{c2},{c3},{c4}",))
+_TEMPERATURE = Query("tmp:?", ("tmp:{code}",))
+
+
+class D30x0Filter(TunableFilter):
+    """`reads_temperature` is off by default: what a controller with no sensor answers is not known."""
+
+    def __init__(
+        self, wire: Wire, table: VoltageTable, settling_s: float, reads_temperature: bool = False
+    ) -> None:
+        self._wire = wire
+        self._table = table
+        self._reads_temperature = reads_temperature
+        self._dialogue = Dialogue(wire, Syntax("\r", "\r\n"), (_VERSION, _LEVELS))
+        self._dialogue.start()
+        version = twice(lambda: self._dialogue.ask(_VERSION)).text[4:].strip()
+        if table.simulated and "SIMULATED" not in version:
+            raise DeviceError(
+                f"{wire.name} is real hardware, and the simulator's voltages mean nothing to it. "
+                "Give the filter's own table as filter.voltage_table."
+            )
+        if "5020" in version:
+            raise DeviceError(
+                f"{wire.name} is a D5020 ({version}), which would turn this driver's numbers into "
+                "6.55 times the voltage. Use a D3040 or D3050."
+            )
+        self.identity = f"Meadowlark D30x0, {version}"
+        self.range_nm = (table.wavelengths_nm[0], table.wavelengths_nm[-1])
+        self.settling_s = settling_s
+        shortest = "ld:1,0\r" * len(table.channels) + "ldd:?\rldd:0,0,0,0\r\n"
+        self.wire_s = len(shortest) * wire.timing.byte_s + len(table.channels) * wire.timing.command_gap_s
+
+    def check_range(self, wavelengths_nm: Iterable[float]) -> None:
+        wavelengths_nm = list(wavelengths_nm)
+        super().check_range(wavelengths_nm)
+        for wavelength_nm in wavelengths_nm:
+            self._table.volts_at(wavelength_nm)
+
+    def start_tuning(self, wavelength_nm: float, cancel: threading.Event | None = None) -> Tuning:
+        self.check_range([wavelength_nm])
+        return twice(lambda: self._tune(wavelength_nm, cancel))
+
+    def temperatures_c(self) -> Mapping[str, float]:
+        if not self._reads_temperature:
+            return {}
+        code = twice(lambda: self._dialogue.ask(_TEMPERATURE)).numbers["code"]
+        return {"filter": code * 500 / 65535 - 273.15}
+
+    def close(self) -> None:
+        self._wire.close()
+
+    def _tune(self, wavelength_nm: float, cancel: threading.Event | None) -> Tuning:
+        volts = zip(self._table.channels, self._table.volts_at(wavelength_nm), strict=True)
+        codes = {channel: int(level * _CODES_PER_VOLT) for channel, level in volts}
+        # Set with `ld` and read with `ldd`: if a set is answered by its own text, that confirms nothing.
+        reply = self._dialogue.ask(_LEVELS, [f"ld:{n},{code}" for n, code in codes.items()], cancel)
+        for channel, code in codes.items():
+            if reply.numbers[f"c{channel}"] != code:
+                raise DeviceError(
+                    f"{self._wire.name} did not confirm {wavelength_nm:g} nm: channel {channel} was set to "
+                    f"{code}, and it reports {reply.text!r}. Check its cable, or set filter.command_gap_s."
+                )
+        return Tuning(wavelength_nm, self._wire.clock.now_s())

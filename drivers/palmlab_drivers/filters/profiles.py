@@ -1,0 +1,182 @@
+"""What a filter's manual says, as data for the text-protocol driver."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from palmlab.core.errors import InputError
+from palmlab_drivers.transports.dialogue import Query
+from palmlab_drivers.transports.replies import MAX_WILDCARDS, fields, match
+
+_REQUIRED = (
+    "command_end",
+    "reply_end",
+    "tune",
+    "wavelength_query",
+    "wavelength_replies",
+    "identity_query",
+    "identity_reply",
+)
+_OPTIONAL_QUERIES = ("status", "range", "temperature")
+_NUMBERS = {
+    "identity_reply": set[str](),
+    "status_reply": {"code"},
+    "range_reply": {"min", "max"},
+    "temperature_reply": {"c"},
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Replies are templates; see `transports.replies.match`. docs/rig.md describes each field."""
+
+    command_end: str = ""
+    reply_end: str = ""
+    answers_every_command: bool = False
+    setup: tuple[str, ...] = ()
+    setup_timeout_s: float = 2.0
+    tune: str = ""
+    decimals: int = 2
+    units_per_nm: float = 1.0
+    tolerance_nm: float = 0.05
+    wavelength_query: str = ""
+    wavelength_replies: tuple[str, ...] = ()  # One with no {nm} is a refusal.
+    identity_query: str = ""
+    identity_reply: str = ""
+    errors: tuple[str, ...] = ()
+    status_query: str = ""
+    status_reply: str = ""
+    status_ready: int = 0
+    status_busy: tuple[int, ...] = ()
+    status_meanings: Mapping[str, str] = field(default_factory=dict)
+    clear_error: str = ""
+    range_query: str = ""
+    range_reply: str = ""
+    temperature_query: str = ""
+    temperature_reply: str = ""
+
+    @property
+    def readback(self) -> Query:
+        return Query(self.wavelength_query, self.wavelength_replies)
+
+    @property
+    def barrier(self) -> Query:
+        """Asked between a tune and its read-back, to get past any echo or answer of the tune itself."""
+        if self.status_query:
+            return Query(self.status_query, (self.status_reply,))
+        return Query(self.identity_query, (self.identity_reply,))
+
+    def tune_command(self, wavelength_nm: float) -> str:
+        return self.tune.replace("{nm}", f"{wavelength_nm * self.units_per_nm:.{self.decimals}f}")
+
+    def check(self) -> None:
+        """Refuse a profile that is unfinished, or whose replies could be taken for each other."""
+        if problem := self._blanks() or self._bad_text() or self._bad_fields() or self._overlap():
+            raise InputError(problem)
+
+    def _blanks(self) -> str:
+        needed = list(_REQUIRED)
+        for name in _OPTIONAL_QUERIES:
+            pair = [f"{name}_query", f"{name}_reply"]
+            if any(getattr(self, key) for key in pair):
+                needed += pair
+        blank = [key for key in needed if not "".join(getattr(self, key)).strip(" ")]
+        lists = ("setup", "errors", "wavelength_replies")
+        blank += [key for key in lists if not all(map(str.strip, getattr(self, key))) and key not in blank]
+        if blank:
+            return f"These are blank: {', '.join(blank)}. Fill them in from the filter's manual."
+        return ""
+
+    def _bad_text(self) -> str:
+        for key, value in vars(self).items():
+            texts = value if isinstance(value, tuple) else (value,)
+            if not all(text.isascii() for text in texts if isinstance(text, str)):
+                return f"{key} has a character that is not ASCII. Type it again with plain characters."
+        for key in ("command_end", "reply_end"):
+            if "\\" in getattr(self, key):
+                return f'{key} has a backslash in it. Write it in double quotes, as "\\r".'
+        return ""
+
+    def _bad_fields(self) -> str:
+        if fields(self.tune) != ["nm"]:
+            return "tune must contain {nm} once, where the wavelength goes."
+        if not any("nm" in fields(template) for template in self.wavelength_replies):
+            return "One of wavelength_replies must contain {nm}, where the wavelength stands."
+        templates = [(key, getattr(self, key), numbers) for key, numbers in _NUMBERS.items()]
+        templates += [("wavelength_replies", t, {"nm"} & set(fields(t))) for t in self.wavelength_replies]
+        for key, template, numbers in templates:
+            named = [name for name in fields(template) if name not in ("any", "word")]
+            if template and sorted(named) != sorted(numbers):
+                wanted = " and ".join(f"{{{name}}} once" for name in sorted(numbers)) or "no number"
+                return f"{key} must name {wanted}; write {{any}} or {{word}} for the rest."
+            if len(fields(template)) - len(named) > MAX_WILDCARDS:
+                return f"{key} may have {MAX_WILDCARDS} of {{any}} and {{word}} at most. Join some."
+        return ""
+
+    def _overlap(self) -> str:
+        if self.barrier.command == self.wavelength_query:
+            return "wavelength_query must differ from identity_query and status_query."
+        samples = [self.tune_command(550), *map(_sample, self.wavelength_replies)]
+        barrier = self.barrier.replies[0]
+        if any(match(barrier, sample) for sample in samples) or self.readback.parse(_sample(barrier)):
+            key = "status_reply" if self.status_query else "identity_reply"
+            return (
+                f"{key} cannot be told from the tune command or a wavelength reply. "
+                "Give more of its fixed text, or choose another query."
+            )
+        return ""
+
+
+def _sample(template: str) -> str:
+    for name in fields(template):
+        template = template.replace(f"{{{name}}}", "" if name == "any" else "550")
+    return " ".join(template.split())
+
+
+VARISPEC = Profile(
+    command_end="\r",
+    reply_end="\r",
+    setup=("B 0", "G 0", "R 1"),  # Normal replies; no tuning by the TTL input; no old error.
+    tune="W {nm}",
+    wavelength_query="W ?",
+    wavelength_replies=("W {nm}", "W *"),
+    identity_query="V ?",
+    identity_reply="v {word} {word} {word} {word}",
+    # Commands run in order, so this reply also shows that the tune has left the queue.
+    status_query="R ?",
+    status_reply="R {code}",
+    status_meanings={
+        "1": "syntax error",
+        "2": "read-only setting",
+        "4": "not initialised; switch it off and on, and wait a minute",
+        "6": "wrong mode",
+        "12": "wavelength out of range",
+    },
+    clear_error="R 1",
+    range_query="V ?",
+    range_reply="v {word} {min} {max} {word}",
+    temperature_query="Y ?",
+    temperature_reply="Y {c}",
+)
+
+# Everything up to the prompt is one reply, so it does not matter whether commands are echoed.
+KURIOS = Profile(
+    command_end="\r",
+    reply_end=">",
+    answers_every_command=True,
+    setup=("OM=1",),  # Manual mode: no sequence or analog input moves the filter.
+    tune="WL={nm}",
+    decimals=3,
+    wavelength_query="WL?",
+    wavelength_replies=("{any}WL={nm}",),
+    identity_query="*IDN?",
+    identity_reply="{any}KURIOS{any}",
+    errors=("CMD_",),
+    status_query="ST?",
+    status_reply="{any}ST={code}",
+    status_ready=2,
+    status_meanings={"0": "initialising; wait", "1": "warming up; wait"},
+    range_query="SP?",
+    range_reply="{any}WLmax={max}{any}WLmin={min}",
+    temperature_query="TP?",
+    temperature_reply="{any}TP={c}",
+)

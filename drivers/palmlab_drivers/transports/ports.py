@@ -1,0 +1,125 @@
+"""Serial ports through pyserial, and VISA byte streams through PyVISA."""
+
+from dataclasses import dataclass
+
+import serial
+from serial.tools.list_ports import comports
+
+from palmlab.core.errors import DeviceDisconnected, InputError
+from palmlab_drivers.transports.wire import POLL_S, Port
+
+_WRITE_TIMEOUT_S = 1.0
+_CONNECT_TIMEOUT_MS = 3000
+
+
+@dataclass(frozen=True)
+class SerialFormat:
+    baud: int = 9600
+    framing: str = "8N1"  # Data bits, parity and stop bits.
+
+    @property
+    def byte_s(self) -> float:
+        data_bits, parity, stop_bits = self.framing
+        return (1 + int(data_bits) + (parity != "N") + int(stop_bits)) / self.baud
+
+
+def is_visa(address: str) -> bool:
+    return "::" in address
+
+
+def is_socket(address: str) -> bool:
+    return address.upper().endswith("::SOCKET")
+
+
+def check_address(address: str) -> None:
+    """Message-based instruments log an error whenever they are read unasked, so they cannot be drained."""
+    if is_visa(address) and not (is_socket(address) or address.upper().startswith("ASRL")):
+        raise InputError(
+            f"{address} is not a serial port or a raw socket. Use the instrument's serial port "
+            "(COM3 or ASRL3::INSTR) or its socket (TCPIP::<host>::<port>::SOCKET)."
+        )
+
+
+def serial_ports() -> dict[str, str]:
+    """This computer's serial ports and their descriptions. Nothing is opened."""
+    return {port.device: port.description for port in sorted(comports())}
+
+
+def open_port(address: str, serial_format: SerialFormat, visa_library: str = "@py") -> Port:
+    check_address(address)
+    try:
+        if is_visa(address):
+            return _VisaPort(address, serial_format, visa_library)
+        return _SerialPort(address, serial_format)
+    # PyVISA-py reports a failed connection as a bare Exception.
+    except Exception as error:
+        raise DeviceDisconnected(
+            f"{address} cannot be opened ({error}). Check the cable, the power and the port's name, and "
+            "close any other program that uses it. After replugging, a port takes some seconds to come back."
+        ) from error
+
+
+class _SerialPort:
+    def __init__(self, address: str, serial_format: SerialFormat) -> None:
+        data_bits, parity, stop_bits = serial_format.framing
+        self._serial = serial.Serial(
+            address,
+            serial_format.baud,
+            bytesize=int(data_bits),
+            parity=parity,
+            stopbits=int(stop_bits),
+            timeout=POLL_S,
+            write_timeout=_WRITE_TIMEOUT_S,
+            exclusive=True,  # Linux would let a second reader steal our replies.
+        )
+
+    def write(self, data: bytes) -> None:
+        self._serial.write(data)
+
+    def read(self) -> bytes:
+        return bytes(self._serial.read(self._serial.in_waiting or 1))
+
+    def close(self) -> None:
+        self._serial.close()
+
+
+class _VisaPort:
+    def __init__(self, address: str, serial_format: SerialFormat, library: str) -> None:
+        import pyvisa
+        from pyvisa.constants import Parity, StopBits
+
+        data_bits, parity, stop_bits = serial_format.framing
+        # The manager is shared by the whole process: closing it would close the other devices too.
+        resource = pyvisa.ResourceManager(library).open_resource(address, open_timeout=_CONNECT_TIMEOUT_MS)
+        assert isinstance(resource, pyvisa.resources.MessageBasedResource)
+        self._resource = resource
+        try:
+            if isinstance(resource, pyvisa.resources.SerialInstrument):
+                resource.baud_rate = serial_format.baud
+                resource.data_bits = int(data_bits)
+                resource.parity = {"N": Parity.none, "E": Parity.even, "O": Parity.odd}[parity]
+                resource.stop_bits = {"1": StopBits.one, "2": StopBits.two}[stop_bits]
+            resource.timeout = POLL_S * 1000
+        except BaseException:
+            resource.close()
+            raise
+
+    def write(self, data: bytes) -> None:
+        # VISA has one timeout for both directions, and a slow line needs longer than a poll to write.
+        self._resource.timeout = _WRITE_TIMEOUT_S * 1000
+        self._resource.write_raw(data)
+        self._resource.timeout = POLL_S * 1000
+
+    def read(self) -> bytes:
+        import pyvisa
+
+        try:
+            # One byte at a time: a longer read that times out loses what it had.
+            return self._resource.read_bytes(1)
+        except pyvisa.VisaIOError as error:
+            if error.error_code == pyvisa.constants.StatusCode.error_timeout:
+                return b""
+            raise
+
+    def close(self) -> None:
+        self._resource.close()
