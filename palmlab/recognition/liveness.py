@@ -35,10 +35,10 @@ class _Window(NamedTuple):
 
 
 _SLACK_NM = 4.0
-# The dip and its shoulders. Below 800 nm the darkest measured skin loses half its margin, and past
-# 1040 nm a longer exposure buys little.
-_WATER_WINDOWS = (_Window(800, 910, 880), _Window(960, 990, 970), _Window(1030, 1100, 1040))
-LIVENESS_BANDS_NM = tuple(float(window.best_nm) for window in _WATER_WINDOWS)
+# The dip and its shoulders. A shoulder below 800 nm costs dark skin much of its margin, and one past
+# 1040 nm needs a far longer exposure.
+_WINDOWS = (_Window(800, 910, 880), _Window(960, 990, 970), _Window(1030, 1100, 1040))
+LIVENESS_BANDS_NM = tuple(float(window.best_nm) for window in _WINDOWS)
 
 _MELANIN_POWER = -3.33  # Jacques's formula for melanosomes.
 # ln(R / R970), the median of 50 forearms (NIST: Cooksey, Allen and Tsai 2017).
@@ -46,8 +46,10 @@ _TYPICAL_SKIN = {
     800: 0.218, 850: 0.194, 880: 0.163, 910: 0.120, 950: 0.042, 960: 0.010, 970: 0.0, 980: -0.001,
     990: 0.007, 1000: 0.022, 1030: 0.074, 1060: 0.129, 1080: 0.148, 1100: 0.137,
 }  # fmt: skip
-# As shares of the typical dip: measured skin has 0.6 to 1.4, measured dry materials at most 0.02.
-_LEAST_DIP = 0.33
+# As shares of the typical dip: measured skin has 0.54 to 1.42, measured dry materials at most 0.04.
+_LEAST_DIP, _MOST_DIP = 0.3, 3.0
+# A tenth of the darkest measured skin. Under it, a small error in the dark reference can make a dip.
+_LEAST_REFLECTANCE = 0.04
 
 
 def check_liveness(
@@ -63,42 +65,34 @@ def check_liveness(
     'not_checked'
     """
     nm, values = np.asarray(wavelengths_nm, np.float64), np.asarray(reflectance, np.float64)
-    lit = np.isfinite(values) & (values > 0)
-    nm, log_reflectance = nm[lit], np.log(values[lit])
-    if missing := [str(window) for window in _WATER_WINDOWS if not window.holds(nm).any()]:
+    usable = np.isfinite(values) & (values > 0) & np.any([window.holds(nm) for window in _WINDOWS], axis=0)
+    nm, values = nm[usable], values[usable]
+    if missing := [window for window in _WINDOWS if not window.holds(nm).any()]:
         return Liveness(
             "not_checked",
-            f"There is no usable band in {' or '.join(missing)}. "
-            f"To check for fakes, capture {', '.join(f'{band:g}' for band in LIVENESS_BANDS_NM)} nm too.",
+            f"There is no usable band in {' or '.join(map(str, missing))}. To check for fakes, "
+            f"capture {' and '.join(f'{window.best_nm:g}' for window in missing)} nm too.",
         )
-    dip = water_dip(nm, log_reflectance)
-    if dip < _LEAST_DIP:
-        return Liveness(
-            "spoof",
-            f"Too dry for skin: the water dip near 970 nm is {max(dip, 0):.0%} of typical skin's, "
-            f"and at least {_LEAST_DIP:.0%} is needed.",
-        )
-    return Liveness("live", f"The water dip near 970 nm is {dip:.0%} of typical skin's.")
+    dip = water_dip(nm, values)
+    finding = f"The water dip near 970 nm is {max(dip, 0):.0%} of typical skin's"
+    if not _LEAST_DIP <= dip <= _MOST_DIP:
+        return Liveness("spoof", f"{finding}; a living hand's is {_LEAST_DIP:.0%} to {_MOST_DIP:.0%}.")
+    if values.mean() < _LEAST_REFLECTANCE:
+        return Liveness("not_checked", "The infrared bands are too dark to judge. Check the lamps.")
+    return Liveness("live", f"{finding}.")
 
 
-def water_dip(wavelengths_nm: Floats, log_reflectance: Floats) -> float:
+def water_dip(wavelengths_nm: Floats, reflectance: Floats) -> float:
     """The depth of the dip, as a share of what typical skin shows in the same bands."""
+    groups = [window.holds(wavelengths_nm) for window in _WINDOWS]
+    at_left, at_dip, at_right = ((wavelengths_nm[group] ** _MELANIN_POWER).mean() for group in groups)
+
+    def depth(log_reflectance: Floats) -> float:
+        left, dip, right = (log_reflectance[group].mean() for group in groups)
+        return float(right + (left - right) * (at_dip - at_right) / (at_left - at_right) - dip)
+
     typical = np.interp(wavelengths_nm, list(_TYPICAL_SKIN), list(_TYPICAL_SKIN.values()))
-    depth, typical_depth = (
-        _depth_under_melanin(wavelengths_nm, spectrum, _WATER_WINDOWS)
-        for spectrum in (log_reflectance, typical)
-    )
-    return depth / typical_depth
-
-
-def _depth_under_melanin(
-    wavelengths_nm: Floats, log_reflectance: Floats, windows: Sequence[_Window]
-) -> float:
-    """How far the middle window lies under the curve of melanin's shape through the outer two."""
-    groups = [window.holds(wavelengths_nm) for window in windows]
-    left, middle, right = (log_reflectance[group].mean() for group in groups)
-    at_left, at_middle, at_right = ((wavelengths_nm[group] ** _MELANIN_POWER).mean() for group in groups)
-    return float(right + (left - right) * (at_middle - at_right) / (at_left - at_right) - middle)
+    return depth(np.log(reflectance)) / depth(typical)
 
 
 def liveness_bands_nm(have_nm: Iterable[float], available_nm: Iterable[float]) -> tuple[float, ...]:
@@ -109,7 +103,7 @@ def liveness_bands_nm(have_nm: Iterable[float], available_nm: Iterable[float]) -
     """
     have, available = np.fromiter(have_nm, np.float64), np.fromiter(available_nm, np.float64)
     extra = []
-    for window in _WATER_WINDOWS:
+    for window in _WINDOWS:
         if not window.holds(have).any():
             choices = available[window.holds(available)]
             if not len(choices):

@@ -14,7 +14,7 @@ import numpy as np
 from palmlab.core.arrays import Floats
 from palmlab_simulators.hand.absorption import absorption_per_cm
 
-MELANIN_RANGE = (0.45, 3.0)  # The lightest and the darkest of the measured people.
+MELANIN_RANGE = (0.5, 2.55)  # About the lightest and the darkest of the measured people.
 _SURFACE_REFLECTANCE = 0.055
 _CAPILLARY_DIAMETER_CM = 0.0034
 _LIPID_SHARE = 0.19

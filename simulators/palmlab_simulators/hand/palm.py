@@ -24,6 +24,7 @@ _MOUNDS = np.array(
         (-1, -2, 15, 18, -4),
     ]
 )
+_MIDDLE_OF_PALM_MM = np.mgrid[-30:30, -40:20].astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,10 @@ def palm_of(person: str, hand: Hand) -> Palm:
     }
     outside_mm = canvas.distance_outside_mm(canvas.smooth(anatomy.outline_mm, closed=True))
     height_mm = mounds_mm - 1.6 * canvas.blur(layers[Layer.CREASES], 2.0)
-    return Palm(anatomy, np.stack([layers[layer] for layer in Layer]), np.stack([outside_mm, height_mm]))
+    maps = np.stack([layers[layer] for layer in Layer])
+    # Measured spectra are averages over furrows and veins too, so each map has a mean of 0 on the palm.
+    maps -= canvas.sample(maps, _MIDDLE_OF_PALM_MM).mean(axis=(1, 2), keepdims=True)
+    return Palm(anatomy, maps, np.stack([outside_mm, height_mm]))
 
 
 def _mounds_mm(anatomy: Anatomy, rng: np.random.Generator) -> Floats:

@@ -1,10 +1,12 @@
 """The ROI of a placed hand, made without its frames: for studies of thousands of cubes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from palmlab.core.arrays import Floats
+from palmlab.core.arrays import Counts, Floats
 from palmlab.core.cube import ArrayCube, Cube, CubeInfo
 from palmlab.core.labels import Hand, subject_key
 from palmlab.core.references import References
@@ -13,28 +15,48 @@ from palmlab_simulators.hand.optics import skin_appearance
 from palmlab_simulators.hand.palm import palm_of
 from palmlab_simulators.hand.placement import Placement
 from palmlab_simulators.hand.surface import View, render
+from palmlab_simulators.light_path import Light
+from palmlab_simulators.scene import Scene, Target
+from palmlab_simulators.sensor import OFFSET_COUNTS, Sensor
 
 # Where the locator cuts, in units of the distance between the finger gaps. Simulators may not import
 # it, so a test compares the two.
 _SIDE, _TOP = 1.1, 0.15
-_SIZE_PX = 128
+_SHAPE = (128, 128)
 _GAP_ERROR_MM = 0.3
+_FULL_SCALE_COUNTS = 2**Sensor.bits - 1
+_WHITE_COUNTS = 0.75 * _FULL_SCALE_COUNTS
+_TRIAL_EXPOSURE_S = 0.002
+_REFERENCE_BIN_PX = 16
+
+
+@dataclass(frozen=True, eq=False)
+class _Still:
+    image: Floats
+
+    def reflectance(self, wavelength_nm: float, time_s: float, shape: tuple[int, int]) -> Floats:
+        return self.image
 
 
 def roi_cube(
     subject: str, hand: Hand, session: int, placement: int, wavelengths_nm: Sequence[float] | Floats
 ) -> Cube:
     """What a capture of `HandScene(subject, hand, session, placement)` would give, once cropped."""
-    person, nm = subject_key(subject), np.array(wavelengths_nm, np.float64)
+    person, bands_nm = subject_key(subject), np.array(wavelengths_nm, np.float64)
     palm, placed = palm_of(person, hand), Placement.of(person, hand, session, placement)
     rng = generator(person, hand, session, placement, "roi")
-    gaps_mm = palm.anatomy.gaps_mm + rng.normal(0, _GAP_ERROR_MM, (2, 2))
-    reflectance = render(palm, placed, _view(gaps_mm, hand)).reflectance(skin_appearance(placed.tissue, nm))
-    counts = np.rint(reflectance * 3400 + 50 + 8 * rng.standard_normal(reflectance.shape, np.float32))
-    flat = np.ones((len(nm), 2, 2), np.float32)
-    references = References(50 * flat, 3450 * flat, _SIZE_PX // 2, np.empty((0, 2), np.int32))
-    info = CubeInfo(origin="generated", simulated=True, cropped=True, full_scale_counts=4095)
-    return ArrayCube(counts.clip(0, 4095).astype(np.uint16), nm, info, np.full(len(nm), 0.02), references)
+    view = _view(palm.anatomy.gaps_mm + rng.normal(0, _GAP_ERROR_MM, (2, 2)), hand)
+    images = render(palm, placed, view).reflectance(skin_appearance(placed.tissue, bands_nm))
+
+    exposures_s, references = _calibration(tuple(bands_nm))
+    sensor = Sensor(_SHAPE, seed=int(rng.integers(2**63)))
+    bands = zip(map(_Still, images), bands_nm, exposures_s, strict=True)
+    counts = np.stack([_expose(sensor, *band) for band in bands])
+    # A cut ROI has had its bad pixels patched.
+    for row, column in (*sensor.hot_pixels, *sensor.dead_pixels):
+        counts[:, row, column] = counts[:, row, column ^ 1]
+    info = CubeInfo(origin="generated", simulated=True, cropped=True, full_scale_counts=_FULL_SCALE_COUNTS)
+    return ArrayCube(counts, bands_nm, info, np.array(exposures_s), references)
 
 
 def _view(gaps_mm: Floats, hand: Hand) -> View:
@@ -42,4 +64,26 @@ def _view(gaps_mm: Floats, hand: Hand) -> View:
     down = np.array([-across[1], across[0]])
     centre_mm = gaps_mm.mean(axis=0) + (_TOP + _SIDE / 2) * down
     sides_mm = _SIDE * np.column_stack([across if hand == "right" else -across, down])
-    return View(centre_mm, sides_mm, (_SIZE_PX, _SIZE_PX))
+    return View(centre_mm, sides_mm, _SHAPE)
+
+
+@lru_cache(maxsize=2)
+def _calibration(wavelengths_nm: tuple[float, ...]) -> tuple[tuple[float, ...], References]:
+    """Exposures that bring white to the same level in every band, and the references at those."""
+    sensor = Sensor(_SHAPE)
+    trials = (_expose(sensor, Target(1), nm, _TRIAL_EXPOSURE_S).mean() for nm in wavelengths_nm)
+    exposures_s = tuple(float(_TRIAL_EXPOSURE_S * _WHITE_COUNTS / (mean - OFFSET_COUNTS)) for mean in trials)
+
+    def reference(level: float) -> Floats:
+        steps = zip(wavelengths_nm, exposures_s, strict=True)
+        frames = np.array([_expose(sensor, Target(level), *step) for step in steps], np.float32)
+        blocks = _SHAPE[0] // _REFERENCE_BIN_PX
+        tiled = frames.reshape(-1, blocks, _REFERENCE_BIN_PX, blocks, _REFERENCE_BIN_PX)
+        # The median leaves out the bad pixels.
+        return np.asarray(np.median(tiled, axis=(2, 4)))
+
+    return exposures_s, References(reference(0), reference(1), _REFERENCE_BIN_PX, np.empty((0, 2), np.int32))
+
+
+def _expose(sensor: Sensor, scene: Scene, wavelength_nm: float, exposure_s: float) -> Counts:
+    return sensor.expose(Light({wavelength_nm: 1.0}, 1.0, scene, 0.0, exposure_s))
