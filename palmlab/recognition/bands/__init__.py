@@ -1,0 +1,1 @@
+"""The band study: which bands, and how many."""

@@ -1,0 +1,106 @@
+"""The fewest bands that are not measurably worse than the best."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from palmlab.core.arrays import Floats, Integers
+from palmlab.recognition.bands.result import Best, Margin, Recommendation, bands_text
+
+CEILING = 0.995
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    """A winner, the numbers of the combinations that tie with it, and each group's held-out loss."""
+
+    best: Best
+    tied: Integers
+    losses: Floats | None
+
+
+def recommend(
+    contenders: Sequence[Contender], margins_of: Callable[[Contender], Sequence[Margin]]
+) -> Recommendation:
+    """`contenders` run through the sizes of each Cu. `margins_of` is called only at the ceiling."""
+    cu = max(contenders, key=_merit).best.cu
+    sizes = [contender for contender in contenders if contender.best.cu == cu]
+    # Bands that put no more probes right are never worth adding, however the held-out parts fell.
+    sizes = sizes[: max(sizes, key=lambda contender: contender.best.rank1).best.size]
+    top = max(sizes, key=_merit)
+    chosen = next(contender for contender in sizes if not _measurably_worse(contender, top))
+    best = chosen.best
+    at_ceiling = best.rank1 >= CEILING
+    margins = tuple(sorted(margins_of(chosen), key=lambda found: -found.margin)) if at_ceiling else ()
+    bands_nm = margins[0].bands_nm if margins else best.bands_nm
+    reason = [
+        f"Use {bands_text(bands_nm)} nm{'' if cu is None else f' with Cu {cu:g}'}: "
+        f"{best.rank1:.2%} of probes are identified.",
+        *_why_this_many(chosen, top, sizes, largest=contenders[-1].best.size),
+    ]
+    if at_ceiling:
+        reason.append("Accuracy is at its ceiling, so this study can barely tell good bands apart by it.")
+    if len(margins) > 1:
+        reason.append(
+            f"{best.tied:,} choices tie; of the {len(margins)} most promising, this one leaves the widest "
+            f"margin to the nearest wrong palm ({margins[0].margin:.2f} standard deviations a band, "
+            f"against {margins[1].margin:.2f} for {bands_text(margins[1].bands_nm)} nm)."
+        )
+    elif best.tied > 1:
+        reason.append(f"{best.tied:,} choices tie, and this one has the shortest wavelengths.")
+    return Recommendation(cu, bands_nm, best.rank1, " ".join(reason), at_ceiling, margins)
+
+
+def _merit(contender: Contender) -> float:
+    best = contender.best
+    return round(best.rank1 if best.held_out_rank1 is None else best.held_out_rank1, 12)
+
+
+def _gain(fewer: Contender, more: Contender) -> tuple[float, float]:
+    """The gain in accuracy, and half the width of its confidence interval: a paired t test over groups."""
+    if fewer.losses is None or more.losses is None:
+        return more.best.rank1 - fewer.best.rank1, 0.0
+    gains = fewer.losses - more.losses
+    standard_error = gains.std(ddof=1) * np.sqrt(len(gains))
+    return float(gains.sum()), float(stdtrit(len(gains) - 1, (1 + CONFIDENCE) / 2) * standard_error)
+
+
+def _measurably_worse(contender: Contender, top: Contender) -> bool:
+    gain, uncertainty = _gain(contender, top)
+    return gain > uncertainty
+
+
+def _why_this_many(chosen: Contender, top: Contender, sizes: Sequence[Contender], largest: int) -> list[str]:
+    def compared(fewer: Contender) -> str:
+        gain, uncertainty = _gain(fewer, top)
+        return (
+            f"Going from {_count(fewer.best.size)} to {top.best.size} gains "
+            f"{100 * gain:.2f} ± {100 * uncertainty:.2f} points ({CONFIDENCE:.0%} confidence)"
+        )
+
+    if chosen.best.held_out_rank1 is None:
+        return [
+            "These are the fewest bands that reach the best accuracy. With one person, nothing can be "
+            "said of how they would do on others."
+        ]
+    size = chosen.best.size
+    sentences = [
+        f"With {_count(size)} chosen on some people and scored on others, the figure is "
+        f"{chosen.best.held_out_rank1:.2%}."
+    ]
+    if size > 1:
+        sentences.append(f"{compared(sizes[size - 2])}, so fewer bands are measurably worse.")
+    if chosen is not top:
+        sentences.append(f"{compared(chosen)}, which these people cannot tell from chance.")
+    elif size < largest:
+        sentences.append(f"More bands, up to {largest}, bring no gain.")
+    else:
+        sentences.append(f"No more than {_count(size)} {'was' if size == 1 else 'were'} tried.")
+    return sentences
+
+
+def _count(size: int) -> str:
+    return "1 band" if size == 1 else f"{size} bands"

@@ -1,0 +1,119 @@
+"""What a band study found. Rates are fractions; `cu` is None for the orientation code."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from palmlab.core.arrays import Floats
+
+NEAR_INFRARED_FROM_NM = 755.0  # The paper's visible range ends at 750 nm, and its infrared starts at 760.
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Ascending bands, and their rank-1 accuracy on all probes: the mean of the folds."""
+
+    cu: float | None
+    bands_nm: tuple[float, ...]
+    rank1: float
+
+    @property
+    def size(self) -> int:
+        return len(self.bands_nm)
+
+
+@dataclass(frozen=True)
+class Best(Choice):
+    """The winner of one Cu and size, out of `combinations`, of which `tied` reach its accuracy.
+
+    `held_out_rank1` scores each person with bands that were chosen on other people. `band_wins` is, for
+    each wavelength, the share of resamples of the people in which it is among the winning bands. A study
+    of one person has neither.
+    """
+
+    combinations: int
+    tied: int
+    runners_up: tuple[Choice, ...]
+    held_out_rank1: float | None
+    held_out_bands_nm: tuple[tuple[float, ...], ...]
+    band_wins: tuple[float, ...] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One Cu's accuracy for each band, and for each pair with the single bands on the diagonal.
+
+    `pair_rank1` is None when pairs were not searched.
+    """
+
+    cu: float | None
+    band_rank1: Floats
+    pair_rank1: Floats | None
+    best_visible: Choice | None
+    best_near_infrared: Choice | None
+
+
+@dataclass(frozen=True)
+class Margin:
+    """How far the nearest wrong palm lies behind the right one, in standard deviations a band."""
+
+    bands_nm: tuple[float, ...]
+    margin: float
+
+
+@dataclass(frozen=True)
+class Recommendation(Choice):
+    """`margins`, widest first, separate the candidates when accuracy is at its ceiling."""
+
+    reason: str
+    at_ceiling: bool
+    margins: tuple[Margin, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class BandStudy:
+    """`best` runs through the sizes of each Cu in turn. `probes` holds the number in each fold."""
+
+    matcher: str
+    wavelengths_nm: tuple[float, ...]
+    probes: tuple[int, ...]
+    best: tuple[Best, ...]
+    curves: tuple[Curve, ...]
+    correlation: Floats
+    recommendation: Recommendation
+    search_s: float
+
+    def summary(self) -> dict[str, Any]:
+        """Ready for JSON. The two maps are left to the report."""
+        return {
+            "matcher": self.matcher,
+            "wavelengths_nm": list(self.wavelengths_nm),
+            "probes": sum(self.probes) / len(self.probes),
+            "best": [_plain(best) for best in self.best],
+            "single_bands": [
+                {
+                    "cu": curve.cu,
+                    "rank1": curve.band_rank1.tolist(),
+                    "best_visible": _plain(curve.best_visible),
+                    "best_near_infrared": _plain(curve.best_near_infrared),
+                }
+                for curve in self.curves
+            ],
+            "recommendation": _plain(self.recommendation),
+            "search_s": self.search_s,
+        }
+
+
+def bands_text(bands_nm: tuple[float, ...]) -> str:
+    """
+    >>> bands_text((700.0, 960.0))
+    '700, 960'
+    """
+    return ", ".join(f"{nm:g}" for nm in bands_nm)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Choice):
+        return _plain(asdict(value))
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value

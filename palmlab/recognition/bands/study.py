@@ -1,0 +1,177 @@
+"""The whole band study of Guo, Zhang and Zhang, and what it takes to trust its answer."""
+
+import time
+from collections.abc import Callable, Sequence
+from math import ceil, comb
+from pathlib import Path
+
+import numpy as np
+
+from palmlab.core.arrays import Floats, Integers
+from palmlab.core.errors import InputError
+from palmlab.core.monitor import Monitor
+from palmlab.recognition.bands.combinations import members
+from palmlab.recognition.bands.correlation import correlation_map
+from palmlab.recognition.bands.experiment import Experiment
+from palmlab.recognition.bands.recommendation import Contender, recommend
+from palmlab.recognition.bands.result import NEAR_INFRARED_FROM_NM, BandStudy, Best, Choice, Curve, Margin
+from palmlab.recognition.bands.search import size_slices
+from palmlab.recognition.bands.selection import Tally
+from palmlab.recognition.matcher import MatcherName, make_matcher
+from palmlab.recognition.protocol import Samples
+
+MAX_COMBINATIONS = 50_000_000  # Over all sizes and values of Cu. Five of 69 bands at three Cu are 36 million.
+MAX_DECISIONS = 4 * 10**12  # Combinations times probes.
+MAX_CUS = 20
+MARGIN_CANDIDATES = 12
+HARDEST_SHARE = 0.05
+
+
+def study_bands(
+    band_rois: Callable[[int], Floats],
+    wavelengths_nm: Sequence[float] | Floats,
+    samples: Samples,
+    *,
+    matcher: MatcherName = "2dpca",
+    cu: Sequence[float] = (0.85, 0.90, 0.95),
+    max_bands: int = 3,
+    cube_rois: Callable[[Integers], Floats],
+    scratch: Path,
+    monitor: Monitor,
+) -> BandStudy:
+    """Score every combination of up to `max_bands` of the ascending `wavelengths_nm`.
+
+    `band_rois(band)` gives float32 (sample, 128, 128) and `cube_rois(samples)` gives
+    (sample, band, 128, 128); both are called from several threads. Large arrays are mapped in `scratch`.
+    """
+    nm = np.array(wavelengths_nm, np.float64)
+    if not len(nm) or (np.diff(nm) <= 0).any():
+        raise InputError("The band study needs at least one wavelength, each once, in ascending order.")
+    experiment = Experiment(band_rois, len(nm), samples, matcher, _cus(matcher, cu), scratch, monitor)
+    largest = min(max_bands, len(nm))
+    _check_size(experiment, largest)
+    correlation = correlation_map(cube_rois, len(samples), len(nm), monitor)
+    outcome = experiment.search(largest)
+    search_s, contenders, curves = outcome.search_s, [], []
+    for share, errors in zip(experiment.cus, outcome.errors, strict=True):
+        tallies = [
+            Tally(errors[:, :, part], experiment.probes, len(nm), size)
+            for size, part in enumerate(size_slices(len(nm), largest), 1)
+        ]
+        curves.append(_curve(share, tallies, nm))
+        for tally in tallies:
+            start_s = time.perf_counter()
+            leaders, tied = tally.ranking()
+            search_s += time.perf_counter() - start_s
+            contenders.append(_contender(share, tally, leaders, tied, nm, monitor))
+            monitor.report("Resampling people", len(contenders), len(experiment.cus) * largest)
+
+    def margins_of(contender: Contender) -> list[Margin]:
+        band_leads = outcome.leads[experiment.cus.index(contender.best.cu)]
+        return _margins(contender, experiment, band_leads, nm)
+
+    return BandStudy(
+        matcher=matcher,
+        wavelengths_nm=tuple(nm.tolist()),
+        probes=tuple(len(fold.probes) for fold in experiment.folds),
+        best=tuple(contender.best for contender in contenders),
+        curves=tuple(curves),
+        correlation=correlation,
+        recommendation=recommend(contenders, margins_of),
+        search_s=search_s,
+    )
+
+
+def _cus(matcher: MatcherName, cu: Sequence[float]) -> tuple[float | None, ...]:
+    if make_matcher(matcher).name == "code":
+        return (None,)
+    shares = tuple(dict.fromkeys(map(float, cu)))
+    if not 1 <= len(shares) <= MAX_CUS:
+        raise InputError(f"The band study takes 1 to {MAX_CUS} values of Cu. Try 0.85,0.90,0.95.")
+    for share in shares:
+        make_matcher(matcher, share)  # Refuses a bad one before the long work starts.
+    return shares
+
+
+def _check_size(experiment: Experiment, largest: int) -> None:
+    if largest < 1:
+        raise InputError(f"A combination cannot have {largest} bands. Ask for 1 or more.")
+    limit = min(MAX_COMBINATIONS, MAX_DECISIONS // int(experiment.probes.sum()))
+    combinations = 0
+    for size in range(1, largest + 1):
+        combinations += len(experiment.cus) * comb(experiment.bands, size)
+        if combinations > limit:
+            raise InputError(
+                f"Up to {size} of {experiment.bands} bands make {combinations:,} combinations over all "
+                f"values of Cu, and the limit for this study is {limit:,}. Search up to {size - 1} bands, "
+                "or fewer wavelengths or values of Cu."
+            )
+    if experiment.probes.max() > np.iinfo(np.uint16).max:
+        raise InputError(
+            "The band study counts at most 65,535 probes in a group of people. Use fewer samples."
+        )
+
+
+def _choices(cu: float | None, tally: Tally, numbers: Integers, nm: Floats) -> list[Choice]:
+    bands_nm = nm[members(numbers, tally.bands, tally.size)].tolist()
+    rank1 = tally.rank1(numbers).tolist()
+    return [Choice(cu, tuple(bands), accuracy) for bands, accuracy in zip(bands_nm, rank1, strict=True)]
+
+
+def _contender(
+    cu: float | None, tally: Tally, leaders: Integers, tied: Integers, nm: Floats, monitor: Monitor
+) -> Contender:
+    winner, *runners_up = _choices(cu, tally, leaders, nm)
+    losses, held_out, band_wins = None, [], None
+    if tally.probes.shape[1] > 1:
+        chosen, losses = tally.held_out(monitor)
+        held_out = _choices(cu, tally, chosen, nm)
+        band_wins = tuple(tally.band_wins(monitor).tolist())
+    best = Best(
+        cu,
+        winner.bands_nm,
+        winner.rank1,
+        combinations=comb(tally.bands, tally.size),
+        tied=len(tied),
+        runners_up=tuple(runners_up),
+        held_out_rank1=None if losses is None else max(1 - float(losses.sum()), 0.0),
+        held_out_bands_nm=tuple(choice.bands_nm for choice in held_out),
+        band_wins=band_wins,
+    )
+    return Contender(best, tied, losses)
+
+
+def _curve(cu: float | None, tallies: Sequence[Tally], nm: Floats) -> Curve:
+    singles, bands = tallies[0], np.arange(len(nm))
+    band_rank1, pair_rank1 = singles.rank1(bands), None
+    if len(tallies) > 1:
+        pair_rank1 = np.diag(band_rank1)
+        first, second = np.triu_indices(len(nm), 1)
+        pair_rank1[first, second] = pair_rank1[second, first] = tallies[1].rank1(np.arange(len(first)))
+
+    def best_of(chosen: Integers) -> Choice | None:
+        if not len(chosen):
+            return None
+        return _choices(cu, singles, chosen[[singles.costs()[chosen].argmin()]], nm)[0]
+
+    infrared = nm >= NEAR_INFRARED_FROM_NM
+    return Curve(cu, band_rank1, pair_rank1, best_of(bands[~infrared]), best_of(bands[infrared]))
+
+
+def _margins(contender: Contender, experiment: Experiment, band_leads: Floats, nm: Floats) -> list[Margin]:
+    """Of the tied combinations, those whose bands lead by most on their own are measured fused."""
+    best, band_margins = contender.best, _hardest_mean(band_leads)
+    tied = members(contender.tied, len(nm), best.size)
+    tied = tied[np.argsort(-band_margins[tied].sum(axis=1), kind="stable")[:MARGIN_CANDIDATES]]
+    if best.size == 1:
+        margins = band_margins[tied[:, 0]]
+    else:
+        margins = _hardest_mean(experiment.fused_leads(tied, best.cu))
+    return [
+        Margin(tuple(nm[bands].tolist()), float(margin)) for bands, margin in zip(tied, margins, strict=True)
+    ]
+
+
+def _hardest_mean(leads: Floats) -> Floats:
+    mean: Floats = np.sort(leads)[:, : ceil(HARDEST_SHARE * leads.shape[1])].mean(axis=1)
+    return mean

@@ -1,0 +1,11 @@
+"""The search as the paper states it, with no short cuts."""
+
+from itertools import combinations
+
+
+def all_combinations(bands, largest):
+    return [chosen for size in range(1, largest + 1) for chosen in combinations(range(bands), size)]
+
+
+def wrong_probes(tables, chosen, probe_palm, gallery_palm):
+    return gallery_palm[sum(tables[band] for band in chosen).argmin(axis=1)] != probe_palm
