@@ -61,3 +61,12 @@ def checked_finite(path: Path, band: int, values: Array) -> Array:
             "Replace them with numbers and export the cube again."
         )
     return values
+
+
+def checked_exposures(path: Path, exposures_s: Any, bands: int) -> Floats:
+    values = np.asarray(exposures_s, np.float64)
+    if values.shape != (bands,) or not np.isfinite(values).all():
+        raise InputError(
+            f"{path} does not list one finite exposure for each of its {bands} bands. Correct it."
+        )
+    return values

@@ -1,0 +1,1 @@
+"""Other tools' files: ENVI, TIFF and single images."""

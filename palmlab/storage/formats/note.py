@@ -1,0 +1,24 @@
+"""palmlab's description of a cube, as it travels in the free-text field of another format."""
+
+import re
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from palmlab.core.cube import CubeInfo
+from palmlab.storage.checks import check_version
+from palmlab.storage.description import info_from_json, info_to_json
+
+NOTE_VERSION = 1
+
+
+def write_note(info: CubeInfo) -> str:
+    """One line of ASCII. Users' text is percent-encoded, so that it cannot end a field or start one."""
+    marks = ("SIMULATED data. " if info.simulated else "") + ("" if info.complete else "INCOMPLETE sweep. ")
+    return f"{marks}palmlab-info-v{NOTE_VERSION}:{quote(info_to_json(info), safe=':,[]')}"
+
+
+def read_note(path: Path, text: str) -> CubeInfo | None:
+    if not (found := re.search(r"palmlab-info-v(\d+):(\S+)", text)):
+        return None
+    check_version(path, int(found[1]), NOTE_VERSION)
+    return info_from_json(unquote(found[2]))

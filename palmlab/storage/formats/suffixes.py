@@ -1,0 +1,7 @@
+"""Which extension means which format, in lower case."""
+
+HDF5 = (".h5", ".hdf5", ".hdf", ".he5")
+ENVI_HEADER = (".hdr",)
+TIFF = (".tif", ".tiff")
+IMAGE = (".png", ".bmp", ".jpg", ".jpeg")
+READABLE = HDF5 + ENVI_HEADER + TIFF + IMAGE

@@ -1,0 +1,182 @@
+"""A manifest says whose palm each file shows. Files that share a label are the bands of one cube."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from palmlab.core.cube import ArrayCube, Cube, CubeInfo
+from palmlab.core.errors import InputError, PalmlabError
+from palmlab.core.labels import Label, parse_hand, parse_subject, subject_key
+from palmlab.core.limits import check_cube_size
+from palmlab.storage.formats.opening import open_cube
+from palmlab.storage.tables import Row, read_table
+
+MAX_SESSION_OR_SAMPLE = 999_999_999
+WAVELENGTH_RANGE_NM = (100, 100_000)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One cube file, or one image for each wavelength in nm, in ascending order."""
+
+    label: Label
+    files: tuple[tuple[Path, float | None], ...]
+
+
+class SampleError(InputError):
+    """`path` is the file of a sample that could not be used."""
+
+    def __init__(self, message: str, path: Path) -> None:
+        super().__init__(message)
+        self.path = path
+
+    def __reduce__(self) -> tuple[type["SampleError"], tuple[str, Path]]:
+        return SampleError, (str(self), self.path)  # So that it can leave a worker process.
+
+
+class SampleGrouper:
+    """Gathers files into samples, in the order met. A subject keeps the spelling that came first."""
+
+    def __init__(self) -> None:
+        self._spellings: dict[str, str] = {}
+        self._files: dict[Label, dict[float | None, Path]] = {}
+
+    def add(self, label: Label, path: Path, wavelength_nm: float | None) -> None:
+        for name, number in (("session", label.session), ("sample", label.sample)):
+            if not 0 <= number <= MAX_SESSION_OR_SAMPLE:
+                raise InputError(f"{name} {number} is out of range. Number them from 1.")
+        if (
+            wavelength_nm is not None
+            and not WAVELENGTH_RANGE_NM[0] <= wavelength_nm <= WAVELENGTH_RANGE_NM[1]
+        ):
+            raise InputError(f"{wavelength_nm:g} is no wavelength of light in nm. Give it in nanometres.")
+        subject = self._spellings.setdefault(subject_key(label.subject), label.subject)
+        files = self._files.setdefault(replace(label, subject=subject), {})
+        if files.get(wavelength_nm) == path:
+            return
+        if files and (wavelength_nm is None or None in files or wavelength_nm in files):
+            other = files.get(wavelength_nm) or next(iter(files.values()))
+            raise InputError(
+                f"{path.name} has the same subject, hand, session and sample as {other}. "
+                "Give it another sample number, or give each band its own wavelength_nm."
+            )
+        files[wavelength_nm] = path
+
+    def samples(self) -> list[Sample]:
+        return [
+            Sample(label, tuple((files[nm], nm) for nm in sorted(files, key=lambda nm: nm or 0)))
+            for label, files in self._files.items()
+        ]
+
+
+class _Folder:
+    """Finds files as Windows and macOS do, whatever their letter case and however accents are encoded."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+
+    def find(self, typed: str) -> Path:
+        path = self._root / typed.replace("\\", "/")
+        if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long.)
+            return path
+        found = Path(path.anchor)
+        for part in path.parts[1:]:
+            matches = self._listing(found).get(_name_key(part), [])
+            found /= matches[0] if len(matches) == 1 else part
+        return found
+
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            listing = self._listings[folder] = {}
+            with suppress(OSError):  # The file is then reported as missing, when it is opened.
+                for entry in folder.iterdir():
+                    listing.setdefault(_name_key(entry.name), []).append(entry.name)
+        return self._listings[folder]
+
+
+def read_manifest(path: Path) -> list[Sample]:
+    """A file that is missing is no error here: `open_sample` reports it, and the rest can be imported."""
+    rows = read_table(path, ("path", "subject", "session", "sample"), ("hand", "wavelength_nm"))
+    if not rows:
+        raise InputError(f"{path} lists no files. Add a row for each below the header.")
+    folder, grouper = _Folder(path.absolute().parent), SampleGrouper()
+    for row in rows:
+        session, sample = row.integer("session"), row.integer("sample")
+        wavelength_nm = row.number("wavelength_nm") if row.text("wavelength_nm") else None
+        try:
+            hand = parse_hand(row.text("hand")) if row.text("hand") else None
+            label = Label(parse_subject(row.text("subject")), hand, session, sample)
+            grouper.add(label, folder.find(_typed_path(row)), wavelength_nm)
+        except InputError as error:
+            raise row.error(str(error)) from None
+    return grouper.samples()
+
+
+def open_sample(sample: Sample) -> Cube:
+    """Raises `SampleError`. The cube's `info` is the file's own; the label to use is `sample.label`."""
+    first_path, first_nm = sample.files[0]
+    if len(sample.files) == 1:
+        with _blaming(first_path):
+            return _open_as_listed(first_path, first_nm)
+    files = sorted(sample.files, key=lambda file: file[1] or 0)
+    values, infos = None, []
+    for index, (path, wavelength_nm) in enumerate(files):
+        with _blaming(path), _open_as_listed(path, wavelength_nm) as image:
+            if values is None:
+                shape = (len(files), *image.shape[1:])
+                check_cube_size(f"The sample of {path}", shape, image.dtype.itemsize)
+                values = np.empty(shape, image.dtype)
+            if (image.shape[1:], image.dtype) != (values.shape[1:], values.dtype):
+                raise InputError(
+                    f"{path} is {image.shape[2]}x{image.shape[1]} {image.dtype}, but {files[0][0].name} of the "
+                    f"same sample is {values.shape[2]}x{values.shape[1]} {values.dtype}. Export them alike."
+                )
+            values[index] = image.band(0)
+            infos.append(image.info)
+    assert values is not None
+    info = CubeInfo(
+        simulated=any(info.simulated for info in infos),
+        cropped=all(info.cropped for info in infos),
+        ending=next((info.ending for info in infos if not info.complete), "completed"),
+    )
+    return ArrayCube(values, np.array([nm for _, nm in files], np.float64), info)
+
+
+def _open_as_listed(path: Path, wavelength_nm: float | None) -> Cube:
+    cube = open_cube(path)
+    if wavelength_nm is None:
+        return cube
+    if cube.shape[0] != 1 or abs(cube.wavelengths_nm[0] - wavelength_nm) > 0.5:
+        cube.close()
+        holds = f"{cube.wavelengths_nm[0]:g} nm" if cube.shape[0] == 1 else f"{cube.shape[0]} bands"
+        raise InputError(
+            f"{path} is listed as one image at {wavelength_nm:g} nm, but holds {holds}. "
+            "Leave its wavelength_nm empty."
+        )
+    cube.wavelengths_nm = np.array([wavelength_nm])
+    return cube
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except PalmlabError as error:
+        raise SampleError(str(error), path) from error
+
+
+def _typed_path(row: Row) -> str:
+    typed = row.text("path").strip('"')  # Explorer's "Copy as path" adds quotes.
+    if not typed or len(typed) > 4096 or min(typed) < " ":
+        raise InputError(f"path {typed[:80]!r} names no file. Give it relative to the manifest.")
+    return typed
+
+
+def _name_key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
