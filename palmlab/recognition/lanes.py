@@ -1,0 +1,116 @@
+"""Sixteen unsigned integers as one value inside Numba kernels.
+
+Numba does not vectorise short popcount loops by itself. These are LLVM's portable vectors: AVX-512,
+AVX2 or NEON where the processor has them, and plain arithmetic elsewhere, with the same results.
+Offsets count elements of a C-contiguous array and are not checked.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        self.vector = ir.VectorType(ir.IntType(element.bitwidth), LANES)
+        super().__init__(f"Lanes({element})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, lanes.vector)
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    full_name = f"llvm.{name}.v{LANES}i{values[0].type.element.width}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), values)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: _Lanes) -> Any:
+    start = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(start, [values[1]]), lanes.vector.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    lanes = _Lanes(array.dtype)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, lanes), align=1, typ=lanes.vector)
+
+    return lanes(array, types.intp), build
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, lanes), align=1)
+
+    return types.void(array, types.intp, _Lanes(array.dtype)), build
+
+
+@intrinsic
+def repeat(_: Any, number: Any) -> Any:
+    lanes = _Lanes(number)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.insert_element(lanes.vector(None), values[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+    return lanes(number), build
+
+
+@intrinsic
+def popcount(_: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "ctpop", lanes.vector, *values)
+
+    return lanes(lanes), build
+
+
+@intrinsic
+def minimum(_: Any, left: Any, right: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "umin", left.vector, *values)
+
+    return left(left, left), build
+
+
+@intrinsic
+def least(_: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "vector.reduce.umin", lanes.vector.element, *values)
+
+    return lanes.element(lanes), build
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "vector.reduce.add", lanes.vector.element, *values)
+
+    return lanes.element(lanes), build
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    @type_callable(symbol)
+    def _(context: Any) -> Any:
+        return lambda left, right: left if isinstance(left, _Lanes) and left == right else None
+
+    lower_builtin(symbol, _Lanes, _Lanes)(
+        lambda context, builder, signature, values: getattr(builder, instruction)(*values)
+    )
+
+
+_define(operator.add, "add")
+_define(operator.mul, "mul")
+_define(operator.xor, "xor")

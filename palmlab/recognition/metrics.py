@@ -1,0 +1,92 @@
+"""Ranks and error rates from a table of distances. A comparison matches at or below the threshold."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats, Integers
+
+_PAIRS_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Each probe's least distance to its own palm (probe,) and to every other (probe, palms - 1).
+
+    `rank` is the place of its own palm, from 1; a tie goes to the earlier gallery sample.
+    """
+
+    genuine: Floats
+    impostor: Floats
+    rank: Integers
+
+    @classmethod
+    def of(cls, table: Floats, probe_palm: Integers, gallery_palm: Integers) -> Self:
+        """`table` is (probe, gallery), and every probe's palm is in the gallery."""
+        order = np.argsort(gallery_palm, kind="stable")
+        palms, starts, counts = np.unique(gallery_palm[order], return_index=True, return_counts=True)
+        # (sample, palm) columns; a palm with fewer samples repeats its last.
+        columns = order[starts + np.minimum(np.arange(counts.max())[:, None], counts - 1)]
+        own_palm = np.searchsorted(palms, probe_palm)
+        genuine, rank = np.empty(len(table), table.dtype), np.empty(len(table), np.int64)
+        impostor = np.empty((len(table), len(palms) - 1), table.dtype)
+        step = max(_PAIRS_AT_ONCE // len(gallery_palm), 1)
+        for start in range(0, len(table), step):
+            part = slice(start, start + step)
+            samples, own = np.take(table[part], columns, axis=1), own_palm[part]
+            rows, least = np.arange(len(samples)), samples.min(axis=1)
+            genuine[part] = least[rows, own]
+            impostor[part] = least[np.arange(len(palms)) != own[:, None]].reshape(len(rows), -1)
+            winner = columns[samples[rows, :, own].argmin(axis=1), own][:, None, None]
+            score = genuine[part, None, None]
+            ahead = (samples < score) | ((samples == score) & (columns < winner))
+            rank[part] = 1 + ahead.any(axis=1).sum(axis=1)
+        return cls(genuine, impostor, rank)
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorCurve:
+    """Both error rates as the threshold rises along the last axis, from (0, 1) to (1, 0)."""
+
+    fmr: Floats
+    fnmr: Floats
+
+    @classmethod
+    def of(cls, genuine: Floats, impostor: Floats) -> Self:
+        thresholds = corners(genuine)
+        return cls(
+            matches(impostor, thresholds) / impostor.size, 1 - matches(genuine, thresholds) / genuine.size
+        )
+
+    def eer(self) -> Floats:
+        """Where the rates cross, interpolated.
+
+        >>> float(ErrorCurve.of(np.array([1.0, 3.0]), np.array([2.0, 4.0, 5.0, 6.0])).eer())
+        0.25
+        """
+        gap = self.fmr - self.fnmr
+        after = np.argmax(gap >= 0, axis=-1)
+        short, over = -_pick(gap, after - 1), _pick(gap, after)
+        rate: Floats = (over * _pick(self.fmr, after - 1) + short * _pick(self.fmr, after)) / (short + over)
+        return rate
+
+    def fnmr_at(self, fmr: float) -> Floats:
+        """The least false non-match rate of the thresholds that keep to `fmr`."""
+        return _pick(self.fnmr, (self.fmr <= fmr).sum(axis=-1) - 1)
+
+
+def corners(genuine: Floats) -> Floats:
+    """The thresholds at which the error curve can turn: on and just below each genuine score."""
+    return np.unique(np.concatenate([[-np.inf, np.inf], genuine, np.nextafter(genuine, -np.inf)])).astype(
+        genuine.dtype
+    )
+
+
+def matches(scores: Floats, thresholds: Floats) -> Integers:
+    """How many scores match at each threshold."""
+    return np.searchsorted(np.sort(scores, axis=None), thresholds, side="right")
+
+
+def _pick(values: Floats, places: Array) -> Floats:
+    return np.take_along_axis(values, np.asarray(places)[..., None], axis=-1)[..., 0]

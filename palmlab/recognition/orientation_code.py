@@ -1,0 +1,109 @@
+"""The default matcher: a binary orientation code, aligned block by block. It needs no training."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, Self
+
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats, Integers
+from palmlab.core.errors import InputError
+from palmlab.recognition import code_layout as layout
+from palmlab.recognition.code_encoding import encode_into
+from palmlab.recognition.code_matching import compare_into
+
+TEMPLATE_DTYPE = np.dtype(np.uint32)
+TEMPLATE_SHAPE = (layout.WORDS,)
+TEMPLATE_VERSION = 1
+
+_ROI_SHAPE = (layout.ROI_PX, layout.ROI_PX)
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+# Less work than this is done sooner than a thread wakes.
+_ROIS_A_THREAD = 8
+_PAIRS_A_THREAD = 4096
+
+
+def encode(rois: Floats) -> Array:
+    """Templates of (n, 128, 128) ROIs of one band, at any scale of intensity."""
+    if rois.shape[1:] != _ROI_SHAPE:
+        raise InputError(f"ROIs must be 128x128 pixels, not {rois.shape[1:]}. Resample them first.")
+    flat = _read_only(rois, np.float32).reshape(len(rois), layout.ROI_PX**2)
+    templates = np.zeros((len(rois), *TEMPLATE_SHAPE), TEMPLATE_DTYPE)
+    _on_every_core(lambda part: encode_into(flat[part], templates[part]), len(rois), _ROIS_A_THREAD)
+    return templates
+
+
+def distances(probe_templates: Array, gallery_templates: Array, chosen: Integers | None = None) -> Floats:
+    """The share of bits that differ, (probe, gallery), or (probe, chosen) for some of the gallery."""
+    probes, gallery = checked(probe_templates), checked(gallery_templates)
+    columns = np.arange(len(gallery)) if chosen is None else np.array(chosen, np.int64)
+    if len(columns) and not 0 <= columns.min() <= columns.max() < len(gallery):
+        raise IndexError("Chosen templates lie outside the gallery")
+    table = np.empty((len(probes), len(columns)), np.float32)
+    if len(probes) == 1:
+        _on_every_core(
+            lambda part: compare_into(probes, gallery, columns[part], table[:, part]),
+            len(columns),
+            _PAIRS_A_THREAD,
+        )
+    else:
+        _on_every_core(
+            lambda part: compare_into(probes[part], gallery, columns, table[part]),
+            len(probes),
+            _PAIRS_A_THREAD // (len(columns) + 1) + 1,
+        )
+    return table
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from Numba's cache."""
+    templates = encode(np.zeros((1, *_ROI_SHAPE), np.float32))
+    distances(templates, templates)
+
+
+def checked(templates: Array) -> Array:
+    """The kernels do not check their bounds, so nothing else may reach them."""
+    if templates.dtype != TEMPLATE_DTYPE or templates.shape[1:] != TEMPLATE_SHAPE:
+        raise InputError("These templates are not of this version's orientation code. Encode the ROIs again.")
+    return _read_only(templates, TEMPLATE_DTYPE.type)
+
+
+@dataclass(frozen=True)
+class OrientationCode:
+    """Both matcher and model, since there is nothing to fit."""
+
+    name: Literal["code"] = "code"
+
+    def fit(self, gallery_rois: Floats) -> Self:
+        return self
+
+    def encode(self, rois: Floats) -> Array:
+        return encode(rois)
+
+    def distances(self, probe_templates: Array, gallery_templates: Array) -> Floats:
+        return distances(probe_templates, gallery_templates)
+
+
+def _read_only(array: Array, dtype: type[np.generic]) -> Array:
+    """Numba compiles anew for each kind of array, so every input is made the same kind."""
+    view: Array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()
+    view.flags.writeable = False
+    return view
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_CORES, "orientation-code")
+
+
+def _on_every_core(work: Callable[[slice], None], count: int, least: int) -> None:
+    shares = min(max(count // least, 1), _CORES)
+    parts = [slice(count * share // shares, count * (share + 1) // shares) for share in range(shares)]
+    others = [_pool().submit(work, part) for part in parts[1:]]
+    work(parts[0])
+    for other in others:
+        other.result()

@@ -1,0 +1,74 @@
+"""DET and CMC plots of an evaluation."""
+
+from pathlib import Path
+from statistics import NormalDist
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from palmlab.core.arrays import Floats
+from palmlab.core.errors import StorageError
+from palmlab.recognition.evaluation import Accuracy, Evaluation
+
+_MATCHERS = {"2dpca": "(2D)²PCA", "code": "orientation code"}
+_DET_TICKS = np.array([1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99])
+_STYLES = ({"color": "#0072b2"}, {"color": "#d55e00", "linestyle": "--"})
+
+
+def plot_evaluation(evaluation: Evaluation, folder: Path, simulated: bool) -> list[Path]:
+    """Write det and cmc into `folder`, each as PNG and SVG."""
+    curves = {"All probes": evaluation.overall}
+    if evaluation.cross_session:
+        curves["Other session only"] = evaluation.cross_session
+    subject = f"{_MATCHERS[evaluation.matcher]}, {evaluation.palms:,} {'SIMULATED ' * simulated}palms"
+    paths = []
+    for name, draw in (("det", _draw_det), ("cmc", _draw_cmc)):
+        figure = Figure(figsize=(6.4, 4.8), layout="constrained")
+        axes = figure.add_subplot(title=f"{name.upper()}: {subject}")
+        draw(axes, curves)
+        axes.grid(alpha=0.3)
+        axes.legend()
+        for path in (folder / f"{name}.png", folder / f"{name}.svg"):
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                figure.savefig(path, dpi=150)
+            except OSError as error:
+                raise StorageError(
+                    f"{path} could not be written ({error.strerror}). Choose another folder."
+                ) from error
+            paths.append(path)
+    return paths
+
+
+def _draw_det(axes: Axes, curves: dict[str, Accuracy]) -> None:
+    # Normal deviates have no zero, so the frame lies below the least rate that one error would give.
+    least_fnmr = min(0.25 / max(curve.probes for curve in curves.values()), 0.01)
+    least_fmr = min(0.01, *(curve.det_fmr[0] for curve in curves.values()))
+    for (name, curve), style in zip(curves.items(), _STYLES, strict=False):
+        fmr, fnmr = _deviates(curve.det_fmr, least_fmr), _deviates(curve.det_fnmr, least_fnmr)
+        axes.step(fmr, fnmr, where="post", label=f"{name}: EER {100 * curve.eer:.3g} %", **style)
+    for axis, least in ((axes.xaxis, least_fmr), (axes.yaxis, least_fnmr)):
+        ticks = _DET_TICKS[least <= _DET_TICKS]
+        axis.set_ticks(
+            _deviates(ticks, least), [np.format_float_positional(100 * t, 5, trim="-") for t in ticks]
+        )
+    floor = _deviates(np.zeros(1), least_fnmr)[0]
+    axes.set_ylim(floor - 0.1, None)
+    axes.annotate("no errors", (0, floor), (4, 4), ("axes fraction", "data"), "offset points", color="0.4")
+    axes.set(xlabel="False match rate (%)", ylabel="False non-match rate (%)")
+
+
+def _draw_cmc(axes: Axes, curves: dict[str, Accuracy]) -> None:
+    for (name, curve), style in zip(curves.items(), _STYLES, strict=False):
+        label = f"{name}: rank-1 {100 * curve.rank1:.2f} %"
+        axes.plot(np.arange(1, len(curve.cmc) + 1), 100 * curve.cmc, marker=".", label=label, **style)
+    span = max(100 * (1 - min(curve.rank1 for curve in curves.values())), 0.5)
+    axes.set(xlabel="Rank", ylabel="Probes identified (%)", ylim=(100 - 1.1 * span, 100 + 0.05 * span))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.ticklabel_format(axis="y", useOffset=False)
+
+
+def _deviates(rates: Floats, least: float) -> Floats:
+    return np.array([NormalDist().inv_cdf(rate) for rate in np.clip(rates, least, _DET_TICKS[-1])])
