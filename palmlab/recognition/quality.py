@@ -1,17 +1,31 @@
-"""Is this capture good enough to keep, and is the hand ready for one?"""
+"""Is this capture good enough to keep, and is the hand ready for one? docs/roi.md lists the rules."""
 
+import math
 from dataclasses import dataclass
 
-import cv2
+import numpy as np
 
-from palmlab.core.arrays import Array
+from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.cube import Cube
 from palmlab.core.errors import RoiError
 from palmlab.core.labels import Hand
 from palmlab.recognition.roi.extract import Extraction, extract
-from palmlab.recognition.roi.locate import locate
+from palmlab.recognition.roi.focus import ABOUT_GAPS, edge_blur_px
+from palmlab.recognition.roi.locate import OFF_CENTRE, locate
 from palmlab.recognition.roi.placement import Placement
-from palmlab.recognition.roi.resample import binned
+from palmlab.recognition.roi.resample import binned, cut_nearest, window
+
+# Lengths are shares of the span between the finger gaps (about 45 mm), so they hold at any frame size.
+_MOST_MOVEMENT = 0.022
+_MOST_BLUR = 0.021
+_PIXEL_BLUR_PX = 0.7  # What sampling alone does to an edge.
+_FOCUS_SPAN_PX = 100
+_LEAST_IN_VIEW = 0.97
+_MOST_SATURATED = 0.01
+_LEAST_OF_FULL_SCALE = 0.05
+# Two fifths of the darkest of 50 people's measured skin in the infrared, and a fifth of it in the blue,
+# where more melanin would matter most (NIST: Cooksey, Allen and Tsai 2017, doi:10.6028/jres.122.026).
+_LEAST_REFLECTANCE = {420: 0.01, 580: 0.03, 700: 0.11, 800: 0.18, 860: 0.2, 980: 0.18, 1100: 0.2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +37,8 @@ class Assessment:
 @dataclass(frozen=True)
 class FrameCheck:
     placement: Placement | None
-    focus: float
-    saturated_fraction: float
+    focus: float  # One over the edges' blur in pixels: higher is sharper, and 0 is no edge at all.
+    saturated_fraction: float  # Of the ROI, or of the frame where there is none.
     prompt: str  # Empty when all is well.
 
 
@@ -32,23 +46,126 @@ def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
     try:
         extraction = extract(cube)
     except RoiError as error:
-        return Assessment((f"No ROI: {error}",), None)
-    wrong = _wrong_hand(extraction.placement, expected_hand)
-    return Assessment((wrong,) if wrong else (), extraction)
+        return Assessment((f"No ROI. {error}",), None)
+    problems = [_saturation(cube, extraction), _darkness(cube, extraction)]
+    if placement := extraction.placement:
+        problems += [
+            _position(placement, cube.shape[1:], expected_hand),
+            _movement(cube, extraction, placement),
+            _blur(cube, extraction.located_band, placement),
+        ]
+    return Assessment(tuple(filter(None, problems)), extraction)
 
 
 def inspect_frame(counts: Array, full_scale_counts: int, expected_hand: Hand | None) -> FrameCheck:
-    saturated = float((counts >= full_scale_counts).mean())
-    small = binned(counts, 2)
-    focus = float(cv2.Laplacian(small, -1).std() / max(small.mean(), 1))
+    """One raw frame of the live preview."""
     try:
-        placement = locate(counts)
+        placement = locate(counts, thorough=False)
     except RoiError as error:
-        return FrameCheck(None, focus, saturated, str(error))
-    return FrameCheck(placement, focus, saturated, _wrong_hand(placement, expected_hand))
+        blur_px = _blur_px(counts, max(counts.shape) / 300)
+        saturated = float((counts[::2, ::2] >= full_scale_counts).mean())
+        return FrameCheck(None, 1 / blur_px, saturated, str(error))
+    blur_px = _blur_px(counts[_about_gaps(placement, counts.shape)], placement.span_px / _FOCUS_SPAN_PX)
+    palm = cut_nearest(counts, placement)
+    saturated = float((palm >= full_scale_counts).mean())
+    prompt = _position(placement, counts.shape, expected_hand)
+    if not prompt and saturated > _MOST_SATURATED:
+        prompt = "The palm is saturated. Check the lamps, or calibrate again."
+    if not prompt and _is_blurred(blur_px, placement):
+        prompt = "The hand is blurred. Hold it still and flat, or adjust the focus."
+    return FrameCheck(placement, 1 / blur_px, saturated, prompt)
 
 
-def _wrong_hand(placement: Placement | None, expected: Hand | None) -> str:
-    if placement and expected and placement.hand not in (None, expected):
-        return f"This looks like a {placement.hand} hand."
+def _position(placement: Placement, shape: tuple[int, ...], expected: Hand | None) -> str:
+    if expected and placement.hand not in (None, expected):
+        return f"This looks like a {placement.hand} hand. Use the {expected} hand."
+    if placement.share_in_view(shape) < _LEAST_IN_VIEW:
+        return f"Part of the palm is out of view. {OFF_CENTRE}"
     return ""
+
+
+def _movement(cube: Cube, extraction: Extraction, placement: Placement) -> str:
+    moved_px = np.hypot(*(extraction.drift_px - extraction.drift_px[0]).T)
+    too_far = moved_px > _MOST_MOVEMENT * placement.span_px
+    if too_far.any():
+        where = _band_name(cube, int(too_far.argmax()))
+        return f"The hand moved {moved_px.max():.1f} px at {where}. Keep it still until the sweep ends."
+    if extraction.lost_bands:
+        where = _band_names(cube, np.array(extraction.lost_bands))
+        return f"The hand moved out of place at {where}. Keep it still until the sweep ends."
+    return ""
+
+
+def _saturation(cube: Cube, extraction: Extraction) -> str:
+    full_scale = cube.info.full_scale_counts
+    if full_scale is None or cube.info.values != "counts":
+        return ""
+    shares = np.array(
+        [(_raw_palm(cube, extraction, band) >= full_scale).mean() for band in range(cube.shape[0])]
+    )
+    bands = np.flatnonzero(shares > _MOST_SATURATED)
+    if not len(bands):
+        return ""
+    return (
+        f"Up to {shares.max():.0%} of the palm is saturated at {_band_names(cube, bands)}. "
+        "Check the lamps, or calibrate again."
+    )
+
+
+def _raw_palm(cube: Cube, extraction: Extraction, band: int) -> Array:
+    if extraction.placement is None:
+        return cube.band(band)
+    placement = extraction.placement.moved(extraction.drift_px[band])
+    rows, columns = window(placement.corners, cube.shape[1:])
+    return cut_nearest(
+        cube.band(band, rows, columns), placement.moved(-np.array([columns.start, rows.start]))
+    )
+
+
+def _darkness(cube: Cube, extraction: Extraction) -> str:
+    levels: Floats = extraction.rois.mean(axis=(1, 2))
+    if cube.references is not None:
+        least = np.interp(cube.wavelengths_nm, list(_LEAST_REFLECTANCE), list(_LEAST_REFLECTANCE.values()))
+        dark = levels < least
+    elif cube.info.full_scale_counts and cube.info.values == "counts":
+        # With no white reference a dim band may be the filter's doing, so only the brightest is judged.
+        dark = np.full(len(levels), levels.max() < _LEAST_OF_FULL_SCALE * cube.info.full_scale_counts)
+    else:
+        return ""
+    if not dark.any():
+        return ""
+    return (
+        f"The image is too dark at {_band_names(cube, np.flatnonzero(dark))}. Check the lamps and the lens."
+    )
+
+
+def _blur(cube: Cube, band: int, placement: Placement) -> str:
+    about_gaps = cube.corrected(band, *_about_gaps(placement, cube.shape[1:]))
+    blur_px = _blur_px(about_gaps, placement.span_px / _FOCUS_SPAN_PX)
+    if not _is_blurred(blur_px, placement):
+        return ""
+    return f"The image is blurred by {blur_px:.1f} px. Rest the hand flat, or adjust the focus."
+
+
+def _about_gaps(placement: Placement, shape: tuple[int, ...]) -> tuple[slice, slice]:
+    return window(placement.outline(ABOUT_GAPS), shape)
+
+
+def _blur_px(image: Array, shrink: float) -> float:
+    """Infinite where noise hides every edge."""
+    factor = max(1, min(round(shrink), *image.shape))
+    return factor * (edge_blur_px(binned(image, factor)) or math.inf)
+
+
+def _is_blurred(blur_px: float, placement: Placement) -> bool:
+    return math.hypot(_MOST_BLUR * placement.span_px, _PIXEL_BLUR_PX) < blur_px < math.inf
+
+
+def _band_name(cube: Cube, band: int) -> str:
+    wavelength_nm = cube.wavelengths_nm[band]
+    return f"band {band + 1}" if np.isnan(wavelength_nm) else f"{wavelength_nm:g} nm"
+
+
+def _band_names(cube: Cube, bands: Integers) -> str:
+    first, last = _band_name(cube, bands[0]), _band_name(cube, bands[-1])
+    return first if len(bands) == 1 else f"{len(bands)} bands from {first} to {last}"

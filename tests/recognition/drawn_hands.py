@@ -32,7 +32,7 @@ def draw_hand(person, sample=0, scene="plain", size_px=480):
     shape = (size_px, round(size_px * random.uniform(1, 1.35)))
     view_mm = random.uniform(*{"cut by the frame": (125, 150), "small": (400, 520)}.get(scene, (235, 290)))
     turn = random.uniform(0, 360)
-    centre = _px([5, 35 if scene == "cut by the frame" else 10] + random.uniform(-8, 8, 2))
+    centre = _px(random.uniform(-8, 8, 2) + np.array([5, 35 if scene == "cut by the frame" else 10]))
     matrix = cv2.getRotationMatrix2D(centre.tolist(), turn, size_px / view_mm / _PX_PER_MM)
     matrix[:, 2] += np.array(shape[::-1]) / 2 - centre
 

@@ -6,12 +6,14 @@ import numpy as np
 
 from palmlab.core.arrays import Floats
 from palmlab.core.cube import Cube
-from palmlab.recognition.roi.locate import locate
+from palmlab.core.errors import RoiError
+from palmlab.recognition.roi.drift import follow
+from palmlab.recognition.roi.locate import NO_HAND, locate
 from palmlab.recognition.roi.placement import ROI_BOX, ROI_SIZE_PX, Placement
-from palmlab.recognition.roi.resample import cut, finite, resized, window
+from palmlab.recognition.roi.resample import cut, finite, resized
 
-ROI_VERSION = 1  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
-LOCATING_BAND_NM = 760
+ROI_VERSION = 2  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
+_LOCATING_BANDS_NM = (760, 850, 660, 950, 550)  # The paper's band, then others in case it is spoiled.
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,17 +21,38 @@ class Extraction:
     rois: Floats  # float32 (band, 128, 128), fingers up.
     placement: Placement | None  # None for a cube that was cropped already.
     drift_px: Floats  # (band, xy): how far the hand lay from `placement`.
+    located_band: int = 0
+    lost_bands: tuple[int, ...] = ()  # Clear bands without the palm, cut where it was last seen.
 
 
 def extract(cube: Cube) -> Extraction:
     """Raises `RoiError` when no palm can be located."""
-    bands = range(cube.shape[0])
-    drift_px = np.zeros((len(bands), 2))
+    rois = np.empty((cube.shape[0], ROI_SIZE_PX, ROI_SIZE_PX), np.float32)
+    drift_px = np.zeros((len(rois), 2))
     if cube.info.cropped:
-        rois = [resized(finite(cube.corrected(band)), ROI_SIZE_PX, ROI_SIZE_PX) for band in bands]
-        return Extraction(np.stack(rois), None, drift_px)
-    placement = locate(cube.corrected(cube.nearest_band(LOCATING_BAND_NM)))
-    rows, columns = window(placement.corners, cube.shape[1:], 2)
-    inside = placement.moved(-np.array([columns.start, rows.start]))
-    rois = [cut(finite(cube.corrected(band, rows, columns)), inside, ROI_BOX, ROI_SIZE_PX) for band in bands]
-    return Extraction(np.stack(rois), placement, drift_px)
+        for band in range(len(rois)):
+            rois[band] = resized(finite(cube.corrected(band)), ROI_SIZE_PX, ROI_SIZE_PX)
+        return Extraction(rois, None, drift_px)
+    placement, located_band = _locate_in_any_band(cube)
+    lost_bands = []
+    for seen in follow(cube, placement, located_band):
+        rois[seen.band] = cut(seen.pixels, seen.placement, ROI_BOX, ROI_SIZE_PX)
+        drift_px[seen.band] = seen.drift_px
+        if seen.lost:
+            lost_bands.append(seen.band)
+    return Extraction(rois, placement, drift_px, located_band, tuple(sorted(lost_bands)))
+
+
+def _locate_in_any_band(cube: Cube) -> tuple[Placement, int]:
+    if np.isnan(cube.wavelengths_nm).all():
+        bands = [cube.shape[0] * quarters // 4 for quarters in (2, 3, 1)]
+    else:
+        bands = [cube.nearest_band(wavelength_nm) for wavelength_nm in _LOCATING_BANDS_NM]
+    reason = NO_HAND
+    for band in dict.fromkeys(bands):
+        try:
+            return locate(cube.corrected(band)), band
+        except RoiError as error:
+            if reason == NO_HAND:
+                reason = str(error)
+    raise RoiError(reason)

@@ -15,6 +15,7 @@ _STEPS_PER_RADIUS = 32
 _SHORT_ARM, _LONG_ARM = 7, 14  # In steps along the outline. The short one suits stubs of fingers.
 _WIDEST_DEG = 125
 _MAX_NOTCHES = 16
+_FINGER_REACH = Box(width=1.6, top=-2.4, height=2.2)
 _BELOW_GAPS = Box(width=1.4, top=0.1, height=0.45)
 
 
@@ -119,23 +120,32 @@ def best_pair(notches: Notches, palm: Palm, silhouette: Silhouette) -> Candidate
     further = (aside > 0.7) & (aside < 1.5) & (np.abs(down) < 0.38) & (np.abs(leans_deg) < 75)
     below = (aside < 0.75) & (down > 0.18) & (down < 0.6)
     stray = (further | below) & (notches.openings_deg < 80)
-    misfit += 5 * stray.any(axis=1) + np.minimum(as_middle.min(axis=1), 3) + palm.misfit
+    crowded = ((aside < 0.4) & (np.abs(down + 0.1) < 0.25) & (notches.openings_deg < 60)).sum(axis=1) > 1
+    misfit += 5 * stray.any(axis=1) + 1.5 * crowded + np.minimum(as_middle.min(axis=1), 3) + palm.misfit
     best = int(np.argmin(misfit))
     placement = Placement((0, 0), (1, 0)).with_gaps(notches.tips[[left[best], right[best]]])
     total = float(misfit[best]) + _surface_misfit(placement, silhouette)
+    total += 12 * _holds_one_finger(placement, silhouette.body)
     return Candidate(
         replace(placement, hand=_which_hand(placement, notches)), total, silhouette.bright_ground
     )
 
 
 def _surface_misfit(placement: Placement, silhouette: Silhouette) -> float:
-    """A palm is whole. Fingers held together look like one, but lines run on from the notches at their tips."""
+    """A palm is whole. Closed fingers look like one, but lines run on from the notches at their tips."""
     bare = 1 - float(cut(silhouette.body.astype(np.float32), placement, ROI_BOX, 32).mean())
     profile = np.median(cut(silhouette.picture, placement, _BELOW_GAPS, 70), axis=0)
     sides = np.minimum(profile[:-8], profile[8:])
     dips = 1 - profile[4:-4] / np.maximum(sides, 0.05)
     shallower, deeper = sorted(max(float(part.max()), 0) for part in (dips[:14], dips[-14:]))
     return (bare / 0.07) ** 2 + min((shallower / 0.06) ** 2 + (deeper / 0.2) ** 2, 12)
+
+
+def _holds_one_finger(placement: Placement, body: Array) -> bool:
+    """No finger is as long as 2.4 spans, unless the span is only the width of that finger."""
+    framed = np.pad(body[1:-1, 1:-1].astype(np.float32), 1)
+    shares = cut(framed, placement, _FINGER_REACH, 16).mean(axis=1)
+    return bool(shares.min() > 0.15 and shares.mean() < 0.8)
 
 
 def _which_hand(placement: Placement, notches: Notches) -> Hand | None:

@@ -1,52 +1,65 @@
 """Find a palm in one image, at any size and angle."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from palmlab.core.arrays import Array, Floats
+from palmlab.core.arrays import Array
 from palmlab.core.errors import RoiError
 from palmlab.recognition.roi.gaps import Candidate, best_pair, find_notches
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.refine import refine
 from palmlab.recognition.roi.resample import binned, resized
-from palmlab.recognition.roi.silhouette import silhouettes
+from palmlab.recognition.roi.silhouette import Silhouette, silhouettes
 
 NO_HAND = "No hand is in view."
 SPREAD_FINGERS = "Spread your fingers."
+OFF_CENTRE = "Move your hand to the middle of the view."
+_LEAST_IN_VIEW = 0.7
 _SEARCH_PX = 256
+_PLAIN_SILHOUETTES = 3
 _CONVINCING_MISFIT = 2
-_VOTE = 2.5
-_MISFIT_PER_TURN = 0.3
+_VOTE = 3.5
+_MISFIT_PER_TURN = 0.5
 _WORST_MISFIT = 14
 
 
-def locate(image: Array) -> Placement:
-    """The placement of the hand in a (row, column) image, or `RoiError` saying what to do."""
+def locate(image: Array, *, thorough: bool = True) -> Placement:
+    """The placement of the hand in a (row, column) image, or `RoiError` saying what to do.
+
+    Unless `thorough`, only the silhouettes that suit a plain ground are tried, so that a failure is quick.
+    """
     size_px = math.sqrt(image.size)
     if min(image.shape) < 32:
         raise RoiError(NO_HAND)
     factor = max(1, int(size_px / 400))
     detailed = binned(image, factor)
     shape = np.maximum(np.round(np.array(image.shape) * _SEARCH_PX / size_px), 1).astype(int)
-    found = _search(resized(detailed, *shape))
+    tried = islice(silhouettes(resized(detailed, *shape)), None if thorough else _PLAIN_SILHOUETTES)
+    found = _search(tried)
     rough = found.placement.scaled((detailed.shape / shape)[::-1])
-    return refine(detailed, rough, found.bright_ground).scaled(factor)
+    placement = refine(detailed, rough, found.bright_ground).scaled(factor)
+    if placement.share_in_view(image.shape) < _LEAST_IN_VIEW:
+        raise RoiError(OFF_CENTRE)
+    return placement
 
 
-def _search(image: Floats) -> Candidate:
+def _search(tried: Iterable[Silhouette]) -> Candidate:
     """Each silhouette's best guess is a vote. Voting stops once a guess is convincing."""
     guesses: list[Candidate] = []
     best, least, reason = None, math.inf, NO_HAND
-    for turn, silhouette in enumerate(silhouettes(image)):
+    for turn, silhouette in enumerate(tried):
         guess = None
         for palm in silhouette.palms():
             if palm.misfit >= (guess.misfit if guess else _WORST_MISFIT):
                 break
             notches = find_notches(silhouette.fingers(palm), palm)
-            if len(notches.tips):
-                reason = SPREAD_FINGERS
+            if turn == 0 and reason == NO_HAND and len(notches.tips):
+                off_centre = np.abs(palm.centre / silhouette.body.shape[::-1] - 0.5).max()
+                reason = OFF_CENTRE if off_centre > 0.3 else SPREAD_FINGERS
             rival = best_pair(notches, palm, silhouette)
             if rival and rival.misfit < (guess.misfit if guess else _WORST_MISFIT):
                 guess = rival

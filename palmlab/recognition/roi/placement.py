@@ -71,6 +71,13 @@ class Placement:
         half, bottom = box.width / 2, box.top + box.height
         return self.to_image(np.array([[-half, box.top], [half, box.top], [half, bottom], [-half, bottom]]))
 
+    def share_in_view(self, shape: tuple[int, ...]) -> float:
+        """How much of the ROI lies inside an image of `shape`."""
+        steps = (np.arange(20) + 0.5) / 20
+        grid = np.meshgrid((steps - 0.5) * ROI_BOX.width, ROI_BOX.top + steps * ROI_BOX.height)
+        points = self.to_image(np.stack(grid, axis=-1)) + 0.5
+        return float(((points >= 0) & (points <= shape[::-1])).all(axis=-1).mean())
+
     def with_gaps(self, gaps: Floats) -> Self:
         (left_x, left_y), (right_x, right_y) = gaps.tolist()
         return replace(self, left_gap=(left_x, left_y), right_gap=(right_x, right_y))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats
-from palmlab.recognition.roi.placement import Box, Placement
+from palmlab.recognition.roi.placement import ROI_BOX, ROI_SIZE_PX, Box, Placement
 
 
 def finite(image: Array) -> Floats:
@@ -15,6 +15,11 @@ def finite(image: Array) -> Floats:
     if image.dtype.kind == "f" and not np.isfinite(values).all():
         return np.nan_to_num(values, nan=0, posinf=0, neginf=0)
     return values
+
+
+def noise_level(image: Floats) -> float:
+    """The noise's standard deviation, from differences between neighbours on a sample of the rows."""
+    return 1.05 * float(np.median(np.abs(np.diff(image[:: max(1, len(image) // 16)]))))
 
 
 def binned(image: Array, factor: int) -> Floats:
@@ -37,11 +42,11 @@ def resized(image: Floats, rows: int, columns: int) -> Floats:
     )
 
 
-def window(points: Floats, shape: tuple[int, ...], margin_px: float) -> tuple[slice, slice]:
+def window(points: Floats, shape: tuple[int, ...]) -> tuple[slice, slice]:
     """The rows and columns about (x, y) points, kept inside an image and never empty."""
     size = np.array(shape[::-1])
-    first = np.clip(np.floor(points.min(axis=0) - margin_px), 0, size - 1).astype(int)
-    last = np.clip(np.ceil(points.max(axis=0) + margin_px) + 1, first + 1, size).astype(int)
+    first = np.clip(np.floor(points.min(axis=0)), 0, size - 1).astype(int)
+    last = np.clip(np.ceil(points.max(axis=0)) + 1, first + 1, size).astype(int)
     return slice(int(first[1]), int(last[1])), slice(int(first[0]), int(last[0]))
 
 
@@ -50,13 +55,20 @@ def cut(image: Floats, placement: Placement, box: Box, columns: int) -> Floats:
     rows = round(columns * box.height / box.width)
     # warpAffine cannot average, so warp at about the image's own scale and average afterwards.
     factor = max(1, math.ceil(box.width * placement.span_px / columns - 0.25))
-    step = box.width / (columns * factor)
-    grid = np.array([[step, 0, (step - box.width) / 2], [0, step, box.top + step / 2], [0, 0, 1]])
-    warped = cv2.warpAffine(
-        image,
-        placement.matrix @ grid,
-        (columns * factor, rows * factor),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
+    return resized(
+        _warp(image, placement, box, rows * factor, columns * factor, cv2.INTER_LINEAR), rows, columns
     )
-    return resized(np.asarray(warped), rows, columns)
+
+
+def cut_nearest(image: Array, placement: Placement) -> Floats:
+    """Pixels of the ROI as they are, for counting."""
+    return _warp(finite(image), placement, ROI_BOX, ROI_SIZE_PX, ROI_SIZE_PX, cv2.INTER_NEAREST)
+
+
+def _warp(image: Floats, placement: Placement, box: Box, rows: int, columns: int, method: int) -> Floats:
+    step = box.width / columns
+    grid = np.array([[step, 0, (step - box.width) / 2], [0, step, box.top + step / 2], [0, 0, 1]])
+    matrix, flags = placement.matrix @ grid, method | cv2.WARP_INVERSE_MAP
+    return np.asarray(
+        cv2.warpAffine(image, matrix, (columns, rows), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    )

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats
+from palmlab.recognition.roi.resample import noise_level
 
 _MIN_PALM_RADIUS_PX = 9
 _USUAL_LEAST_RADIUS_PX = 30
@@ -40,13 +41,18 @@ class Silhouette:
         widest_px = float(room.max())
         # What fills the frame's border is the ground, and its notches are fingers.
         ground_misfit = (max(_border_share(body) - 0.5, 0) / 0.12) ** 2
-        for rank in range(3):
+        wider: list[tuple[int, ...]] = []
+        for _ in range(3):
             _, radius_px, _, centre = cv2.minMaxLoc(peaks)
             if radius_px < max(_MIN_PALM_RADIUS_PX, 0.4 * widest_px):
                 return
-            misfit = ground_misfit + 2 * (rank > 0) + 4 * (1 - radius_px / widest_px)
+            misfit = ground_misfit + 2 * bool(wider) + 4 * (1 - radius_px / widest_px)
             misfit += (max(np.log(_USUAL_LEAST_RADIUS_PX / radius_px), 0) / 0.35) ** 2
+            # A wrist parts a palm from a wider sleeve. Nothing narrow parts closed fingers from their palm.
+            ways = (np.linspace(centre, other, 24).round().astype(int).T for other in wider)
+            misfit += 8 * any(room[y, x].min() > 0.85 * radius_px for x, y in ways)
             yield Palm(np.array(centre, float), radius_px, misfit)
+            wider.append(tuple(centre))
             cv2.circle(peaks, centre, round(radius_px), (0,), cv2.FILLED)
 
     def fingers(self, palm: Palm) -> Array:
@@ -66,9 +72,8 @@ class Silhouette:
 def silhouettes(image: Floats) -> Iterator[Silhouette]:
     """Likeliest first. There are none in a frame that holds nothing but noise."""
     smooth = np.asarray(cv2.GaussianBlur(image, (0, 0), 0.6))
-    sample = smooth[::3, ::3]
-    darkest, brightest = np.percentile(sample, [1, 99]).tolist()
-    if brightest - darkest <= 8 * np.median(np.abs(np.diff(sample))):
+    darkest, brightest = np.percentile(smooth[::3, ::3], [1, 99]).tolist()
+    if brightest - darkest <= 4 * noise_level(image):
         return
     levels = np.clip((smooth - darkest) / (brightest - darkest), 0, 1)
     seems_bright = _border_share(levels > _otsu(levels)) > 0.6
