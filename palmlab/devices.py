@@ -33,6 +33,7 @@ class TunableFilter(Device):
     range_nm: tuple[float, float]
     settling_s: float  # The rig file's figure, which calibration may lengthen.
     wire_s: float = 0.0  # What the wire adds to a tune before settling starts, at the least.
+    tuning: Tuning | None = None  # The last that `tune` confirmed; None if it failed.
 
     def check_range(self, wavelengths_nm: Iterable[float]) -> None:
         """Refuse a plan before anything moves."""
@@ -44,6 +45,12 @@ class TunableFilter(Device):
                 f"The filter tunes from {low_nm:g} to {high_nm:g} nm, so it cannot reach {listed} nm. "
                 "Choose bands within its range."
             )
+
+    def tune(self, wavelength_nm: float, cancel: threading.Event | None = None) -> Tuning:
+        """`start_tuning`, remembered, so that the preview knows where other work left the filter."""
+        self.tuning = None
+        self.tuning = self.start_tuning(wavelength_nm, cancel)
+        return self.tuning
 
     @abstractmethod
     def start_tuning(self, wavelength_nm: float, cancel: threading.Event | None = None) -> Tuning:

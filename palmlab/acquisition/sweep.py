@@ -58,7 +58,7 @@ def sweep(
     with Delivery(on_frame) as delivery:
         start_s = clock.now_s()
         clock.wait_until(start_s, cancel)
-        upcoming = tunable.start_tuning(plan[0].wavelength_nm, cancel)
+        upcoming = tunable.tune(plan[0].wavelength_nm, cancel)
         temperatures_c = _temperatures_c(devices)  # The first settling is the one idle moment.
         for step, following in zip(plan, (*plan[1:], None), strict=True):
             tuning = upcoming
@@ -70,7 +70,7 @@ def sweep(
             if following and overlap:
                 clock.wait_until(exposure.started_s + exposure.exposure_s, cancel)
                 try:
-                    upcoming = tunable.start_tuning(following.wavelength_nm, cancel)
+                    upcoming = tunable.tune(following.wavelength_nm, cancel)
                 except DeviceError as error:
                     tuning_error = error  # The frame on the sensor is good; save it first.
             counts = camera.read_frame(cancel)
@@ -79,7 +79,7 @@ def sweep(
             if tuning_error:
                 raise tuning_error
             if following and not overlap:
-                upcoming = tunable.start_tuning(following.wavelength_nm, cancel)
+                upcoming = tunable.tune(following.wavelength_nm, cancel)
     return SweepTiming(end_s - start_s, limit_s(plan, devices, settling_s))
 
 

@@ -9,10 +9,8 @@ from palmlab.core.plan import PAPER_FRAME_SHAPE
 from palmlab_simulators.light_path import Light, photon_flux
 
 OFFSET_COUNTS = 64.0
-_QUANTUM_EFFICIENCY = {
-    **{420: 0.45, 500: 0.55, 600: 0.65, 700: 0.55, 800: 0.38, 900: 0.20},
-    **{960: 0.11, 1000: 0.065, 1050: 0.025, 1100: 0.006},
-}
+_EFFICIENCY_AT_NM = (420, 500, 600, 700, 800, 900, 960, 1000, 1050, 1100)
+_EFFICIENCY = (0.45, 0.55, 0.65, 0.55, 0.38, 0.20, 0.11, 0.065, 0.025, 0.006)
 _COUNTS_PER_S = 1.45e6  # For unit flux, efficiency and reflectance.
 _ELECTRONS_PER_COUNT = 10.0
 _READ_NOISE_COUNTS = 1.5
@@ -71,7 +69,7 @@ class Sensor:
         return signal
 
     def _lit(self, light: Light, wavelength_nm: float, share: float) -> Floats:
-        efficiency = np.interp(wavelength_nm, list(_QUANTUM_EFFICIENCY), list(_QUANTUM_EFFICIENCY.values()))
+        efficiency = np.interp(wavelength_nm, _EFFICIENCY_AT_NM, _EFFICIENCY)
         rate = _COUNTS_PER_S * photon_flux(wavelength_nm) * efficiency * light.lamp_level
         reflectance = light.scene.reflectance(wavelength_nm, light.scene_time_s, self.shape)
         return reflectance * np.float32(rate * share * light.exposure_s)

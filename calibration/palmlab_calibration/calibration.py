@@ -1,0 +1,109 @@
+"""What calibrating a rig found, and for how long it holds."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from palmlab.core.arrays import Floats
+from palmlab.core.errors import CalibrationError
+from palmlab.core.plan import Plan, Step
+from palmlab.core.references import References
+
+GOOD_SIGNAL_TO_NOISE = 30.0
+_SAME_BAND_NM = 0.005
+_CLOCK_SLACK_H = 0.1
+_AGAIN = "Run `palmlab calibrate` again."
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Two bands that look very different on the white target, and an exposure that saturates neither."""
+
+    bright_nm: float
+    dim_nm: float
+    exposure_s: float
+
+
+@dataclass(frozen=True, eq=False)
+class WhiteStep:
+    created_utc: str
+    setup: str  # The devices and the frame, which the dark step must find unchanged.
+    fingerprint: str  # Of the rig's settings, if it was given.
+    wavelengths_nm: tuple[float, ...]
+    exposures_s: tuple[float, ...]
+    noise_counts: tuple[float, ...]
+    white_reflectance: float
+    frames: int
+    settling_s: float
+    overlap: bool
+    probe: Probe
+    counts: Floats  # Means (band, row, column).
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    id: str
+    created_utc: str  # When the white reference was taken.
+    simulated: bool
+    fingerprint: str  # Of the rig's settings.
+    identities: Mapping[str, str]
+    wavelengths_nm: tuple[float, ...]
+    exposures_s: tuple[float, ...]
+    references: References  # Coarse: the copy that goes in each cube.
+    settling_s: float
+    overlap: bool
+    signal_to_noise: tuple[float, ...]  # Of one pixel in one frame of the white target.
+    full_references: References | None = None  # Held only from measuring until saving.
+
+    def plan(self, bands_nm: Iterable[float] | None = None) -> Plan:
+        bands = self.bands_at(self.wavelengths_nm if bands_nm is None else bands_nm)
+        return tuple(Step(self.wavelengths_nm[band], self.exposures_s[band]) for band in bands)
+
+    def references_for(self, plan: Plan) -> References:
+        bands = self.bands_at(step.wavelength_nm for step in plan)
+        for band, step in zip(bands, plan, strict=True):
+            if step.exposure_s != self.exposures_s[band]:
+                raise CalibrationError(
+                    f"{step.wavelength_nm:g} nm was calibrated at {self.exposures_s[band] * 1e3:g} ms, not "
+                    f"{step.exposure_s * 1e3:g} ms. Use the calibrated exposure."
+                )
+        return self.references.select(bands)
+
+    def bands_at(self, wavelengths_nm: Iterable[float]) -> list[int]:
+        return [self._band_at(wavelength_nm) for wavelength_nm in wavelengths_nm]
+
+    def age_h(self) -> float:
+        return hours_since(self.created_utc)
+
+    def require_fresh(self, fingerprint: str, identities: Mapping[str, str], max_age_h: float) -> None:
+        if fingerprint != self.fingerprint:
+            raise CalibrationError(f"The calibration is stale: the rig's settings have changed. {_AGAIN}")
+        for name in sorted({*identities, *self.identities}):
+            was, now = (found.get(name, "absent") for found in (self.identities, identities))
+            if was != now:
+                raise CalibrationError(
+                    f"The calibration is stale: the {name} was {was} and is now {now}. {_AGAIN}"
+                )
+        age_h = self.age_h()
+        if age_h < -_CLOCK_SLACK_H:
+            raise CalibrationError(
+                f"The calibration is dated {self.created_utc}, in the future. Check this computer's clock. {_AGAIN}"
+            )
+        if age_h > max_age_h:
+            raise CalibrationError(
+                f"The calibration is stale: it is {age_h:.1f} h old, and the limit is {max_age_h:g} h. {_AGAIN}"
+            )
+
+    def _band_at(self, wavelength_nm: float) -> int:
+        for band, calibrated_nm in enumerate(self.wavelengths_nm):
+            if abs(calibrated_nm - wavelength_nm) <= _SAME_BAND_NM:
+                return band
+        nearest_nm = min(self.wavelengths_nm, key=lambda nm: abs(nm - wavelength_nm))
+        raise CalibrationError(
+            f"{wavelength_nm:g} nm is not calibrated; the nearest band is {nearest_nm:g} nm. "
+            "Choose that, or calibrate again with this band."
+        )
+
+
+def hours_since(time_utc: str) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(time_utc)).total_seconds() / 3600

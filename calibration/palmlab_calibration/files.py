@@ -1,0 +1,128 @@
+"""Calibrations, and the white step that waits for its dark one, as HDF5 files."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5f
+
+from palmlab.core.arrays import Array, Floats
+from palmlab.core.errors import CalibrationError, InputError
+from palmlab.core.references import References
+from palmlab.storage import hdf5
+from palmlab.storage.atomic import replacing
+from palmlab.storage.checks import check_layout, check_version, reading
+from palmlab.storage.chunks import create_stack, open_stack
+from palmlab_calibration.calibration import Calibration, Probe, WhiteStep
+
+FORMAT_VERSION = 1
+_WHITE_STEP = "a palmlab white reference"
+_CALIBRATION = "a palmlab calibration"
+
+
+def save_white(path: Path, white: WhiteStep) -> None:
+    facts = _facts(white, "counts") | {"probe": asdict(white.probe)}
+    with _writing(path, _WHITE_STEP, facts) as file:
+        _write_stack(file, "white", white.counts)
+
+
+def load_white(path: Path) -> WhiteStep:
+    with _reading(path, _WHITE_STEP) as (file, facts):
+        facts["probe"] = Probe(**facts["probe"])
+        return WhiteStep(**facts, counts=_read_stack(path, file, "white"))
+
+
+def save_calibration(path: Path, calibration: Calibration) -> None:
+    coarse, full = calibration.references, calibration.full_references
+    if full is None:
+        raise CalibrationError(
+            f"A loaded calibration lacks its full references, so it cannot be saved as {path}. Copy its file."
+        )
+    with _writing(path, _CALIBRATION, _facts(calibration, "references", "full_references")) as file:
+        hdf5.write_attribute(file, "bin_px", coarse.bin_px)
+        hdf5.write_array(file, "coarse_dark", coarse.dark)
+        hdf5.write_array(file, "coarse_white", coarse.white)
+        hdf5.write_array(file, "bad_pixels", coarse.bad_pixels)
+        _write_stack(file, "white", full.white)
+        first_bands = np.unique(calibration.exposures_s, return_index=True)[1]
+        _write_stack(file, "dark_by_exposure", full.dark[first_bands])
+
+
+def load_calibration(path: Path) -> Calibration:
+    """With the coarse references only."""
+    with _reading(path, _CALIBRATION) as (file, facts):
+        return _read_calibration(path, file, facts)
+
+
+def load_full_references(path: Path, bands_nm: Iterable[float] | None = None) -> References:
+    """At every pixel, in half precision; of all bands, or of `bands_nm` in that order."""
+    with _reading(path, _CALIBRATION) as (file, facts):
+        calibration = _read_calibration(path, file, facts)
+        bands = calibration.bands_at(calibration.wavelengths_nm if bands_nm is None else bands_nm)
+        darks = np.unique(calibration.exposures_s, return_inverse=True)[1][bands]
+        return References(
+            _read_stack(path, file, "dark_by_exposure", darks.tolist()),
+            _read_stack(path, file, "white", bands),
+            1,
+            calibration.references.bad_pixels,
+        )
+
+
+def _facts(value: WhiteStep | Calibration, *but: str) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.name not in but}
+
+
+@contextmanager
+def _writing(path: Path, kind: str, facts: dict[str, Any]) -> Iterator[h5f.FileID]:
+    with replacing(path) as temporary, hdf5.creating(temporary) as (file, _):
+        hdf5.write_attribute(file, "kind", kind)
+        hdf5.write_attribute(file, "format_version", FORMAT_VERSION)
+        hdf5.write_attribute(file, "facts", json.dumps(facts))
+        yield file
+
+
+@contextmanager
+def _reading(path: Path, kind: str) -> Iterator[tuple[h5f.FileID, dict[str, Any]]]:
+    with reading(path, kind), h5py.File(h5f.open(os.fsencode(path), h5f.ACC_RDONLY)) as opened:
+        file = opened.id
+        hdf5.own_names(path, file)
+        if hdf5.read_attribute(file, "kind") != kind.encode():
+            raise InputError(f"{path} is not {kind}. Run `palmlab calibrate` to make one.")
+        check_version(path, hdf5.read_attribute(file, "format_version"), FORMAT_VERSION)
+        facts = json.loads(hdf5.read_attribute(file, "facts"))
+        yield file, {name: tuple(fact) if isinstance(fact, list) else fact for name, fact in facts.items()}
+
+
+def _read_calibration(path: Path, file: h5f.FileID, facts: dict[str, Any]) -> Calibration:
+    dark, white, bad_pixels = (
+        hdf5.read_array(hdf5.open_dataset(path, file, name)[0])
+        for name in ("coarse_dark", "coarse_white", "bad_pixels")
+    )
+    references = References(dark, white, hdf5.read_attribute(file, "bin_px"), bad_pixels)
+    return Calibration(**facts, references=references)
+
+
+def _write_stack(file: h5f.FileID, name: str, images: Array) -> None:
+    stack = create_stack(file, name, images.shape, images.dtype)
+    for index, image in enumerate(images):
+        stack.write(index, image)
+
+
+def _read_stack(path: Path, file: h5f.FileID, name: str, indices: list[int] | None = None) -> Floats:
+    dataset, settings = hdf5.open_dataset(path, file, name)
+    check_layout(path, dataset.shape, dataset.dtype)
+    count, rows, columns = dataset.shape
+    stack = open_stack(dataset, settings)
+    if stack is None:
+        raise ValueError(f"/{name} was repacked")
+    wanted = range(count) if indices is None else indices
+    images = np.empty((len(wanted), rows, columns), dataset.dtype)
+    for image, index in zip(images, wanted, strict=True):
+        image[:] = stack.read(index, range(rows), range(columns))
+    return images

@@ -1,0 +1,101 @@
+"""How long the filter takes to settle, and whether it may move during readout."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from palmlab.acquisition.sweep import sweep
+from palmlab.core.errors import CalibrationError
+from palmlab.core.plan import Step
+from palmlab_calibration.bench import Bench, mean_counts
+from palmlab_calibration.calibration import Probe
+
+_REPEATS = 5
+_MAX_UNSETTLED = 0.002  # The part of a frame that may come from the band before.
+_MAX_OVERLAPPED = 0.001
+_MAX_UNSEEN = 0.02  # If noise could hide more than this, nothing is proved.
+_NOISE_SIGMAS = 5
+_RESOLUTION_S = 0.002
+_MARGIN = 1.03
+_PROOF_EXPOSURE_S = 0.001  # The shorter it is, the more of it a late start spoils.
+
+
+@dataclass(frozen=True)
+class _Level:
+    """Mean counts at one band, and how far they stray from frame to frame."""
+
+    counts: float
+    noise_counts: float
+
+    @classmethod
+    def of(cls, levels: list[float]) -> Self:
+        return cls(float(np.mean(levels)), _NOISE_SIGMAS * float(np.std(levels, ddof=1)))
+
+    def matches(self, counts: float, tolerance_counts: float) -> bool:
+        return abs(counts - self.counts) <= max(tolerance_counts, self.noise_counts)
+
+
+def patient_settling_s(rig_settling_s: float) -> float:
+    """A wait that is trusted before anything is measured."""
+    return max(3.0, 3 * rig_settling_s)
+
+
+def measure_settling_s(bench: Bench, probe: Probe) -> float:
+    """The rig file's figure if that is long enough, both to the dim band and back. `bench` must be patient."""
+    settling_s = bench.devices.filter.settling_s
+    for done, move_nm in enumerate([(probe.bright_nm, probe.dim_nm), (probe.dim_nm, probe.bright_nm)]):
+        bench.monitor.report("Measuring the filter's settling time", done, 2)
+        settling_s = _settling_s(bench, *move_nm, probe.exposure_s, settling_s)
+    return settling_s
+
+
+def _settling_s(bench: Bench, from_nm: float, to_nm: float, exposure_s: float, at_least_s: float) -> float:
+    def settled_after(wait_s: float) -> bool:
+        start = bench.level(from_nm, exposure_s)
+        early = replace(bench, settling_s=wait_s).level(to_nm, exposure_s)
+        # Taken straight afterwards, so that a slow drift of the lamps is not taken for the filter's.
+        bench.wait(bench.settling_s)
+        final = _Level.of([bench.level(to_nm, exposure_s) for _ in range(_REPEATS)])
+        return final.matches(early, _MAX_UNSETTLED * abs(start - final.counts))
+
+    if settled_after(at_least_s):
+        return at_least_s
+    too_short_s, enough_s = at_least_s, bench.settling_s
+    if not settled_after(enough_s):
+        raise CalibrationError(
+            f"The filter has not settled {enough_s:g} s after a change from {from_nm:g} to {to_nm:g} nm. "
+            "Let it warm up, or raise settling_s in the rig file, then calibrate again."
+        )
+    while enough_s - too_short_s > max(_RESOLUTION_S, 0.01 * enough_s):
+        middle_s = (too_short_s + enough_s) / 2
+        too_short_s, enough_s = (too_short_s, middle_s) if settled_after(middle_s) else (middle_s, enough_s)
+    return math.ceil((enough_s + exposure_s) * _MARGIN * 1e3) / 1e3
+
+
+def overlap_is_safe(bench: Bench, probe: Probe) -> bool:
+    """Whether sweeps between two very different bands give the same frames with and without overlap."""
+    exposure_s = bench.offered_exposure_s(min(_PROOF_EXPOSURE_S, probe.exposure_s))
+    plan = (Step(probe.dim_nm, exposure_s), Step(probe.bright_nm, exposure_s)) * _REPEATS
+
+    def levels(overlap: bool) -> list[float]:
+        bench.monitor.report("Testing whether the filter may move during readout", int(overlap), 2)
+        found: list[float] = []
+        sweep(
+            plan,
+            bench.devices,
+            lambda frame: found.append(mean_counts(frame)),
+            overlap=overlap,
+            settling_s=bench.settling_s,
+            cancel=bench.monitor.cancel,
+        )
+        return found
+
+    one_at_a_time, overlapped = levels(False), levels(True)
+    dim, bright = _Level.of(one_at_a_time[::2]), _Level.of(one_at_a_time[1::2])
+    contrast = bright.counts - dim.counts
+    return max(dim.noise_counts, bright.noise_counts) < _MAX_UNSEEN * contrast and all(
+        level.matches(counts, _MAX_OVERLAPPED * contrast)
+        for level, counts in zip((dim, bright) * _REPEATS, overlapped, strict=True)
+    )
