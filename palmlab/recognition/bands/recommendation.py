@@ -7,10 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from palmlab.core.arrays import Floats, Integers
-from palmlab.recognition.bands.result import Best, Margin, Recommendation, bands_text
-
-CEILING = 0.995
-CONFIDENCE = 0.95
+from palmlab.recognition.bands.result import CEILING, CONFIDENCE, Best, Margin, Recommendation, bands_text
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,7 @@
-"""What a band study found. Rates are fractions; `cu` is None for the orientation code."""
+"""What a band study found, and the settings that its figures rest on.
+
+Rates are fractions; `cu` is None for the orientation code.
+"""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -6,6 +9,12 @@ from typing import Any
 from palmlab.core.arrays import Floats
 
 NEAR_INFRARED_FROM_NM = 755.0  # The paper's visible range ends at 750 nm, and its infrared starts at 760.
+MAX_GROUPS = 40  # Of people. They bound the error counts' memory, whatever the size of the study.
+HELD_OUT_PARTS = 5
+RESAMPLES = 200
+CONFIDENCE = 0.95
+CEILING = 0.995
+HARDEST_SHARE = 0.05  # Of the probes: those over which a margin is averaged.
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,8 @@ import numpy as np
 from palmlab.core.arrays import Counts, Floats, Integers, Mask
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.combinations import members
+from palmlab.recognition.bands.result import HELD_OUT_PARTS, MAX_GROUPS, RESAMPLES
 
-MAX_GROUPS = 40
-HELD_OUT_PARTS = 5
-RESAMPLES = 200
 LEADERS = 11
 
 _COMBINATIONS_AT_ONCE = 4096

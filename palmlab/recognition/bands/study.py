@@ -14,7 +14,15 @@ from palmlab.recognition.bands.combinations import members
 from palmlab.recognition.bands.correlation import correlation_map
 from palmlab.recognition.bands.experiment import Experiment
 from palmlab.recognition.bands.recommendation import Contender, recommend
-from palmlab.recognition.bands.result import NEAR_INFRARED_FROM_NM, BandStudy, Best, Choice, Curve, Margin
+from palmlab.recognition.bands.result import (
+    HARDEST_SHARE,
+    NEAR_INFRARED_FROM_NM,
+    BandStudy,
+    Best,
+    Choice,
+    Curve,
+    Margin,
+)
 from palmlab.recognition.bands.search import size_slices
 from palmlab.recognition.bands.selection import Tally
 from palmlab.recognition.matcher import MatcherName, make_matcher
@@ -24,7 +32,6 @@ MAX_COMBINATIONS = 50_000_000  # Over all sizes and values of Cu. Five of 69 ban
 MAX_DECISIONS = 4 * 10**12  # Combinations times probes.
 MAX_CUS = 20
 MARGIN_CANDIDATES = 12
-HARDEST_SHARE = 0.05
 
 
 def study_bands(

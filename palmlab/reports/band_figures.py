@@ -1,0 +1,159 @@
+"""The band study's figures. Each takes the study and whether its palms are simulated."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
+
+from palmlab.core.arrays import Floats
+from palmlab.recognition.bands.result import BandStudy, Best, bands_text
+from palmlab.reports.band_paper import SINGLE_BANDS, paper_best, paper_cu
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers and show on light and dark pages.
+_COLOURS = ("#e69f00", "#009e73", "#3a8fd0", "#cc79a7", "#d55e00")
+_GREY = "#888888"
+_RANK1 = "Rank-1 accuracy (%)"
+_WAVELENGTH = "Wavelength (nm)"
+_PAPER_STYLE: dict[str, Any] = {"marker": "D", "markerfacecolor": "none", "linestyle": "none"}
+
+
+def accuracy_figure(study: BandStudy, simulated: bool) -> Figure:
+    """The paper's figure 3, with the points that its text gives."""
+    figure = _figure("Accuracy of each band", simulated, (8, 4.2))
+    axes = figure.subplots()
+    keys = []
+    for index, curve in enumerate(study.curves):
+        colour = _colour(index)
+        keys += axes.plot(
+            study.wavelengths_nm, 100 * curve.band_rank1, ".-", color=colour, label=cu_text(curve.cu)
+        )
+        for point in (point for point in SINGLE_BANDS if point.cu == paper_cu(curve.cu)):
+            axes.plot(point.bands_nm, [100 * point.rank1], color=colour, **_PAPER_STYLE)
+    if len(axes.lines) > len(keys):
+        keys.append(Line2D([], [], color=_GREY, label="The paper's palms", **_PAPER_STYLE))
+    axes.set(xlabel=_WAVELENGTH, ylabel=_RANK1)
+    _finish(axes, keys)
+    return figure
+
+
+def sizes_figure(study: BandStudy, simulated: bool) -> Figure:
+    figure = _figure("What each further band adds", simulated, (8, 4.2))
+    axes = figure.subplots()
+    keys = []
+    for index, curve in enumerate(study.curves):
+        colour, winners = _colour(index), _winners(study, curve.cu)
+        sizes = [best.size for best in winners]
+        keys += axes.plot(
+            sizes, [100 * best.rank1 for best in winners], "o-", color=colour, label=cu_text(curve.cu)
+        )
+        axes.plot(
+            sizes, 100 * np.array([best.held_out_rank1 for best in winners], float), "x--", color=colour
+        )
+        for point in filter(None, (paper_best(curve.cu, size) for size in sizes)):
+            axes.plot([point.size], [100 * point.rank1], color=colour, **_PAPER_STYLE)
+    if len(axes.lines) > 2 * len(keys):
+        keys.append(Line2D([], [], color=_GREY, label="The paper's palms", **_PAPER_STYLE))
+    if study.best[0].held_out_rank1 is not None:
+        keys.append(Line2D([], [], color=_GREY, marker="x", linestyle="--", label="Held out"))
+    axes.set(xlabel="Bands", ylabel=_RANK1, xticks=range(1, study.best[-1].size + 1))
+    _finish(axes, keys)
+    return figure
+
+
+def pairs_figure(study: BandStudy, simulated: bool) -> Figure | None:
+    """At the recommended Cu. None if pairs were not searched."""
+    cu = study.recommendation.cu
+    accuracy = next(curve.pair_rank1 for curve in study.curves if curve.cu == cu)
+    if accuracy is None:
+        return None
+    figure = _figure(f"Accuracy of every pair, {cu_text(cu)}", simulated, (5.6, 5))
+    axes = figure.subplots()
+    # The contest is among the good pairs; a scale that reached the worst would show those as one colour.
+    top, quartile = 100 * accuracy.max(), 100 * np.quantile(accuracy, 0.25)
+    floor = max(min(quartile, top - 1), top - 15)
+    image = _map(axes, study, 100 * accuracy, "viridis", floor, top)
+    figure.colorbar(
+        image, label=_RANK1, extend="min" if floor > 100 * accuracy.min() else "neither", shrink=0.8
+    )
+    best = _winners(study, cu)[1].bands_nm
+    label = f"Best: {bands_text(best)} nm"
+    cell = np.searchsorted(study.wavelengths_nm, best)
+    axes.plot(cell, cell[::-1], "o", color="#e4002b", markerfacecolor="none", markersize=9, label=label)
+    figure.legend(loc="outside lower center", frameon=False)
+    return figure
+
+
+def correlation_figure(study: BandStudy, simulated: bool) -> Figure:
+    """The paper's figure 4."""
+    figure = _figure("Correlation between bands", simulated, (5.6, 5))
+    image = _map(figure.subplots(), study, study.correlation, "gray", min(study.correlation.min(), 0.99), 1)
+    figure.colorbar(image, label="Pearson correlation", shrink=0.8)
+    return figure
+
+
+def wins_figure(study: BandStudy, simulated: bool) -> Figure | None:
+    """At the recommended Cu. None if there was only one person to resample."""
+    cu = study.recommendation.cu
+    shares = [best.band_wins for best in _winners(study, cu) if best.band_wins is not None]
+    if not shares:
+        return None
+    title = f"How often each band wins when people are resampled, {cu_text(cu)}"
+    figure = _figure(title, simulated, (8, 1.2 + 1.1 * len(shares)))
+    rows = figure.subplots(len(shares), sharex=True, sharey=True, squeeze=False)[:, 0]
+    width_nm = 0.8 * np.diff(study.wavelengths_nm).min(initial=20)
+    for size, (axes, wins) in enumerate(zip(rows, shares, strict=True), 1):
+        axes.bar(study.wavelengths_nm, 100 * np.array(wins), width_nm, color=_COLOURS[2])
+        axes.set(ylim=(0, 100), ylabel=f"Best {size} (%)")
+        _finish(axes, [])
+    rows[-1].set_xlabel(_WAVELENGTH)
+    return figure
+
+
+FIGURES: dict[str, Callable[[BandStudy, bool], Figure | None]] = {
+    "accuracy": accuracy_figure,
+    "sizes": sizes_figure,
+    "pairs": pairs_figure,
+    "wins": wins_figure,
+    "correlation": correlation_figure,
+}
+
+
+def cu_text(cu: float | None) -> str:
+    return "orientation code" if cu is None else f"Cu {cu:g}"
+
+
+def _winners(study: BandStudy, cu: float | None) -> list[Best]:
+    return [best for best in study.best if best.cu == cu]
+
+
+def _colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def _figure(title: str, simulated: bool, size_in: tuple[float, float]) -> Figure:
+    figure = Figure(figsize=size_in, layout="constrained")
+    figure.suptitle(f"{title} (SIMULATED)" if simulated else title, fontsize="medium", fontweight="bold")
+    return figure
+
+
+def _finish(axes: Axes, keys: list[Line2D]) -> None:
+    axes.grid(color=_GREY, alpha=0.25)
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    if keys:
+        axes.figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False)
+
+
+def _map(axes: Axes, study: BandStudy, values: Floats, colours: str, low: float, high: float) -> AxesImage:
+    """A cell for each band, since chosen wavelengths need not be evenly spaced."""
+    nm = study.wavelengths_nm
+    ticks = range(0, len(nm), -(-len(nm) // 7))
+    labels = [f"{nm[band]:g}" for band in ticks]
+    axes.set_xticks(ticks, labels)
+    axes.set_yticks(ticks, labels)
+    axes.set(xlabel=_WAVELENGTH, ylabel=_WAVELENGTH)
+    return axes.imshow(values, cmap=colours, vmin=low, vmax=high, origin="lower", interpolation="none")

@@ -1,0 +1,79 @@
+"""The band study as CSV files, one observation a row."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from pathlib import Path
+
+from palmlab.recognition.bands.result import BandStudy, Choice
+from palmlab.reports.band_paper import paper_best
+from palmlab.storage.tables import write_table
+
+Row = Sequence[object]
+
+
+def write_band_tables(
+    study: BandStudy, folder: Path, simulated: bool, failures: Sequence[tuple[str, str]]
+) -> list[str]:
+    """Returns the files' names. Every row says whether it is simulated, so that an excerpt does too."""
+    tables = {
+        "best.csv": _best(study),
+        "ranking.csv": _ranking(study),
+        "bands.csv": _bands(study),
+        "pairs.csv": _pairs(study),
+        "wins.csv": _wins(study),
+        "correlation.csv": _correlation(study),
+        "failures.csv": iter([("sample", "reason"), *failures]),
+    }
+    data = "simulated" if simulated else "measured"
+    for name, rows in tables.items():
+        header = [*map(str, next(rows)), "data"]
+        write_table(folder / name, header, ([*row, data] for row in rows))
+    return list(tables)
+
+
+def _listed(choice: Choice) -> str:
+    """Joined so that no spreadsheet can read two wavelengths as one number."""
+    return " + ".join(f"{nm:g}" for nm in choice.bands_nm)
+
+
+def _best(study: BandStudy) -> Iterator[Row]:
+    yield "cu", "size", "bands_nm", "rank1", "held_out_rank1", "tied", "paper_bands_nm", "paper_rank1"
+    for best in study.best:
+        paper = paper_best(best.cu, best.size)
+        published = (_listed(paper), paper.rank1) if paper else (None, None)
+        yield best.cu, best.size, _listed(best), best.rank1, best.held_out_rank1, best.tied, *published
+
+
+def _ranking(study: BandStudy) -> Iterator[Row]:
+    yield "cu", "size", "place", "bands_nm", "rank1"
+    for best in study.best:
+        for place, choice in enumerate([best, *best.runners_up], 1):
+            yield best.cu, best.size, place, _listed(choice), choice.rank1
+
+
+def _bands(study: BandStudy) -> Iterator[Row]:
+    yield "cu", "wavelength_nm", "rank1"
+    for curve in study.curves:
+        for nm, rank1 in zip(study.wavelengths_nm, curve.band_rank1.tolist(), strict=True):
+            yield curve.cu, nm, rank1
+
+
+def _pairs(study: BandStudy) -> Iterator[Row]:
+    yield "cu", "first_nm", "second_nm", "rank1"
+    for curve in study.curves:
+        if curve.pair_rank1 is not None:
+            for (first, first_nm), (second, second_nm) in combinations(enumerate(study.wavelengths_nm), 2):
+                yield curve.cu, first_nm, second_nm, curve.pair_rank1[first, second]
+
+
+def _wins(study: BandStudy) -> Iterator[Row]:
+    yield "cu", "size", "wavelength_nm", "share_of_resamples"
+    for best in study.best:
+        for nm, share in zip(study.wavelengths_nm, best.band_wins or (), strict=False):
+            yield best.cu, best.size, nm, share
+
+
+def _correlation(study: BandStudy) -> Iterator[Row]:
+    yield "first_nm", "second_nm", "correlation"
+    for (first, first_nm), (second, second_nm) in combinations(enumerate(study.wavelengths_nm), 2):
+        yield first_nm, second_nm, study.correlation[first, second]
