@@ -10,6 +10,7 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.errors import InputError, PalmlabError
 from palmlab.core.limits import check_cube_size
+from palmlab.core.references import References
 from palmlab.storage.atomic import disk_errors
 
 
@@ -63,10 +64,24 @@ def checked_finite(path: Path, band: int, values: Array) -> Array:
     return values
 
 
-def checked_exposures(path: Path, exposures_s: Any, bands: int) -> Floats:
-    values = np.asarray(exposures_s, np.float64)
+def checked_per_band(path: Path, name: str, listed: Any, bands: int) -> Floats:
+    values = np.asarray(listed, np.float64)
     if values.shape != (bands,) or not np.isfinite(values).all():
-        raise InputError(
-            f"{path} does not list one finite exposure for each of its {bands} bands. Correct it."
-        )
+        raise InputError(f"{path} does not list one finite {name} for each of its {bands} bands. Correct it.")
     return values
+
+
+def check_references(path: Path, references: References, bands: int) -> None:
+    dark, white, bad_pixels = references.dark, references.white, references.bad_pixels
+    if not (
+        references.bin_px > 0
+        and dark.shape == white.shape
+        and (dark.ndim, len(dark)) == (3, bands)
+        and (not bad_pixels.size or (bad_pixels.shape[1:] == (2,) and bad_pixels.dtype.kind in "iu"))
+        and np.isfinite(dark).all()
+        and np.isfinite(white).all()
+    ):
+        raise InputError(
+            f"The references for {path} hold non-finite values or do not fit its {bands} bands. "
+            "Calibrate again, or restore the file from a backup."
+        )

@@ -13,7 +13,7 @@ from isal import igzip_lib, isal_zlib
 
 from palmlab.core.arrays import Array
 
-_TILE_PX = 256
+_TILE_PX = 128
 _FILTERS = [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE]
 
 
@@ -39,15 +39,16 @@ class Stack:
                 self._dataset.write_direct_chunk((index, top, left), _deflate(tile))
 
     def read(self, index: int, rows: range, columns: range) -> Array:
-        bits = np.empty((len(rows), len(columns)), self._unsigned)
+        planes = np.empty((self._dtype.itemsize, len(rows), len(columns)), np.uint8)
+        across = list(_overlaps(columns, self._tile[1]))
         for top, tile_rows, window_rows in _overlaps(rows, self._tile[0]):
-            for left, tile_columns, window_columns in _overlaps(columns, self._tile[1]):
-                planes = self._inflate((index, top, left))[:, tile_rows, tile_columns]
-                merged = planes[-1].astype(self._unsigned)
-                for plane in planes[-2::-1]:
-                    merged <<= 8
-                    merged |= plane
-                bits[window_rows, window_columns] = merged
+            for left, tile_columns, window_columns in across:
+                tile = self._inflate((index, top, left))
+                planes[:, window_rows, window_columns] = tile[:, tile_rows, tile_columns]
+        bits = planes[-1].astype(self._unsigned, copy=False)
+        for plane in planes[-2::-1]:
+            bits <<= 8
+            bits |= plane
         return bits.view(self._dtype)
 
     def _inflate(self, corner: tuple[int, int, int]) -> Array:
@@ -83,7 +84,12 @@ def open_stack(dataset: h5d.DatasetID, settings: h5p.PropDCID) -> Stack | None:
 
 
 def _deflate(planes: Array) -> bytes:
-    return isal_zlib.compress(planes.tobytes(), 1)
+    """Noisy low bytes and smooth high bytes each get their own code table: smaller, and faster to read."""
+    deflater = isal_zlib.compressobj(1)
+    parts = []
+    for plane in planes[:-1]:
+        parts += [deflater.compress(plane.tobytes()), deflater.flush(isal_zlib.Z_FULL_FLUSH)]
+    return b"".join([*parts, deflater.compress(planes[-1].tobytes()), deflater.flush()])
 
 
 def _overlaps(window: range, tile_px: int) -> Iterator[tuple[int, slice, slice]]:

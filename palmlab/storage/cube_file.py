@@ -17,12 +17,22 @@ from palmlab.core.labels import Label
 from palmlab.core.references import WHOLE, References
 from palmlab.storage import hdf5
 from palmlab.storage.atomic import replacing, sha256_of
-from palmlab.storage.checks import check_layout, check_version, checked_finite, checked_wavelengths, reading
+from palmlab.storage.checks import (
+    check_layout,
+    check_references,
+    check_version,
+    checked_finite,
+    checked_per_band,
+    checked_wavelengths,
+    reading,
+)
 from palmlab.storage.chunks import create_stack, open_stack
 from palmlab.storage.description import RecordedCube, info_from_json, info_to_json
+from palmlab.storage.spans import span
 
 CUBE_FORMAT_VERSION = 1
 _KIND = "an HDF5 cube"
+_WORTH_COMPRESSING_BYTES = 2**17
 
 
 class CubeFile(RecordedCube):
@@ -40,18 +50,16 @@ class CubeFile(RecordedCube):
 
     def band(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
         index = range(self.shape[0])[index]
-        (rows_read, row_step), (columns_read, column_step) = (
-            _span(range(self.shape[1])[rows]),
-            _span(range(self.shape[2])[columns]),
-        )
+        down, row_step = span(rows, self.shape[1])
+        across, column_step = span(columns, self.shape[2])
         with reading(self.path, _KIND):
             if self._stack:
-                values = self._stack.read(index, rows_read, columns_read)
+                values = self._stack.read(index, down, across)
             else:
-                window = np.s_[
-                    index, rows_read.start : rows_read.stop, columns_read.start : columns_read.stop
+                values = h5py.Dataset(self._dataset)[
+                    index, down.start : down.stop, across.start : across.stop
                 ]
-                values = h5py.Dataset(self._dataset)[window].astype(self.dtype, copy=False)
+                values = values.astype(self.dtype, copy=False)
         return checked_finite(self.path, index, values[::row_step, ::column_step])
 
     def close(self) -> None:
@@ -63,9 +71,7 @@ class CubeFile(RecordedCube):
         own_info = _read_info(self.path, self._file)
         self.info = own_info or CubeInfo()
         if missing := {"cube", "wavelength_nm"} - self._names:
-            raise InputError(
-                f"{self.path} has no /{min(missing)}. Save it with /cube (band, row, column) and /wavelength_nm."
-            )
+            raise InputError(f"{self.path} has no /{min(missing)}. Save it with /cube and /wavelength_nm.")
         self._dataset, settings = hdf5.open_dataset(self.path, self._file, "cube")
         if self._dataset.rank != 3:
             raise InputError(f"/cube in {self.path} does not have 3 axes. Save it as (band, row, column).")
@@ -93,24 +99,14 @@ class CubeFile(RecordedCube):
     def _per_band(self, name: str) -> Floats | None:
         if name not in self._names:
             return None
-        values = self._array(name).astype(np.float64)
-        if values.shape != self.shape[:1] or not np.isfinite(values).all():
-            raise ValueError(f"/{name} does not hold one finite number for each band")
-        return values
+        return checked_per_band(self.path, name, self._array(name), self.shape[0])
 
     def _references(self) -> References:
         dark, white, bad_pixels = map(self._array, ("reference_dark", "reference_white", "bad_pixels"))
         bin_px = int(hdf5.read_attribute(self._file, "reference_bin_px"))
-        if not (
-            bin_px > 0
-            and dark.shape == white.shape
-            and (dark.ndim, len(dark)) == (3, self.shape[0])
-            and (bad_pixels.shape[1:], bad_pixels.dtype.kind) == ((2,), "i")
-            and np.isfinite(dark).all()
-            and np.isfinite(white).all()
-        ):
-            raise ValueError("its references are not finite or do not fit its bands")
-        return References(dark, white, bin_px, bad_pixels)
+        references = References(dark, white, bin_px, bad_pixels)
+        check_references(self.path, references, self.shape[0])
+        return references
 
 
 def write_cube(path: Path, cube: Cube) -> str:
@@ -126,6 +122,10 @@ def write_unverified(path: Path, cube: Cube, source: Path) -> list[int]:
     dtype = cube.dtype.newbyteorder("=")
     check_layout(source, (max(cube.shape[0], 1), *cube.shape[1:]), dtype)
     wavelengths_nm = checked_wavelengths(source, cube.wavelengths_nm, cube.shape[0])
+    if cube.exposures_s is not None:
+        checked_per_band(source, "exposure", cube.exposures_s, cube.shape[0])
+    if cube.references:
+        check_references(source, cube.references, cube.shape[0])
     band_crcs = []
     with hdf5.creating(path) as (file, disk):
         _write_description(file, cube)
@@ -159,12 +159,6 @@ def _open(path: Path) -> h5f.FileID:
     return h5f.open(os.fsencode(path), h5f.ACC_RDONLY)
 
 
-def _span(wanted: range) -> tuple[range, int]:
-    """The unbroken run that covers `wanted`, and the step that picks it out again."""
-    ends = (wanted[0], wanted[-1]) if wanted else (0,)
-    return range(min(ends), max(ends) + bool(wanted)), wanted.step
-
-
 def _read_info(path: Path, file: h5f.FileID) -> CubeInfo | None:
     version = hdf5.read_attribute(file, "format_version")
     described = hdf5.read_attribute(file, "palmlab_info")
@@ -188,9 +182,16 @@ def _write_description(file: h5f.FileID, cube: Cube) -> None:
         hdf5.write_attribute(file, "reference_bin_px", int(references.bin_px))
         hdf5.write_array(file, "bad_pixels", np.asarray(references.bad_pixels, np.int32).reshape(-1, 2))
         for name, images in (("reference_dark", references.dark), ("reference_white", references.white)):
-            stack = create_stack(file, name, images.shape, images.dtype)
-            for index, image in enumerate(images):
-                stack.write(index, np.ascontiguousarray(image))
+            _write_images(file, name, images)
+
+
+def _write_images(file: h5f.FileID, name: str, images: Array) -> None:
+    if images.nbytes <= _WORTH_COMPRESSING_BYTES:
+        hdf5.write_array(file, name, images)
+        return
+    stack = create_stack(file, name, images.shape, images.dtype)
+    for index, image in enumerate(images):
+        stack.write(index, np.ascontiguousarray(image))
 
 
 def _verify(path: Path, temporary: Path, cube: Cube, band_crcs: list[int]) -> None:

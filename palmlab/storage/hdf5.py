@@ -15,6 +15,8 @@ from palmlab.core.errors import InputError
 
 MAX_SIDE_ARRAY_BYTES = 2**31
 _MAX_COMPACT_BYTES = 60_000
+_CHUNK_CACHE_BYTES = 2**28
+_CHUNK_CACHE_SLOTS = 4099
 
 
 class GuardedFile(io.FileIO):
@@ -106,7 +108,10 @@ def own_names(path: Path, file: h5f.FileID) -> set[str]:
 
 
 def open_dataset(path: Path, file: h5f.FileID, name: str) -> tuple[h5d.DatasetID, h5p.PropDCID]:
-    dataset = h5d.open(file, name.encode())
+    access = h5p.create(h5p.DATASET_ACCESS)
+    # Another maker's chunks may span many bands; without room for them, each band would inflate them again.
+    access.set_chunk_cache(_CHUNK_CACHE_SLOTS, _CHUNK_CACHE_BYTES, 1.0)
+    dataset = h5d.open(file, name.encode(), access)
     settings = dataset.get_create_plist()
     if settings.get_layout() == h5d.VIRTUAL or settings.get_external_count():
         raise _links_out(path)

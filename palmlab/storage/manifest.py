@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from palmlab.core.arrays import Array
 from palmlab.core.cube import ArrayCube, Cube, CubeInfo
 from palmlab.core.errors import InputError, PalmlabError
 from palmlab.core.labels import Label, parse_hand, parse_subject, subject_key
@@ -134,8 +135,8 @@ def open_sample(sample: Sample) -> Cube:
                 values = np.empty(shape, image.dtype)
             if (image.shape[1:], image.dtype) != (values.shape[1:], values.dtype):
                 raise InputError(
-                    f"{path} is {image.shape[2]}x{image.shape[1]} {image.dtype}, but {files[0][0].name} of the "
-                    f"same sample is {values.shape[2]}x{values.shape[1]} {values.dtype}. Export them alike."
+                    f"{path} is {_layout(image)}, but {files[0][0].name} of the same sample is "
+                    f"{_layout(values)}. Export them alike."
                 )
             values[index] = image.band(0)
             infos.append(image.info)
@@ -169,6 +170,10 @@ def _blaming(path: Path) -> Iterator[None]:
         yield
     except PalmlabError as error:
         raise SampleError(str(error), path) from error
+
+
+def _layout(cube: Cube | Array) -> str:
+    return f"{cube.shape[2]}x{cube.shape[1]} {cube.dtype}"
 
 
 def _typed_path(row: Row) -> str:

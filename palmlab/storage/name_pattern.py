@@ -28,17 +28,21 @@ _EXAMPLE = "{subject}_{hand}_{wavelength_nm}_{sample}.jpg"
 def match_folder(folder: Path, pattern: str) -> tuple[list[Sample], list[Path]]:
     """The samples whose paths below `folder` fit `pattern`, and the images and cubes that do not.
 
-    `*` stands for any text within one name. Letter case is ignored. Session and sample default to 1.
+    `*` stands for any text within one name. Letter case is ignored, and the extension may be left out.
+    Session and sample default to 1.
     """
     pattern = unicodedata.normalize("NFC", pattern.strip()).replace("\\", "/").removeprefix("./")
     longest, shortest = _compile(pattern, lazy=False), _compile(pattern, lazy=True)
-    wanted = (*suffixes.READABLE, PurePosixPath(pattern).suffix.lower())
+    suffix = PurePosixPath(pattern).suffix.lower()
+    wanted = (*suffixes.READABLE, suffix) if suffix else suffixes.READABLE
     folder = folder.absolute()
     grouper, unmatched = SampleGrouper(), []
     for path in _visible_files(folder):
         if path.suffix.lower() not in wanted:
             continue
         name = unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
+        if not suffix:
+            name = name.removesuffix(path.suffix).removesuffix(".ome")
         if not (found := longest.fullmatch(name)):
             unmatched.append(path)
             continue

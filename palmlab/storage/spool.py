@@ -6,13 +6,14 @@ cannot hide the next. docs/formats.md gives the layout.
 
 import io
 import json
+import math
 import os
 import struct
 import threading
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 from isal.isal_zlib import crc32
@@ -23,8 +24,9 @@ from palmlab.core.errors import StorageError
 from palmlab.core.plan import Frame
 from palmlab.core.references import WHOLE, References
 from palmlab.storage.atomic import disk_errors, require_free_space, sync_folder
-from palmlab.storage.checks import check_layout, check_version, reading
+from palmlab.storage.checks import check_layout, check_references, check_version, reading
 from palmlab.storage.description import RecordedCube, info_from_json, info_to_json
+from palmlab.storage.spans import span
 
 SPOOL_VERSION = 1
 WAVELENGTH_TOLERANCE_NM = 0.5
@@ -49,7 +51,11 @@ class SpoolWriter:
         self.frames = 0
         self._plan = info.plan
         self._frame_shape = tuple(frame_shape)
+        # What could not be committed afterwards is refused now, before a hand is under the lamps.
         check_layout(path, (len(info.plan), *frame_shape), _COUNTS)
+        if references:
+            check_references(path, references, len(info.plan))
+        info_from_json(info_to_json(info))
         header = _encode_header(info, frame_shape, references)
         self._ending_at = _whole_blocks(len(header))
         self._slot_bytes = _slot_bytes(frame_shape)
@@ -113,6 +119,8 @@ class SpoolWriter:
             fault = f"came where the plan has {planned_nm:g} nm"
         elif frame.counts.shape != self._frame_shape or not np.can_cast(frame.counts.dtype, _COUNTS):
             fault = f"is {frame.counts.shape} {frame.counts.dtype}, not {self._frame_shape} uint16"
+        elif not math.isfinite(frame.exposure_s + frame.time_s):
+            fault = "has no finite exposure or time"
         else:
             return
         raise StorageError(
@@ -133,7 +141,7 @@ class SpoolWriter:
 class SpoolCube(RecordedCube):
     """The whole frames of a spool. `damaged_frames` counts acknowledged ones that failed their CRC."""
 
-    def __init__(self, path: Path, file: BinaryIO) -> None:
+    def __init__(self, path: Path, file: io.BufferedReader) -> None:
         self.path = path
         self.dtype = _COUNTS
         self._file = file
@@ -156,13 +164,12 @@ class SpoolCube(RecordedCube):
 
     def band(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
         note = self._notes[index]
-        wanted = range(self.shape[1])[rows]
-        first, last = (min(wanted), max(wanted)) if wanted else (0, -1)
+        down, step = span(rows, self.shape[1])
         with disk_errors(self.path):
-            counts = self._rows(note["index"], first, last + 1 - first)
+            counts = self._rows(note["index"], down.start, len(down))
         if counts is None or (len(counts) == self.shape[1] and crc32(counts.data) != note["crc"]):
             raise StorageError(f"{self.path} changed while it was read. Check the disk, then try again.")
-        return counts[:: wanted.step, columns]
+        return counts[::step, columns]
 
     def close(self) -> None:
         self._file.close()
@@ -197,7 +204,7 @@ class SpoolCube(RecordedCube):
         counts = np.empty((count, self.shape[2]), _COUNTS)
         with self._lock:
             self._file.seek(self._slot_at(step) + _BLOCK_BYTES + first * self.shape[2] * _COUNTS.itemsize)
-            return counts if self._file.readinto(counts.data) == counts.nbytes else None  # type: ignore[attr-defined]
+            return counts if self._file.readinto(counts.data) == counts.nbytes else None
 
 
 def read_spool(path: Path) -> SpoolCube:
@@ -240,15 +247,13 @@ def _encode_header(info: CubeInfo, frame_shape: tuple[int, int], references: Ref
     body.write(f"{info_to_json(info)}\n".encode())
     np.save(body, np.array([*frame_shape, references.bin_px if references else 0]))
     if references:
-        if not len(references.dark) == len(references.white) == len(info.plan):
-            raise StorageError("The references do not have one band for each step. Calibrate again.")
         for array in (references.dark, references.white, references.bad_pixels):
             np.save(body, array, allow_pickle=False)
     header = body.getvalue()
     return _sealed(_PREFIX.pack(_MAGIC, SPOOL_VERSION, len(header), crc32(header))) + header
 
 
-def _read_header(path: Path, file: BinaryIO) -> tuple[CubeInfo, tuple[int, int], References | None]:
+def _read_header(path: Path, file: io.BufferedReader) -> tuple[CubeInfo, tuple[int, int], References | None]:
     torn = TornSpoolError(f"{path} was cut off before its first frame, and holds nothing. Delete it.")
     damaged = StorageError(
         f"The header of the spool {path} is damaged, though frames may follow it. "

@@ -19,10 +19,10 @@ MAX_TABLE_BYTES = 2**30
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 100
 
-_PLAIN_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_PLAIN_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED_NUMBER = re.compile(
-    r"[+-]?[1-9]\d{0,2}(?P<group>[., '’])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?"
-)  # noqa: RUF001
+    r"[+-]?[1-9]\d{0,2}(?P<group>[., '\u2019])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?"
+)
 _DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 # A spreadsheet set to another separator starts a new cell after a semicolon or a tab.
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@])")

@@ -14,14 +14,15 @@ from palmlab.core.references import WHOLE
 from palmlab.storage.atomic import replacing, require_free_space
 from palmlab.storage.checks import (
     check_layout,
-    checked_exposures,
     checked_finite,
+    checked_per_band,
     checked_wavelengths,
     reading,
 )
 from palmlab.storage.formats import suffixes
 from palmlab.storage.formats.envi_header import Header
 from palmlab.storage.formats.note import read_note, write_note
+from palmlab.storage.spans import span
 
 _KIND = "an ENVI cube"
 _OWN_SUFFIX = ".img"
@@ -45,9 +46,13 @@ class EnviCube(Cube):
         self._offset_bytes = header.integer("header offset", "0")
         own_info = read_note(self.path, header.text("description", ""))
         self.info = own_info or CubeInfo()
-        self.wavelengths_nm = checked_wavelengths(self.path, header.wavelengths_nm(bands), bands)
+        self.wavelengths_nm = checked_wavelengths(
+            self.path, header.wavelengths_nm(bands, bool(own_info)), bands
+        )
         if header.text("exposure seconds", ""):
-            self.exposures_s = checked_exposures(self.path, header.numbers("exposure seconds"), bands)
+            self.exposures_s = checked_per_band(
+                self.path, "exposure", header.numbers("exposure seconds"), bands
+            )
         size_bytes = self._offset_bytes + math.prod(self.shape) * self.dtype.itemsize
         self._data_path = data_path or _find_data(self.path, size_bytes, own=own_info is not None)
         if (found_bytes := self._data_path.stat().st_size) != size_bytes:
@@ -60,17 +65,22 @@ class EnviCube(Cube):
 
     def band(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
         index = range(self.shape[0])[index]
+        down, step = span(rows, self.shape[1])
         with reading(self._data_path, _KIND):
-            values = self._sequential(index) if self._interleave == "bsq" else self._interleaved(index)
-        return checked_finite(self.path, index, values[rows, columns].astype(self.dtype))
+            if self._interleave == "bsq":
+                values = self._sequential(index, down)
+            else:
+                values = self._interleaved(index)[down.start : down.stop]
+        return checked_finite(self.path, index, values[::step, columns].astype(self.dtype))
 
     def close(self) -> None:
         self._slab = {}
 
-    def _sequential(self, index: int) -> Array:
-        pixels = self.shape[1] * self.shape[2]
-        at = self._offset_bytes + index * pixels * self.dtype.itemsize
-        return np.fromfile(self._data_path, self._stored_dtype, pixels, offset=at).reshape(self.shape[1:])
+    def _sequential(self, index: int, down: range) -> Array:
+        _, rows, columns = self.shape
+        at = self._offset_bytes + (index * rows + down.start) * columns * self.dtype.itemsize
+        values = np.fromfile(self._data_path, self._stored_dtype, len(down) * columns, offset=at)
+        return values.reshape(len(down), columns)
 
     def _interleaved(self, index: int) -> Array:
         """A band is spread over the whole file, so one pass keeps as many bands as fit in a slab."""

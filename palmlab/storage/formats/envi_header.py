@@ -50,12 +50,14 @@ class Header:
         except (ArithmeticError, ValueError):
             raise self.error(key, "a list of numbers") from None
 
-    def wavelengths_nm(self, bands: int) -> Floats:
+    def wavelengths_nm(self, bands: int, own: bool) -> Floats:
         """NaN where the header gives none, or gives something that is no length."""
         listed = self.numbers("wavelength")
         unit = self.text("wavelength units", "").casefold().replace("metre", "meter").removesuffix("s")
         if not listed.size:
             return np.full(bands, np.nan)
+        if own and unit == "nanometer":
+            return listed
         if unit in _UNIT_EXPONENTS:
             return self.numbers("wavelength", _UNIT_EXPONENTS[unit])
         counts_bands = bands > 1 and listed[0] in (0, 1) and (np.diff(listed) == 1).all()

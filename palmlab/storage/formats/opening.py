@@ -10,8 +10,10 @@ from palmlab.storage.formats import suffixes
 
 def open_cube(path: Path) -> Cube:
     """A lone image is a cube of one band whose wavelength is NaN. Close the cube after use."""
-    with disk_errors(path), path.open("rb") as file:
-        if not file.read(1):
+    with disk_errors(path):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a cube or an image in it.")
+        if not path.stat().st_size:
             raise InputError(f"{path} is empty. Copy or export it again.")
     suffix = path.suffix.lower()
     if suffix in suffixes.HDF5:

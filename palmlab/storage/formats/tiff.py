@@ -73,6 +73,9 @@ class TiffCube(Cube):
             raise ValueError(f"it describes {imagej['images']} images and lists {len(self._pages)}")
         if sum(imagej.get(axis, 1) > 1 for axis in ("channels", "slices", "frames")) > 1:
             raise InputError(f"{self.path} is a hyperstack of several cubes. Export one to a file.")
+        stated_shape = self._file.shaped_metadata[0]["shape"] if self._file.shaped_metadata else ()
+        if math.prod(stated_shape) > len(self._pages) * self._pages[0].size:
+            raise ValueError(f"it describes an array of {stated_shape} and lists {len(self._pages)} pages")
         names = imagej.get("Labels", [])
         names = [names] if isinstance(names, str) else names
         named_nm = [wavelength_in_name(name) for name in names] if len(names) == bands else []
@@ -154,6 +157,8 @@ def _full_pages(path: Path, file: tifffile.TiffFile) -> list[Any]:
     for page in pages:
         if (page.shape, page.dtype) != (pages[0].shape, pages[0].dtype):
             raise InputError(f"The pages of {path} differ in size or type. Export bands that are all alike.")
+        if page.tags.valueof("Orientation", 1) > 1:  # Programs disagree on it, and it can swap the hands.
+            raise InputError(f"{path} is turned or mirrored by an orientation tag. Save it upright.")
         parts = zip(page.dataoffsets, page.databytecounts, strict=True)
         if not all(start and size and start + size <= file.filehandle.size for start, size in parts):
             raise ValueError("some of its pixels are missing")
