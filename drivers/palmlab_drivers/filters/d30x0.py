@@ -12,10 +12,13 @@ from palmlab_drivers.transports.wire import Wire
 BAUD = 38400
 CHANNELS = (1, 2, 3, 4)
 MAX_VOLTS = 10.0
-_CODES_PER_VOLT = 6553.5
 _VERSION = Query("ver:?", ("ver:{any}",))
 _LEVELS = Query("ldd:?", ("ldd:{c1},{c2},{c3},{c4}",))
 _TEMPERATURE = Query("tmp:?", ("tmp:{code}",))
+
+
+def voltage_code(volts: float) -> int:
+    return int(volts * 6553.5)
 
 
 class D30x0Filter(TunableFilter):
@@ -67,7 +70,7 @@ class D30x0Filter(TunableFilter):
 
     def _tune(self, wavelength_nm: float, cancel: threading.Event | None) -> Tuning:
         volts = zip(self._table.channels, self._table.volts_at(wavelength_nm), strict=True)
-        codes = {channel: int(level * _CODES_PER_VOLT) for channel, level in volts}
+        codes = {channel: voltage_code(level) for channel, level in volts}
         # Set with `ld` and read with `ldd`: if a set is answered by its own text, that confirms nothing.
         reply = self._dialogue.ask(_LEVELS, [f"ld:{n},{code}" for n, code in codes.items()], cancel)
         for channel, code in codes.items():

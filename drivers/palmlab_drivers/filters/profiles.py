@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from palmlab.core.errors import InputError
-from palmlab_drivers.transports.dialogue import Query
+from palmlab_drivers.transports.dialogue import Query, unsendable
 from palmlab_drivers.transports.replies import MAX_WILDCARDS, fields, match
 
 _REQUIRED = (
@@ -17,6 +16,12 @@ _REQUIRED = (
     "identity_reply",
 )
 _OPTIONAL_QUERIES = ("status", "range", "temperature")
+_LIMITS = {
+    "decimals": (0, 9),
+    "units_per_nm": (1e-3, 1e3),
+    "tolerance_nm": (0, 2),
+    "setup_timeout_s": (0.01, 600),
+}
 _NUMBERS = {
     "identity_reply": set[str](),
     "status_reply": {"code"},
@@ -68,10 +73,10 @@ class Profile:
     def tune_command(self, wavelength_nm: float) -> str:
         return self.tune.replace("{nm}", f"{wavelength_nm * self.units_per_nm:.{self.decimals}f}")
 
-    def check(self) -> None:
-        """Refuse a profile that is unfinished, or whose replies could be taken for each other."""
-        if problem := self._blanks() or self._bad_text() or self._bad_fields() or self._overlap():
-            raise InputError(problem)
+    def problem(self) -> str:
+        """Why the profile cannot be used, if it is unfinished or its replies could be confused."""
+        blanks = self._blanks()
+        return blanks or unsendable(vars(self)) or self._bad_number() or self._bad_fields() or self._overlap()
 
     def _blanks(self) -> str:
         needed = list(_REQUIRED)
@@ -86,14 +91,10 @@ class Profile:
             return f"These are blank: {', '.join(blank)}. Fill them in from the filter's manual."
         return ""
 
-    def _bad_text(self) -> str:
-        for key, value in vars(self).items():
-            texts = value if isinstance(value, tuple) else (value,)
-            if not all(text.isascii() for text in texts if isinstance(text, str)):
-                return f"{key} has a character that is not ASCII. Type it again with plain characters."
-        for key in ("command_end", "reply_end"):
-            if "\\" in getattr(self, key):
-                return f'{key} has a backslash in it. Write it in double quotes, as "\\r".'
+    def _bad_number(self) -> str:
+        for key, (low, high) in _LIMITS.items():
+            if not low <= getattr(self, key) <= high:
+                return f"{key} must be from {low:g} to {high:g}. Correct it."
         return ""
 
     def _bad_fields(self) -> str:

@@ -24,7 +24,8 @@ class TextFilter(TunableFilter):
         range_nm: tuple[float, float] | None = None,
         reads_temperature: bool = False,
     ) -> None:
-        profile.check()
+        if problem := profile.problem():
+            raise InputError(f"The filter's profile cannot be used. {problem}")
         self._wire = wire
         self._profile = profile
         self._reads_temperature = reads_temperature

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from palmlab.core.errors import DeviceError
 from palmlab.devices import Lamp
-from palmlab_drivers.transports.dialogue import Dialogue, Query, Syntax, twice
+from palmlab_drivers.transports.dialogue import Dialogue, Query, Syntax, twice, unsendable
 from palmlab_drivers.transports.wire import Wire
 
 _IDENTITY = Query("*IDN?", ("{any},{any},{any},{any}",))
@@ -25,6 +25,11 @@ class ScpiCommands:
     command_end: str = "\n"
     reply_end: str = "\n"
 
+    def problem(self) -> str:
+        if blank := [key for key, text in vars(self).items() if key != "setup" and not text.strip(" ")]:
+            return f"These are blank: {', '.join(blank)}. Fill them in from the supply's manual."
+        return unsendable(vars(self))
+
 
 class ScpiLamp(Lamp):
     """Opening switches the lamps off, in case a crash left them on."""
@@ -36,7 +41,7 @@ class ScpiLamp(Lamp):
         self._closed = False
         syntax = Syntax(commands.command_end, commands.reply_end)
         self._dialogue = Dialogue(wire, syntax, (_IDENTITY, self._state))
-        self._dialogue.start()
+        self._dialogue.start([commands.off])
         self.identity = twice(lambda: self._dialogue.ask(_IDENTITY)).text
         if commands.setup:
             self._set_up()

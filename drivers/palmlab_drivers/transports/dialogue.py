@@ -8,7 +8,7 @@ its reply is behind them all, and the line is empty. This is the alternating-bit
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -125,6 +125,17 @@ class Dialogue:
                 else "Check its power and cable, and the port and baud rate in the rig file."
             )
         )
+
+
+def unsendable(settings: Mapping[str, object]) -> str:
+    """What is wrong with an owner's commands and line endings, if anything."""
+    for key, value in settings.items():
+        texts = value if isinstance(value, tuple) else (value,)
+        if not all(text.isascii() for text in texts if isinstance(text, str)):
+            return f"{key} has a character that is not ASCII. Type it again with plain characters."
+        if key.endswith("_end") and "\\" in str(value):
+            return f'{key} has a backslash in it. Write it in double quotes, as "\\r".'
+    return ""
 
 
 def twice(attempt: Callable[[], T]) -> T:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import serial
 from serial.tools.list_ports import comports
 
-from palmlab.core.errors import DeviceDisconnected, InputError
+from palmlab.core.errors import DeviceDisconnected
 from palmlab_drivers.transports.wire import POLL_S, Port
 
 _WRITE_TIMEOUT_S = 1.0
@@ -31,22 +31,12 @@ def is_socket(address: str) -> bool:
     return address.upper().endswith("::SOCKET")
 
 
-def check_address(address: str) -> None:
-    """Message-based instruments log an error whenever they are read unasked, so they cannot be drained."""
-    if is_visa(address) and not (is_socket(address) or address.upper().startswith("ASRL")):
-        raise InputError(
-            f"{address} is not a serial port or a raw socket. Use the instrument's serial port "
-            "(COM3 or ASRL3::INSTR) or its socket (TCPIP::<host>::<port>::SOCKET)."
-        )
-
-
 def serial_ports() -> dict[str, str]:
     """This computer's serial ports and their descriptions. Nothing is opened."""
     return {port.device: port.description for port in sorted(comports())}
 
 
 def open_port(address: str, serial_format: SerialFormat, visa_library: str = "@py") -> Port:
-    check_address(address)
     try:
         if is_visa(address):
             return _VisaPort(address, serial_format, visa_library)

@@ -19,7 +19,7 @@ class WireFaults:
     partial: float = 0.0
     late: float = 0.0
     late_s: float = 3.0  # The longest delay.
-    unplug: float = 0.0
+    unplug: float = 0.0  # A loose plug: the port dies, and can be opened again.
 
 
 class Cable:
@@ -47,7 +47,7 @@ class Cable:
 
     def send(self, data: bytes) -> None:
         if self._happens(self.faults.unplug):
-            self.unplug()
+            self.unpluggings += 1
         else:
             self._carry(data, self._commands)
             self._run_firmware()

@@ -68,13 +68,10 @@ class D30x0Firmware(Firmware):
         return "error" if self._quirks.bad_command_reply == "error" else None
 
     def _set(self, command: str, codes: dict[int, int]) -> str | None:
-        before = list(self._codes)
         for index, code in codes.items():
             if code <= _FULL_CODE or self._quirks.out_of_range == "clamp":
                 self._codes[index] = min(code, _FULL_CODE)
-        # At power-up the light path knows nothing of these cells, so a first setting always moves it.
-        if self._codes != before or not any(before):
-            self._move_filter(self._cells.passband_nm(self._codes))
+        self._move_filter(self._cells.passband_nm(self._codes))
         return {"none": None, "echo": command, "ok": "ok", "empty": ""}[self._quirks.set_reply]
 
     def _digits(self, code: int) -> str:

@@ -34,10 +34,8 @@ class SupplyFirmware(Firmware):
         if command == "*CLS":
             self._errors.clear()
         elif found := re.fullmatch(r"OUTP (ON|OFF|1|0)", command):
-            on = found[1] in ("ON", "1") and not self._quirks.tripped
-            if on != self.on:
-                self.on = on
-                self._switch_lamp(on)
+            self.on = found[1] in ("ON", "1") and not self._quirks.tripped
+            self._switch_lamp(self.on)
         elif not re.fullmatch(r"(VOLT|CURR) [0-9.]+", command):
             self._errors.append('-113,"Undefined header"')
         return ""

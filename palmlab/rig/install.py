@@ -1,0 +1,65 @@
+"""Putting a rig file into a study, and the examples to start from."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+import palmlab_calibration
+from palmlab.rig.config import parse_rig, read_rig_text
+from palmlab.rig.settings import PATH_KEYS
+from palmlab.rig.typed_toml import plain_key
+from palmlab.storage.atomic import disk_errors, replacing, sha256_of
+
+RIG_FILE = "rig.toml"
+_EXAMPLES = Path(palmlab_calibration.__file__).with_name("rigs")
+
+
+def example_rigs() -> dict[str, Path]:
+    """The example rig files by name."""
+    return {path.stem: path for path in sorted(_EXAMPLES.glob("*.toml"))}
+
+
+def example_files() -> list[Path]:
+    """The example rig files, and the tables that they name."""
+    return sorted(_EXAMPLES.iterdir())
+
+
+def install_rig(source: Path | None, folder: Path) -> Path:
+    """Check `source` (None is the simulated rig), then copy it and its voltage table into `folder`.
+
+    A rig that is already there stays whole until the new one replaces it.
+    """
+    source = source or example_rigs()["simulated"]
+    toml = read_rig_text(source)
+    config = parse_rig(toml, source)
+    with disk_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    document = tomlkit.parse(toml.text)
+    for name, section in _plainly(document):
+        if name not in ("filter", "camera"):
+            continue
+        for key in list(section):
+            if plain_key(key) in PATH_KEYS:
+                path = getattr(getattr(config, name), plain_key(key))
+                section[key] = _copy_table(path, folder) if name == "filter" else str(path)
+    if "version" not in toml.values:
+        document["version"] = config.version
+    with replacing(folder / RIG_FILE) as temporary:
+        temporary.write_text(tomlkit.dumps(document), encoding="utf-8")
+    return folder / RIG_FILE
+
+
+def _plainly(document: tomlkit.TOMLDocument) -> Iterator[tuple[str, Any]]:
+    return ((plain_key(key), document[key]) for key in list(document))
+
+
+def _copy_table(table: Path, folder: Path) -> str:
+    """Named by its content, so that it never overwrites the table of the rig before."""
+    name = f"voltages-{sha256_of(table)[:8]}.csv"
+    with disk_errors(table):
+        content = table.read_bytes()
+    with replacing(folder / name) as temporary:
+        temporary.write_bytes(content)
+    return name

@@ -1,0 +1,73 @@
+"""What is wrong with a rig file, in its owner's terms."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+Key = tuple[str, ...]
+_MOST_SHOWN = 20
+_UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
+
+
+def explain(error: ValidationError, model: type[BaseModel], path: Path, lines: Mapping[Key, int]) -> str:
+    """A line for each mistake."""
+    known = list(_keys(model))
+    found = {
+        tuple(part for part in detail["loc"] if isinstance(part, str)): detail for detail in error.errors()
+    }
+    meant = {key: _closest(key, known) for key, detail in found.items() if detail["type"] in _UNKNOWN}
+    messages = []
+    for key, detail in list(found.items())[:_MOST_SHOWN]:
+        if detail["type"] == "missing" and key in meant.values():
+            continue
+        cause = _unknown(key, meant[key], known) if key in meant else _cause(key, detail)
+        line = next((lines[key[:size]] for size in range(len(key), 0, -1) if key[:size] in lines), None)
+        messages.append(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
+    return "\n".join(messages)
+
+
+def _keys(kind: Any, prefix: Key = ()) -> Iterator[Key]:
+    inner: dict[str, Any] = {}
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        inner = {name: field.annotation for name, field in kind.model_fields.items()}
+    elif is_dataclass(kind):
+        inner = dict(kind.__annotations__)
+    for name, annotation in inner.items():
+        yield (*prefix, name)
+        yield from _keys(annotation, (*prefix, name))
+    for argument in get_args(kind):
+        yield from _keys(argument, prefix)
+
+
+def _closest(key: Key, known: list[Key]) -> Key | None:
+    """A near spelling in the same table, or else in whichever table it belongs to."""
+    siblings = [other for other in known if other[:-1] == key[:-1]]
+    for candidates, cutoff in ((siblings, 0.8), (known, 0.9), (siblings, 0.55)):
+        by_name = {other[-1]: other for other in reversed(candidates)}
+        if close := get_close_matches(key[-1][:100], by_name, 1, cutoff):
+            return by_name[close[0]]
+    return None
+
+
+def _unknown(key: Key, meant: Key | None, known: list[Key]) -> str:
+    cause = f"{'.'.join(key)[:100]} is not a setting."
+    if meant is None:
+        return f"{cause} Choose from {', '.join(other[-1] for other in known if other[:-1] == key[:-1])}."
+    place = f" under [{'.'.join(meant[:-1])}]" if meant[:-1] else " at the top of the file"
+    return f"{cause} Did you mean {meant[-1]}{'' if meant[:-1] == key[:-1] else place}?"
+
+
+def _cause(key: Key, detail: Mapping[str, Any]) -> str:
+    name = ".".join(key)
+    if detail["type"] == "value_error":
+        return f"{name + ': ' if name else ''}{detail['ctx']['error']}"
+    if detail["type"] == "missing":
+        return f"{name} is missing or incomplete. Add it; `palmlab rig-examples` writes files to start from."
+    wanted = detail["msg"].removeprefix("Input ").replace("a valid tuple", "a list in [brackets]")
+    if detail["type"] in ("model_type", "dataclass_type"):
+        wanted = f"should be a table, headed [{name}]"
+    return f"{name} is {repr(detail['input'])[:80]}, and {wanted[:1].lower()}{wanted[1:]}. Correct it."

@@ -1,0 +1,27 @@
+"""A record of every byte on the wires, to attach to a bug report. It holds no image and no volunteer."""
+
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from palmlab.core.version import __version__
+from palmlab.storage.atomic import disk_errors
+
+
+@contextmanager
+def transcribing(path: Path | None) -> Iterator[Callable[[str], None] | None]:
+    """Give a function that adds a line to `path`."""
+    if path is None:
+        yield None
+        return
+    with disk_errors(path):
+        file = path.open("ab", buffering=0)
+
+    def record(line: str) -> None:
+        with suppress(OSError):  # A full disk must not keep the lamps from being switched off.
+            file.write(f"{line}\n".encode())
+
+    with file:
+        record(f"palmlab {__version__}, Python {platform.python_version()}, {platform.platform()}")
+        yield record
