@@ -91,6 +91,10 @@ class Camera(Device):
         """Start one exposure and return at once. No earlier frame can be read after this."""
 
     @abstractmethod
+    def wait_for_exposure(self, exposure: Exposure, cancel: threading.Event | None = None) -> None:
+        """Return once the exposure is over, as far as the camera tells, and before its readout is."""
+
+    @abstractmethod
     def read_frame(self, cancel: threading.Event | None = None) -> Counts:
         """Wait for the exposure that was last started. The frame belongs to the caller."""
 

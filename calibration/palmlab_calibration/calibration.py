@@ -87,11 +87,13 @@ class Calibration:
         age_h = self.age_h()
         if age_h < -_CLOCK_SLACK_H:
             raise CalibrationError(
-                f"The calibration is dated {self.created_utc}, in the future. Check this computer's clock. {_AGAIN}"
+                f"The calibration is dated {self.created_utc}, in the future. "
+                f"Check this computer's clock. {_AGAIN}"
             )
         if age_h > max_age_h:
             raise CalibrationError(
-                f"The calibration is stale: it is {age_h:.1f} h old, and the limit is {max_age_h:g} h. {_AGAIN}"
+                f"The calibration is stale: it is {age_h:.1f} h old, "
+                f"and the limit is {max_age_h:g} h. {_AGAIN}"
             )
 
     def _band_at(self, wavelength_nm: float) -> int:

@@ -53,8 +53,8 @@ class ExposureSearch:
                 guess_s = min(asked_s, frame.exposure_s) / fill
         if best is None:
             raise CalibrationError(
-                f"At {frame.wavelength_nm:g} nm the picture is too bright even at {frame.exposure_s * 1e3:g} ms. "
-                "Close the lens's aperture or lower the gain, then calibrate again."
+                f"At {frame.wavelength_nm:g} nm the picture is too bright even at "
+                f"{frame.exposure_s * 1e3:g} ms. Close the lens's aperture or lower the gain, and calibrate again."
             )
         return best
 

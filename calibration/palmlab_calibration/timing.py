@@ -43,7 +43,7 @@ def patient_settling_s(rig_settling_s: float) -> float:
 
 
 def measure_settling_s(bench: Bench, probe: Probe) -> float:
-    """The rig file's figure if that is long enough, both to the dim band and back. `bench` must be patient."""
+    """The rig file's figure if it is enough both to the dim band and back. `bench` must be patient."""
     settling_s = bench.devices.filter.settling_s
     for done, move_nm in enumerate([(probe.bright_nm, probe.dim_nm), (probe.dim_nm, probe.bright_nm)]):
         bench.monitor.report("Measuring the filter's settling time", done, 2)

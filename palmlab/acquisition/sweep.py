@@ -68,7 +68,7 @@ def sweep(
             exposure = camera.start_exposure(step.exposure_s)
             tuning_error = None
             if following and overlap:
-                clock.wait_until(exposure.started_s + exposure.exposure_s, cancel)
+                camera.wait_for_exposure(exposure, cancel)
                 try:
                     upcoming = tunable.tune(following.wavelength_nm, cancel)
                 except DeviceError as error:

@@ -4,7 +4,9 @@ import threading
 import zlib
 from abc import abstractmethod
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from palmlab.core.errors import DeviceError, DeviceTimeout, InputError
 from palmlab.core.plan import PAPER_FRAME_SHAPE
 from palmlab.devices import Camera, Exposure
 
+T = TypeVar("T")
 POLL_S = 0.1  # The longest that a driver blocks before it looks for a cancel.
 _RETRY_S = 0.001
 _REMEMBERED_FRAMES = 4  # Twice what a Sensicam board holds.
@@ -88,11 +91,14 @@ class CameraDriver(Camera):
         self._running = Exposure(self._exposure_s, self._clock.now_s())
         return self._running
 
+    def wait_for_exposure(self, exposure: Exposure, cancel: threading.Event | None = None) -> None:
+        self._clock.wait_until(exposure.started_s + exposure.exposure_s, cancel)
+
     def read_frame(self, cancel: threading.Event | None = None) -> Counts:
         exposure, self._running = self._running, None
         if exposure is None:
             raise DeviceError("The camera was read with no exposure started. Start one first.")
-        frame = self._wait_for_frame(exposure, cancel)
+        frame = self._await(self._poll, exposure, cancel)
         if frame.shape != self._frame_shape:
             raise DeviceError(
                 f"The camera sent a frame of shape {frame.shape}, not {self._frame_shape}. "
@@ -102,14 +108,15 @@ class CameraDriver(Camera):
         self._refuse_repeat(counts)
         return counts
 
-    def _wait_for_frame(self, exposure: Exposure, cancel: threading.Event | None) -> Array:
+    def _await(self, poll: Callable[[], T | None], exposure: Exposure, cancel: threading.Event | None) -> T:
         next_poll_s = exposure.started_s + exposure.exposure_s
-        deadline_s = next_poll_s + self.readout_s + self._common.timeout_s
+        # From now, if the caller was held up for so long that the time has passed.
+        deadline_s = max(next_poll_s, self._clock.now_s()) + self.readout_s + self._common.timeout_s
         while True:
             self._clock.wait_until(next_poll_s, cancel)
             next_poll_s = self._clock.now_s() + _RETRY_S
-            if (frame := self._poll()) is not None:
-                return frame
+            if (found := poll()) is not None:
+                return found
             if self._clock.now_s() >= deadline_s:
                 raise DeviceTimeout(
                     f"The camera sent no frame within {self._common.timeout_s:g} s of its time. "
