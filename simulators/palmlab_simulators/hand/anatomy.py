@@ -32,6 +32,7 @@ _OUTLINE = np.array(
     ]
 )  # fmt: skip
 _WEBS = [2, 4]  # Of the outline's points: between little and ring, and between middle and index.
+_WEB_RISE_MM = 0.3  # Rounding fills the bottom of a gap.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +50,14 @@ class Digit:
     def across(self) -> Floats:
         return np.array([np.cos(self.angle_rad), np.sin(self.angle_rad)])
 
+    def edge_x(self, y_mm: float, side: int) -> float:
+        """Where the left (-1) or right (1) edge crosses a row near the base."""
+        axis_x = self.base_mm[0] + (self.base_mm[1] - y_mm) * np.tan(self.angle_rad)
+        return float(axis_x + side * self.radius_mm / np.cos(self.angle_rad))
+
     def points_mm(self, along_mm: Floats | float, across_mm: Floats | float) -> Floats:
         """(point, 2) positions on the hand."""
-        return self.base_mm + np.outer(along_mm, self.along) + np.outer(across_mm, self.across)
+        return np.asarray(self.base_mm + np.outer(along_mm, self.along) + np.outer(across_mm, self.across))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +88,6 @@ class Anatomy:
     @property
     def gaps_mm(self) -> Floats:
         """The bottoms of the two finger gaps that an ROI is located from, the little finger's first."""
-        fingers = np.array([digit.base_mm for digit in self.digits[:4]])
-        between_x = (fingers[0::2, 0] + fingers[1::2, 0]) / 2
-        return np.column_stack([between_x, self.outline_mm[_WEBS, 1]])
+        webs_y = self.outline_mm[_WEBS, 1] - _WEB_RISE_MM
+        pairs = zip(self.digits[0:4:2], self.digits[1:4:2], webs_y, strict=True)
+        return np.array([((left.edge_x(y, 1) + right.edge_x(y, -1)) / 2, y) for left, right, y in pairs])

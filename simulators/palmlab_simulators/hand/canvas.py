@@ -69,4 +69,4 @@ def sample(maps: Floats, points_mm: Floats) -> Floats:
 
 
 def _fixed_point(points_mm: Floats) -> Array:
-    return np.rint((points_mm - _CORNER_MM) * (2**_FRACTION_BITS / MM_PER_PX)).astype(np.int32)
+    return np.asarray(np.rint((points_mm - _CORNER_MM) * (2**_FRACTION_BITS / MM_PER_PX)), np.int32)

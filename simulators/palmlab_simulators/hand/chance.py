@@ -34,7 +34,7 @@ class Waves:
 
     def at(self, points_mm: Floats) -> Floats:
         """The field at (2, row, column) points."""
-        field = np.zeros_like(points_mm[0])
+        field: Floats = np.zeros_like(points_mm[0])
         for per_x, per_y, phase, amplitude in self.terms:
             field += amplitude * np.cos(per_x * points_mm[0] + per_y * points_mm[1] + phase)
         return field

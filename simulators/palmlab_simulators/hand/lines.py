@@ -38,7 +38,7 @@ def creases(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
 def wrinkles(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
     image = canvas.blank()
     for count, length_mm, depth in ((900, 6, 0.3), (260, 11, 0.5), (70, 17, 0.85)):
-        centres_mm = rng.uniform((-44, -48), (56, 58), (count, 2))
+        centres_mm: Floats = rng.uniform((-44, -48), (56, 58), (count, 2))
         # Skin folds in rings about the thumb's root, and less often across them.
         from_thumb = centres_mm - (48, 22)
         angles = np.arctan2(from_thumb[:, 1], from_thumb[:, 0]) + rng.normal(0, 0.5, count)
@@ -84,4 +84,4 @@ def _arcs(centres_mm: Floats, angles: Floats, length_mm: float, rng: np.random.G
     along = np.linspace(-0.5, 0.5, 5)
     offsets = (along + 1j * rng.normal(0, 0.25, (count, 1)) * along**2) * np.exp(1j * angles)[:, None]
     offsets *= length_mm * rng.uniform(0.5, 1.5, (count, 1))
-    return centres_mm[:, None] + np.stack([offsets.real, offsets.imag], axis=-1)
+    return np.asarray(centres_mm[:, None] + np.stack([offsets.real, offsets.imag], axis=-1))

@@ -14,8 +14,8 @@ import numpy as np
 from palmlab.core.arrays import Floats
 from palmlab_simulators.hand.absorption import absorption_per_cm
 
-MELANIN_RANGE = (0.5, 2.55)  # About the lightest and the darkest of the measured people.
-_SURFACE_REFLECTANCE = 0.055
+MELANIN_RANGE = (0.5, 2.4)  # About the lightest and the darkest of the measured people.
+_SURFACE_REFLECTANCE = 0.06
 _CAPILLARY_DIAMETER_CM = 0.0034
 _LIPID_SHARE = 0.19
 _BLOODLESS_SHARE = 0.27
@@ -46,13 +46,14 @@ class Tissue:
         """Tones span the measured range. Light ones are commoner, as palms are paler than forearms."""
         lightest, darkest = MELANIN_RANGE
         darkness = rng.uniform() ** 2
-        scattering_per_cm = rng.uniform(40, 54) + 22 * darkness**2
+        # The darkest measured skin fits only with more of everything: its melanin reaches the dermis.
+        deep = darkness**4
         return cls(
             melanin=lightest * (darkest / lightest) ** darkness,
-            blood=rng.uniform(0.004, 0.007),
-            oxygenation=rng.uniform(0.55, 0.8) - 0.25 * darkness,
-            water=rng.uniform(0.23, 0.29) + 0.03 * darkness,
-            scattering_per_cm=scattering_per_cm,
+            blood=rng.uniform(0.004, 0.007) + 0.012 * deep,
+            oxygenation=rng.uniform(0.55, 0.8) - 0.4 * darkness,
+            water=rng.uniform(0.23, 0.29) + 0.2 * deep,
+            scattering_per_cm=rng.uniform(42, 54) + 48 * deep,
         )
 
 

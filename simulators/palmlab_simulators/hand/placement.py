@@ -63,7 +63,7 @@ class Placement:
             blanching=field(0.1, 0.1, 35),
             dampness=Waves.draw(visit, 0.03, 40),
             cupping=factor(0.08, 0.1),
-            light=field(0.012, 0.01, 120),
-            brightness=factor(0.012, 0.01),
+            light=field(0.013, 0.011, 120),
+            brightness=factor(0.013, 0.011),
             lamp_slant=np.array([0, -0.16]) + vary(0.02, 0.02, 2),
         )

@@ -21,11 +21,12 @@ from palmlab_simulators.sensor import OFFSET_COUNTS, Sensor
 
 # Where the locator cuts, in units of the distance between the finger gaps. Simulators may not import
 # it, so a test compares the two.
-_SIDE, _TOP = 1.1, 0.15
+_SIDE, _TOP = 1.0, 0.13
 _SHAPE = (128, 128)
-_GAP_ERROR_MM = 0.3
+_GAP_ERROR_MM = 0.4
 _FULL_SCALE_COUNTS = 2**Sensor.bits - 1
-_WHITE_COUNTS = 0.75 * _FULL_SCALE_COUNTS
+_WHITE_COUNTS = 0.8 * _FULL_SCALE_COUNTS
+_LONGEST_EXPOSURE_S = 0.25  # As in a default calibration, which leaves both ends of the spectrum dim.
 _TRIAL_EXPOSURE_S = 0.002
 _REFERENCE_BIN_PX = 16
 
@@ -72,7 +73,8 @@ def _calibration(wavelengths_nm: tuple[float, ...]) -> tuple[tuple[float, ...], 
     """Exposures that bring white to the same level in every band, and the references at those."""
     sensor = Sensor(_SHAPE)
     trials = (_expose(sensor, Target(1), nm, _TRIAL_EXPOSURE_S).mean() for nm in wavelengths_nm)
-    exposures_s = tuple(float(_TRIAL_EXPOSURE_S * _WHITE_COUNTS / (mean - OFFSET_COUNTS)) for mean in trials)
+    needed_s = (_TRIAL_EXPOSURE_S * _WHITE_COUNTS / (float(mean) - OFFSET_COUNTS) for mean in trials)
+    exposures_s = tuple(min(exposure_s, _LONGEST_EXPOSURE_S) for exposure_s in needed_s)
 
     def reference(level: float) -> Floats:
         steps = zip(wavelengths_nm, exposures_s, strict=True)

@@ -35,7 +35,7 @@ class View:
         down, across = (((np.arange(side) + 0.5) / side - 0.5).astype(np.float32) for side in self.shape)
         sides = self.sides_mm.astype(np.float32)[..., None, None]
         start = self.centre_mm.astype(np.float32)[:, None, None]
-        return (start + sides[:, 0] * across) + sides[:, 1] * down[:, None]
+        return np.asarray((start + sides[:, 0] * across) + sides[:, 1] * down[:, None])
 
     def gradient(self, image: Floats) -> Floats:
         """Slopes per mm along the hand's x and y."""

@@ -18,7 +18,7 @@ def deep_veins(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
         canvas.stroke(image, course_mm, rng.uniform(0.55, 1), 4)
     for course_mm in _wander(anatomy, rng, count=9, step_mm=9):
         canvas.stroke(image, course_mm, rng.uniform(0.5, 0.9), 3)
-    return 1.3 * canvas.blur(image, 1.2) * (1 + 0.25 * canvas.mottle(rng, 12))
+    return canvas.blur(image, 1.2) * (1.3 + 0.325 * canvas.mottle(rng, 12))
 
 
 def shallow_veins(anatomy: Anatomy, rng: np.random.Generator) -> Floats:

@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from palmlab.recognition.liveness import (
+    LIVENESS_BANDS_NM,
+    Liveness,
+    check_liveness,
+    liveness_bands_nm,
+    presentation_error_rates,
+)
+from palmlab_simulators.hand.fakes import FAKES
+from palmlab_simulators.hand.scene import HandScene
+from tests.scene.capture import rois_of
+from tests.scene.measured import (
+    NM,
+    TRIPLES_NM,
+    at,
+    darkened,
+    people_by_tone,
+    read_spectra,
+    simulated_spectra,
+    with_noise,
+)
+
+SKIN = np.array([0.59, 0.50, 0.54])
+
+
+def verdicts(spectra, bands_nm):
+    return {check_liveness(bands_nm, spectrum).verdict for spectrum in at(spectra, bands_nm)}
+
+
+@pytest.fixture(scope="module")
+def skin(shared):
+    return read_spectra(shared / "optics/skin_reflectance.csv")
+
+
+@pytest.fixture(scope="module")
+def materials(shared):
+    return read_spectra(shared / "optics/material_reflectance.csv")
+
+
+@pytest.mark.parametrize("melanin", [0, 3, 10])
+def test_measured_skin_is_live_in_any_bands_that_can_tell(skin, melanin):
+    spectra = with_noise(darkened(skin, melanin), 0.003, 2)
+    for bands_nm in [*TRIPLES_NM, NM]:
+        assert verdicts(spectra, bands_nm) == {"live"}, bands_nm
+
+
+def test_skin_twice_as_far_from_the_median_as_the_darkest_is_live(skin):
+    darkest = skin[np.argsort(at(skin, 650))[:3]].mean(axis=0)
+    assert verdicts(skin * darkest / np.median(skin, axis=0), LIVENESS_BANDS_NM) == {"live"}
+
+
+def test_measured_materials_are_refused_in_any_bands_that_can_tell(materials):
+    for bands_nm in [*TRIPLES_NM, NM]:
+        assert verdicts(with_noise(materials, 0.003, 5), bands_nm) == {"spoof"}, bands_nm
+
+
+def test_the_default_bands_bear_more_noise(skin, materials):
+    assert verdicts(with_noise(darkened(skin, 3), 0.007, 20), LIVENESS_BANDS_NM) == {"live"}
+    assert verdicts(with_noise(materials, 0.007, 20), LIVENESS_BANDS_NM) == {"spoof"}
+
+
+@pytest.mark.parametrize("error_nm", [-4, 4])
+def test_a_filter_may_be_a_few_nm_off(skin, materials, error_nm):
+    for spectra, verdict in ((skin, "live"), (materials, "spoof")):
+        shifted = np.array([np.interp(NM + error_nm, NM, spectrum) for spectrum in spectra])
+        assert verdicts(shifted, LIVENESS_BANDS_NM) == {verdict}
+
+
+def test_simulated_hands_of_every_tone_are_live():
+    spectra = simulated_spectra(people_by_tone(8))
+    for bands_nm in [*TRIPLES_NM, NM]:
+        assert verdicts(spectra, bands_nm) == {"live"}
+
+
+@pytest.mark.parametrize("material", ["skin", *FAKES])
+def test_only_the_real_hand_passes_in_whole_frames(material):
+    for person in people_by_tone(3):
+        rois = rois_of(HandScene(person, "left", 1, 1, material=material), LIVENESS_BANDS_NM)
+        verdict = check_liveness(LIVENESS_BANDS_NM, rois.mean(axis=(1, 2))).verdict
+        assert verdict == ("live" if material == "skin" else "spoof")
+
+
+@given(st.permutations(range(3)), st.floats(0.1, 10), st.floats(0, 8))
+def test_order_brightness_and_melanin_change_nothing(order, brightness, melanin):
+    nm = np.array(LIVENESS_BANDS_NM)
+    absorbance = melanin * (nm / 500) ** -3.33
+    changed = SKIN * brightness * np.exp(absorbance.mean() - absorbance)
+    assert check_liveness(nm[order], changed[order]) == check_liveness(nm, SKIN)
+
+
+@given(st.lists(st.tuples(st.floats(), st.floats(max_value=1e6) | st.just(np.nan))))
+def test_no_input_is_live_without_a_band_in_the_dip(bands):
+    bands = [(nm, value) for nm, value in bands if not 950 < nm < 1000] + [(880, 0.59), (1040, 0.54)]
+    assert check_liveness(*zip(*bands, strict=True)).verdict == "not_checked"
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 0, -0.1])
+def test_a_band_with_no_light_does_not_count(value):
+    result = check_liveness(LIVENESS_BANDS_NM, [0.59, value, 0.54])
+    assert result.verdict == "not_checked"
+    assert "970 nm" in result.reason
+
+
+@pytest.mark.parametrize("bands_nm", [[], [np.nan], [880], [700, 960], [700, 920, 960]])
+def test_too_few_bands_are_not_checked(bands_nm):
+    assert check_liveness(bands_nm, [0.5] * len(bands_nm)).verdict == "not_checked"
+
+
+def test_a_dip_in_the_dark_is_not_trusted():
+    assert check_liveness(LIVENESS_BANDS_NM, SKIN / 30).verdict == "not_checked"
+
+
+def test_a_dip_far_deeper_than_skins_is_refused():
+    assert check_liveness(LIVENESS_BANDS_NM, [0.6, 0.2, 0.5]).verdict == "spoof"
+
+
+@pytest.mark.parametrize(
+    ("have_nm", "extra_nm"),
+    [([], (880, 970, 1040)), ([700, 960], (880, 1040)), ([850, 961.5], (1040,)), (NM, ())],
+)
+def test_adopted_bands_serve_the_check_where_they_can(have_nm, extra_nm):
+    assert liveness_bands_nm(have_nm, NM) == extra_nm
+
+
+def test_nothing_is_added_for_a_check_that_the_rig_cannot_finish():
+    assert liveness_bands_nm([700], NM[NM <= 1000]) == ()
+
+
+@given(st.sets(st.sampled_from(NM.tolist()), max_size=5))
+def test_the_extra_bands_are_enough_and_each_is_needed(have_nm):
+    def checked(bands_nm):
+        return check_liveness(list(bands_nm), [0.5] * len(bands_nm)).verdict != "not_checked"
+
+    extra_nm = set(liveness_bands_nm(have_nm, NM))
+    assert checked(have_nm | extra_nm)
+    assert not any(checked(have_nm | extra_nm - {nm}) for nm in extra_nm)
+
+
+def test_an_unchecked_attack_counts_as_a_miss():
+    live, spoof, unchecked = (Liveness(verdict, "") for verdict in ("live", "spoof", "not_checked"))
+    rates = presentation_error_rates([live, unchecked, spoof, spoof], [live, live, unchecked, spoof])
+    assert rates == (0.5, 0.25)
