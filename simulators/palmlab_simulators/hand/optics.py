@@ -98,8 +98,8 @@ def skin_appearance(tissue: Tissue, wavelengths_nm: Floats) -> Appearance:
     blood, melanin = response("blood"), response("melanin")
     weights = {
         # A crease is also redder, and in dark skin more pigmented, than the skin beside it.
-        Layer.CREASES: 0.33 * furrow(1.0) + 0.2 * blood + 0.08 * melanin,
-        Layer.WRINKLES: 0.24 * furrow(1.0) + 0.1 * blood,
+        Layer.CREASES: 0.46 * furrow(1.0) + 0.2 * blood + 0.08 * melanin,
+        Layer.WRINKLES: 0.21 * furrow(1.0) + 0.1 * blood,
         Layer.SHALLOW_VEINS: 0.5 * vein(1.5, 1.2),
         Layer.DEEP_VEINS: 0.5 * vein(2.6, 2.6),
         Layer.BLOOD: blood,

@@ -63,5 +63,5 @@ def _mounds_mm(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
     x_mm, y_mm = canvas.axes_mm()
     across = np.exp(-0.5 * ((x_mm / anatomy.proportions[0] - x) / half_x) ** 2)
     down = np.exp(-0.5 * ((y_mm / anatomy.proportions[1] - y) / half_y) ** 2)
-    heights: Floats = ((height * down).T @ across).astype(np.float32)
+    heights: Floats = np.einsum("mr,mc->rc", height * down, across).astype(np.float32)
     return heights

@@ -53,7 +53,8 @@ class Surface:
 
     def reflectance(self, looks: Appearance) -> Floats:
         """(band, row, column)"""
-        images: Floats = np.tensordot(looks.weights.astype(np.float32), self.layers, axes=1)
+        # Not a matrix product: BLAS's threads spin for longer than this takes.
+        images: Floats = np.einsum("bl,lrc->brc", looks.weights.astype(np.float32), self.layers)
         images += np.log(looks.spectrum).astype(np.float32)[:, None, None]
         np.exp(images, out=images)
         images *= self.shading

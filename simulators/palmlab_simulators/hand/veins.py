@@ -23,7 +23,7 @@ def deep_veins(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
 
 def shallow_veins(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
     image = canvas.blank()
-    for course_mm in _wander(anatomy, rng, count=34, step_mm=5.5):
+    for course_mm in _wander(anatomy, rng, count=26, step_mm=5.5):
         canvas.stroke(image, course_mm, rng.uniform(0.4, 1), 2)
     return canvas.blur(image, 0.7) * (1 + 0.3 * canvas.mottle(rng, 8))
 
