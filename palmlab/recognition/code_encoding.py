@@ -19,8 +19,10 @@ _BLANK = 0b10000
 # As a share of the ROI's mean: below any sensor's noise, and above the rounding of float32.
 _LEAST_RESPONSE = 2e-5
 
-# Skin has more contrast at the coarse scale than at the fine; noise has half as much.
-_COARSE_TO_FINE = 0.75
+# Skin's response at the coarse scale over that at the fine lies between noise's 0.5 and a smooth surface's 8.
+# It is also stronger than the steps that rounding to 8 bits leaves on a smooth surface.
+_SKIN_RATIOS = (0.75, 5.0)
+_LEAST_SKIN_RESPONSE = 3e-3
 
 
 def _derivatives() -> Floats:
@@ -136,15 +138,16 @@ def _pack(fine: Array, coarse: Array, template: Array) -> None:
 
 
 @njit(nogil=True)
-def _textured_cells(fine: Floats, coarse: Floats) -> int:
+def _skin_per_cent(fine: Floats, coarse: Floats, level: float) -> int:
     fine_stride, coarse_stride = layout.FINE_CELLS + 2 * _REACH, layout.COARSE_CELLS + 2 * _REACH
     count = 0
     for row in range(layout.COARSE_CELLS):
         upper, lower = fine[2 * row * fine_stride :], fine[(2 * row + 1) * fine_stride :]
         for x in range(layout.COARSE_CELLS):
             detail = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) / 4
-            count += (detail > 0) & (coarse[row * coarse_stride + x] > _COARSE_TO_FINE * detail)
-    return count
+            least = max(_SKIN_RATIOS[0] * detail, _LEAST_SKIN_RESPONSE * level)
+            count += least < coarse[row * coarse_stride + x] < _SKIN_RATIOS[1] * detail
+    return 100 * count // layout.COARSE_CELLS**2
 
 
 @njit(cache=True, nogil=True)
@@ -167,4 +170,4 @@ def encode_into(rois: Floats, templates: Array) -> None:
             least = np.float32(_LEAST_RESPONSE * level)
             _filter(images[scale], side, least, cells[scale], strengths[scale], scratch)
         _pack(cells[0], cells[1], templates[index])
-        templates[index, layout.TEXTURED] = _textured_cells(strengths[0], strengths[1])
+        templates[index, layout.SKIN] = _skin_per_cent(strengths[0], strengths[1], level)

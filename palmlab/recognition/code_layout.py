@@ -8,6 +8,8 @@ A cell with no texture, or shifted in from outside the ROI, is 0000 in a probe a
 It therefore agrees by chance at best, even with itself, and the kernels need no masks.
 """
 
+import numpy as np
+
 ROI_PX = 128
 FINE_CELLS = 64  # A side, 2 px apart.
 COARSE_CELLS = 32  # A side, 4 px apart.
@@ -17,7 +19,7 @@ BLANK_GALLERY_CELL = 0b0101
 # The first words thus cover the middle of the palm, which moves least when the hand turns.
 SKETCH = 0
 SKETCH_WORDS = 32
-SKETCH_ROWS = (7, 8, 6, 9, 5, 10, 4, 11, 3, 12, 2, 13, 1, 14, 0, 15)
+SKETCH_ROWS = np.array([7, 8, 6, 9, 5, 10, 4, 11, 3, 12, 2, 13, 1, 14, 0, 15])
 
 # The gallery's fine code, (row in block, block), in 4x4 blocks of 8x8 cells.
 BLOCKS = SKETCH + SKETCH_WORDS
@@ -28,7 +30,7 @@ BLOCK_WORDS = 128
 COARSE = BLOCKS + BLOCK_WORDS
 FINE = COARSE + COARSE_CELLS**2 // 8
 
-# 1 if the ROI has the texture of skin, 0 if it is featureless, saturated or noise.
-TEXTURED = FINE + FINE_CELLS**2 // 8
+# How much of the ROI, in per cent, has the texture of skin.
+SKIN = FINE + FINE_CELLS**2 // 8
 
-WORDS = TEXTURED + 16  # Whole cache lines.
+WORDS = SKIN + 16  # Whole cache lines.

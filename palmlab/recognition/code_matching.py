@@ -1,8 +1,7 @@
 """The kernels that compare orientation codes.
 
-The coarse codes find the shift of the whole palm. Then each of the sixteen blocks of the fine code finds
-its own best place near that shift, which takes up turning, a change of scale and the give of the skin.
-A probe is laid out once at every shift, so that a comparison is only XOR and popcount.
+The coarse codes find the pose and shift of the whole palm. Then each of the sixteen blocks of the fine
+code finds its own best place nearby, which takes up what is left, and the give of the skin.
 """
 
 import numpy as np
@@ -10,116 +9,99 @@ from numba import njit
 
 from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.recognition import code_layout as layout
-from palmlab.recognition.lanes import LANES, least, load, minimum, popcount, repeat, total
+from palmlab.recognition import code_spreading as spreading
+from palmlab.recognition.code_spreading import BLOCK_REACH, REACH, ROWS, SHIFT_COUNT, SHIFTS
+from palmlab.recognition.lanes import LANES, least, load, minimum, popcount, repeat, store, total
 
-_SHIFT_COUNT = 64
-_PALM_REACH = 5  # In coarse cells of 4 px.
-_BLOCK_REACH = 3  # In fine cells of 2 px.
-_REACH = 2 * _PALM_REACH + _BLOCK_REACH
-_ROWS = 2 * _REACH + 2 * layout.BLOCK_ROWS - 1
-_COLUMNS = 2 * _REACH + 1
+SKIM_WORDS = 10
+SKIM_DEPTH = 512
+_SKIM_SHIFTS = 29  # Those of up to 12 px.
+
 _BITS = 32 * layout.BLOCK_WORDS
+_MOST = 2**32 - 1
+_POSE_COUNT = len(spreading.POSES)
+_SHIFT_NUMBERS = np.arange(SHIFT_COUNT, dtype=np.uint32)
+_BLOCK_MOVES = np.array(
+    [
+        (across * ROWS + down) * LANES
+        for across in range(-BLOCK_REACH, BLOCK_REACH + 1)
+        for down in range(-BLOCK_REACH, BLOCK_REACH + 1)
+        if across**2 + down**2 <= BLOCK_REACH**2
+    ]
+)
 
 
-def _nearest_shifts() -> Integers:
-    """(down, across) in coarse cells, the smallest first."""
-    shifts = np.mgrid[-_PALM_REACH : _PALM_REACH + 1, -_PALM_REACH : _PALM_REACH + 1].reshape(2, -1).T
-    return shifts[np.argsort((shifts**2).sum(axis=1), kind="stable")[:_SHIFT_COUNT]]
-
-
-_SHIFTS = _nearest_shifts()
-_SHIFT_NUMBERS = np.arange(_SHIFT_COUNT, dtype=np.uint32)
-
-
-@njit(nogil=True)
-def _aligned(words: int) -> Array:
-    """Zeros that start on a cache line; a load that straddles two takes twice as long."""
-    spare = np.zeros(words + LANES, np.uint32)
-    return spare[-np.int64(spare.ctypes.data) % 64 // 4 :]
-
-
-@njit(nogil=True)
-def _cells_from(probe: Array, row_start: int, words: int, cell: int) -> int:
-    """Eight cells of a row of `words` words, from `cell` on. Those outside the row are blank."""
-    word = cell >> 3
-    low = np.uint64(probe[row_start + word] if 0 <= word < words else 0)
-    high = np.uint64(probe[row_start + word + 1] if -1 <= word < words - 1 else 0)
-    return int(np.int64((low | high << np.uint64(32)) >> np.uint64(4 * (cell & 7))) & 0xFFFFFFFF)
-
-
-@njit(nogil=True)
-def _spread_sketch(probe: Array, sketches: Array) -> None:
-    """The probe's counterpart of a gallery sketch, as (word, shift)."""
-    for shift in range(_SHIFT_COUNT):
-        down, across = _SHIFTS[shift, 0], _SHIFTS[shift, 1]
-        for place, sketch_row in enumerate(layout.SKETCH_ROWS):
-            row = 2 * sketch_row + down
-            start = layout.COARSE + 4 * row + 2 * (across & 1)
-            words = 2 if 0 <= row < layout.COARSE_CELLS else -1
-            left = _cells_from(probe, start, words, across >> 1)
-            right = _cells_from(probe, start, words, (across >> 1) + 8)
-            sketches[place * _SHIFT_COUNT + shift] = left >> 16 | right << 16
-            sketches[(16 + place) * _SHIFT_COUNT + shift] = right >> 16 | left << 16
-
-
-@njit(nogil=True)
-def _spread_blocks(probe: Array, blocks: Array) -> None:
-    """The probe's counterpart of a gallery's blocks, as (shift across, row, block)."""
-    for column in range(_COLUMNS):
-        across = column - _REACH
-        for row in range(layout.FINE_CELLS):
-            start = layout.FINE + 8 * row + 4 * (across & 1)
-            for strip in range(4):
-                word = _cells_from(probe, start, np.int64(4), (across >> 1) + 8 * strip)
-                for block_row in range(4):
-                    place = row + _REACH - 2 * layout.BLOCK_ROWS * block_row
-                    if 0 <= place < _ROWS:
-                        blocks[np.uint64((column * _ROWS + place) * LANES + 4 * block_row + strip)] = word
-
-
-@njit(nogil=True)
-def _best_shift(sketches: Array, gallery: Array, index: int) -> int:
+@njit(nogil=True, inline="always")
+def _best_shift(spread: Array, sketches: Array, place: int) -> int:
+    """The least count of differing bits, times `SHIFT_COUNT`, plus the number of its shift."""
     first = second = third = fourth = repeat(np.uint32(0))
     for word in range(layout.SKETCH_WORDS):
-        theirs, ours = repeat(gallery[index, layout.SKETCH + word]), word * _SHIFT_COUNT
-        first = first + popcount(theirs ^ load(sketches, ours))
-        second = second + popcount(theirs ^ load(sketches, ours + LANES))
-        third = third + popcount(theirs ^ load(sketches, ours + 2 * LANES))
-        fourth = fourth + popcount(theirs ^ load(sketches, ours + 3 * LANES))
-    # With its number in the low bits, the least count names its shift.
-    spacing, best = repeat(np.uint32(_SHIFT_COUNT)), repeat(np.uint32(0xFFFFFFFF))
+        theirs, ours = repeat(sketches[place, word]), word * SHIFT_COUNT
+        first = first + popcount(theirs ^ load(spread, ours))
+        second = second + popcount(theirs ^ load(spread, ours + LANES))
+        third = third + popcount(theirs ^ load(spread, ours + 2 * LANES))
+        fourth = fourth + popcount(theirs ^ load(spread, ours + 3 * LANES))
+    spacing, best = repeat(np.uint32(SHIFT_COUNT)), repeat(np.uint32(_MOST))
     for group, counts in enumerate((first, second, third, fourth)):
         best = minimum(best, counts * spacing + load(_SHIFT_NUMBERS, group * LANES))
-    return int(least(best) % _SHIFT_COUNT)
+    return int(least(best))
 
 
-@njit(nogil=True)
-def _differing_bits(blocks: Array, gallery: Array, index: int, shift: int) -> int:
-    top = _REACH + 2 * _SHIFTS[shift, 0] - _BLOCK_REACH
-    left = _REACH + 2 * _SHIFTS[shift, 1] - _BLOCK_REACH
+@njit(nogil=True, inline="always")
+def _differing_bits(spread: Array, gallery: Array, index: int, shift: int) -> int:
+    middle = ((REACH + 2 * SHIFTS[shift, 1]) * ROWS + REACH + 2 * SHIFTS[shift, 0]) * LANES
     theirs = index * layout.WORDS + layout.BLOCKS
-    best = repeat(np.uint32(_BITS))
-    for across in range(2 * _BLOCK_REACH + 1):
-        for down in range(2 * _BLOCK_REACH + 1):
-            ours = ((left + across) * _ROWS + top + down) * LANES
-            counts = repeat(np.uint32(0))
-            for row in range(layout.BLOCK_ROWS):
-                differences = load(gallery, theirs + row * LANES) ^ load(blocks, ours + 2 * row * LANES)
-                counts = counts + popcount(differences)
-            best = minimum(best, counts)
+    best = repeat(np.uint32(_MOST))
+    for move in range(len(_BLOCK_MOVES)):
+        ours, counts = middle + _BLOCK_MOVES[move], repeat(np.uint32(0))
+        for row in range(layout.BLOCK_ROWS):
+            differences = load(gallery, theirs + row * LANES) ^ load(spread, ours + 2 * row * LANES)
+            counts = counts + popcount(differences)
+        best = minimum(best, counts)
     return int(total(best))
 
 
 @njit(cache=True, nogil=True)
 def compare_into(probes: Array, gallery: Array, chosen: Integers, distances: Floats) -> None:
     """Fill (probe, chosen) with the share of bits that differ after alignment."""
-    sketches = _aligned(layout.SKETCH_WORDS * _SHIFT_COUNT)
-    blocks = _aligned(_COLUMNS * _ROWS * LANES)
-    shifts = np.empty(len(chosen), np.int64)
+    sketches = np.empty((len(chosen), layout.SKETCH_WORDS), np.uint32)
+    for place in range(len(chosen)):
+        for word in range(layout.SKETCH_WORDS):
+            sketches[place, word] = gallery[chosen[place], layout.SKETCH + word]
+    posed = np.empty((_POSE_COUNT, layout.WORDS), np.uint32)
+    spread = spreading.aligned_zeros(max(spreading.SPREAD_SKETCH_WORDS, spreading.SPREAD_BLOCK_WORDS))
+    best = np.empty(len(chosen), np.int64)
     for probe in range(len(probes)):
-        _spread_sketch(probes[probe], sketches)
-        _spread_blocks(probes[probe], blocks)
-        for place, index in enumerate(chosen):
-            shifts[place] = _best_shift(sketches, gallery, index)
-        for place, index in enumerate(chosen):
-            distances[probe, place] = _differing_bits(blocks, gallery, index, shifts[place]) / _BITS
+        spreading.take_poses(probes[probe], posed)
+        for pose in range(_POSE_COUNT):
+            spreading.spread_sketch(posed[pose], spread)
+            for place in range(len(chosen)):
+                found = _best_shift(spread, sketches, place) * _POSE_COUNT + pose
+                best[place] = min(best[place], found) if pose else found
+        for pose in range(_POSE_COUNT):
+            spreading.spread_blocks(posed[pose], spread)
+            for place in range(len(chosen)):
+                if best[place] % _POSE_COUNT == pose:
+                    shift = best[place] // _POSE_COUNT % SHIFT_COUNT
+                    distances[probe, place] = _differing_bits(spread, gallery, chosen[place], shift) / _BITS
+
+
+@njit(cache=True, nogil=True)
+def skim_into(probe: Array, stacks: Array, winners: Array) -> None:
+    """For each (stack, lane) of (stack, depth, word, lane) sketches, the depth of the one most alike."""
+    spread = np.empty(spreading.SPREAD_SKETCH_WORDS, np.uint32)
+    spreading.spread_sketch(probe, spread)
+    for stack in range(len(stacks)):
+        winner = repeat(np.uint32(_MOST))
+        for depth in range(SKIM_DEPTH):
+            theirs, best = (stack * SKIM_DEPTH + depth) * SKIM_WORDS * LANES, repeat(np.uint32(_MOST))
+            for shift in range(_SKIM_SHIFTS):
+                counts = repeat(np.uint32(0))
+                for word in range(SKIM_WORDS):
+                    ours = repeat(spread[word * SHIFT_COUNT + shift])
+                    counts = counts + popcount(load(stacks, theirs + word * LANES) ^ ours)
+                best = minimum(best, counts)
+            winner = minimum(winner, best * repeat(np.uint32(SKIM_DEPTH)) + repeat(np.uint32(depth)))
+        store(winners, stack * LANES, winner)
+        for lane in range(LANES):
+            winners[stack, lane] %= SKIM_DEPTH

@@ -165,7 +165,7 @@ def _mean(figures: Sequence[_FoldFigures]) -> Accuracy:
         return measured(lambda curve: curve.fnmr_at(fmr))
 
     def interval(error: float, drawn: Sequence[Floats]) -> Interval:
-        """Resampling cannot produce errors that were never seen, so the binomial bound for none is a floor."""
+        """Resampling cannot make errors that were never seen, so the binomial bound for none is a floor."""
         tail = (1 - CONFIDENCE) / 2
         low, high = np.quantile(np.mean(drawn, axis=0), [tail, 1 - tail]).tolist()
         return min(low, error), max(high, error, 1 - tail ** (1 / probes))

@@ -9,22 +9,25 @@ from typing import Literal, Self
 
 import numpy as np
 
-from palmlab.core.arrays import Array, Floats, Integers
+from palmlab.core.arrays import Array, Floats, Integers, Mask
 from palmlab.core.errors import InputError
 from palmlab.recognition import code_layout as layout
 from palmlab.recognition.code_encoding import encode_into
-from palmlab.recognition.code_matching import compare_into
+from palmlab.recognition.code_matching import SKIM_DEPTH, SKIM_WORDS, compare_into, skim_into
+from palmlab.recognition.lanes import LANES
 
 TEMPLATE_DTYPE = np.dtype(np.uint32)
 TEMPLATE_SHAPE = (layout.WORDS,)
-TEMPLATE_VERSION = 1
+TEMPLATE_VERSION = 2
 
 _ROI_SHAPE = (layout.ROI_PX, layout.ROI_PX)
+_LEAST_SKIN_PER_CENT = 45  # Noise has under 30, and palms over 55.
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 # Less work than this is done sooner than a thread wakes.
 _ROIS_A_THREAD = 8
-_PAIRS_A_THREAD = 4096
+_PAIRS_A_THREAD = 2048
+_STACKS_A_THREAD = 3
 
 
 def encode(rois: Floats) -> Array:
@@ -59,10 +62,38 @@ def distances(probe_templates: Array, gallery_templates: Array, chosen: Integers
     return table
 
 
+def shows_skin(templates: Array, chosen: Integers | slice = slice(None)) -> Mask:
+    """False where the ROI was featureless, saturated or noise."""
+    textured: Mask = templates[chosen, layout.SKIN] >= _LEAST_SKIN_PER_CENT
+    return textured
+
+
+class Shortlister:
+    """Picks one template in 512 by the middle of its coarse code alone, with no turning or scaling."""
+
+    def __init__(self, gallery_templates: Array) -> None:
+        sketches = checked(gallery_templates)[:, layout.SKETCH : layout.SKETCH + SKIM_WORDS]
+        self._count = len(sketches)
+        stacks = -(-self._count // (SKIM_DEPTH * LANES))
+        filled = np.zeros((stacks, SKIM_DEPTH, LANES, SKIM_WORDS), TEMPLATE_DTYPE)
+        filled.reshape(-1, SKIM_WORDS)[: self._count] = sketches
+        self._stacks = np.ascontiguousarray(filled.swapaxes(2, 3))
+        self._tops = np.arange(stacks)[:, None] * SKIM_DEPTH * LANES + np.arange(LANES)
+
+    def likeliest(self, probe_template: Array) -> Integers:
+        probe, depths = checked(probe_template[None])[0], np.empty(self._tops.shape, np.uint32)
+        _on_every_core(
+            lambda part: skim_into(probe, self._stacks[part], depths[part]), len(depths), _STACKS_A_THREAD
+        )
+        indices: Integers = self._tops + depths * LANES
+        return indices[indices < self._count]
+
+
 def warm_up() -> None:
     """Compile every kernel, or load it from Numba's cache."""
     templates = encode(np.zeros((1, *_ROI_SHAPE), np.float32))
     distances(templates, templates)
+    Shortlister(templates).likeliest(templates[0])
 
 
 def checked(templates: Array) -> Array:
