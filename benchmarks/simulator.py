@@ -5,6 +5,7 @@ python -m benchmarks.simulator [PALMS]
 
 import sys
 from itertools import count, product
+from pathlib import Path
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from palmlab.recognition.protocol import Samples, folds
 from palmlab_simulators.hand.roi_cube import roi_cube
 from palmlab_simulators.hand.scene import HandScene
 from tests.scene.capture import code_distances, rois_of
+from tests.scene.measured import people_by_tone, read_spectra, share_within, simulated_spectra
 
-BANDS_NM = (450, 550, 650, 750, 850, 950, 1050)
+MEASURED_SKIN = Path(__file__).parents[2] / "shared/optics/skin_reflectance.csv"
+BANDS_NM = (450, 550, 650, 750, 850, 950, 1050, 1100)
 CUS = (0.85, 0.90, 0.95)
 VISITS = list(product((1, 2), range(1, 8)))
 
@@ -38,6 +41,14 @@ def speed():
         lambda: rois_of(HandScene("timed", "left", 1, 1), PAPER_BANDS_NM, PAPER_FRAME_SHAPE), 3
     )
     compare("A 69-band ROI cube", median_s(one_palm) / len(VISITS), "cut from noiseless frames", whole_s)
+
+
+def spectra(path):
+    shares = share_within(simulated_spectra(people_by_tone(400)), read_spectra(path))
+    print(
+        f"Bands within the range of measured skin: {shares.mean():.1%}; "
+        f"people with at least 90 % of theirs within it: {(shares >= 0.9).sum()} of {len(shares)}"
+    )
 
 
 def difficulty(palms):
@@ -64,4 +75,6 @@ def rank1_by_cu(rois, palm, fold):
 
 if __name__ == "__main__":
     speed()
+    if MEASURED_SKIN.exists():
+        spectra(MEASURED_SKIN)
     difficulty(int(sys.argv[1]) if len(sys.argv) > 1 else 390)
