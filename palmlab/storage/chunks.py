@@ -45,7 +45,7 @@ class Stack:
             for left, tile_columns, window_columns in across:
                 tile = self._inflate((index, top, left))
                 planes[:, window_rows, window_columns] = tile[:, tile_rows, tile_columns]
-        bits = planes[-1].astype(self._unsigned, copy=False)
+        bits: Array = planes[-1].astype(self._unsigned, copy=False)
         for plane in planes[-2::-1]:
             bits <<= 8
             bits |= plane

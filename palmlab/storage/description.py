@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 
 from palmlab.core.arrays import Floats
 from palmlab.core.cube import Cube, CubeInfo, Ending, Origin
+from palmlab.core.errors import InputError
 from palmlab.core.labels import HANDS, Label, parse_subject
 from palmlab.core.plan import Step
 
@@ -55,8 +56,12 @@ def info_from_json(text: str | bytes) -> CubeInfo:
 def _label(described: Any) -> Label:
     if described["hand"] not in (*HANDS, None):
         raise ValueError("its label names no hand")
+    try:
+        subject = parse_subject(described["subject"])
+    except InputError as error:
+        raise ValueError("its label holds no valid ID") from error
     return Label(
-        parse_subject(described["subject"]),
+        subject,
         described["hand"],
         _checked(described["session"], int),
         _checked(described["sample"], int),

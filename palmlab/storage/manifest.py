@@ -184,4 +184,4 @@ def _typed_path(row: Row) -> str:
 
 
 def _name_key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()

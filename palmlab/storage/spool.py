@@ -21,6 +21,7 @@ from isal.isal_zlib import crc32
 from palmlab.core.arrays import Array
 from palmlab.core.cube import CubeInfo, Ending
 from palmlab.core.errors import StorageError
+from palmlab.core.labels import parse_subject
 from palmlab.core.plan import Frame
 from palmlab.core.references import WHOLE, References
 from palmlab.storage.atomic import disk_errors, require_free_space, sync_folder
@@ -55,7 +56,8 @@ class SpoolWriter:
         check_layout(path, (len(info.plan), *frame_shape), _COUNTS)
         if references:
             check_references(path, references, len(info.plan))
-        info_from_json(info_to_json(info))
+        if info.label:
+            parse_subject(info.label.subject)
         header = _encode_header(info, frame_shape, references)
         self._ending_at = _whole_blocks(len(header))
         self._slot_bytes = _slot_bytes(frame_shape)
@@ -177,7 +179,7 @@ class SpoolCube(RecordedCube):
     def _with_ending(self, info: CubeInfo, recorded: dict[str, Any]) -> CubeInfo:
         if self.shape[0] == len(info.plan):
             return replace(info, ending="completed", ending_reason="")
-        ending = recorded.get("ending")
+        ending = recorded.get("ending", "interrupted")
         reason = str(recorded.get("reason", ""))
         if self.damaged_frames:
             reason = f"{reason} {self.damaged_frames} of its frames were damaged on the disk.".strip()

@@ -39,15 +39,11 @@ class _Table:
     @cached_property
     def decimal_marks(self) -> set[str]:
         """The marks in numbers that can be read only one way; they settle what 1,234 means."""
-        marks = {
-            mark
-            for row in self.cells
-            for cell in row
-            if _PLAIN_NUMBER.fullmatch(cell) and not _DECIMAL_OR_THOUSANDS.fullmatch(cell)
-            for mark in ".,"
-            if mark in cell
-        }
-        return marks or ({".", ","} if self.separator == ";" else {"."})
+        numbers = {cell for row in self.cells for cell in row if _PLAIN_NUMBER.fullmatch(cell)}
+        certain = [number for number in numbers if not _DECIMAL_OR_THOUSANDS.fullmatch(number)]
+        # A spreadsheet writes semicolons where the comma is the decimal mark.
+        usual = set("".join(numbers)) if self.separator == ";" else {"."}
+        return set("".join(certain)) & {".", ","} or usual & {".", ","}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,16 +55,16 @@ class Row:
     def text(self, column: str) -> str:
         """The cell without the spaces around it; empty if the table lacks this optional column."""
         position = self._table.positions.get(column, len(self._cells))
-        cell = self._cells[position] if position < len(self._cells) else ""
+        cell = self._cells[position].replace("\xa0", " ") if position < len(self._cells) else ""
         if cell.startswith('="') and cell.endswith('"'):  # How people keep leading zeros in Excel.
             return cell[2:-1]
-        return _FORMULA_GUARD.sub(r"\1", cell) if "'" in cell else cell
+        return _FORMULA_GUARD.sub(r"\1", cell).strip() if "'" in cell else cell
 
     def number(self, column: str) -> float:
         typed = self.text(column)
         text = unicodedata.normalize("NFKC", typed).replace("−", "-")
         if doubt := _DECIMAL_OR_THOUSANDS.fullmatch(text):
-            if doubt[1] not in self._table.decimal_marks:
+            if self._table.decimal_marks != {doubt[1]}:
                 raise self.error(
                     f"{column} {typed!r} could be a decimal or thousands. "
                     "Write numbers with one kind of decimal mark and no thousands separator."

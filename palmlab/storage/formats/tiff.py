@@ -2,6 +2,7 @@
 
 import logging
 import math
+import struct
 import threading
 from functools import cached_property
 from pathlib import Path
@@ -149,11 +150,17 @@ def _full_pages(path: Path, file: tifffile.TiffFile) -> list[Any]:
     for count, page in enumerate(file.pages, 1):
         if count > MAX_BANDS:
             raise InputError(f"{path} is over the limit of {MAX_BANDS} pages. Export fewer bands.")
-        if not (pages and page.keyframe.is_reduced):
-            pages.append(page.aspage())
-    file.filehandle.seek(file.pages.next_page_offset)
+        if not ((full := page.aspage()).is_reduced and pages):
+            pages.append(full)
+    file.filehandle.seek(file.pages.next_page_offset or 0)
     if not pages or file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
         raise ValueError("its list of pages breaks off")
+    # An OME description comes last in the file. Without it, wavelengths and marks would be lost unseen.
+    file.filehandle.seek(pages[0].offset)
+    (tag_count,) = struct.unpack(file.tiff.tagnoformat, file.filehandle.read(file.tiff.tagnosize))
+    description = pages[0].description
+    if (not description and len(pages[0].tags) < tag_count) or ("<OME" in description and not file.is_ome):
+        raise ValueError("its description is cut off")
     for page in pages:
         if (page.shape, page.dtype) != (pages[0].shape, pages[0].dtype):
             raise InputError(f"The pages of {path} differ in size or type. Export bands that are all alike.")
