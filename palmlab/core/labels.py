@@ -10,6 +10,8 @@ from palmlab.core.errors import InputError
 Hand = Literal["left", "right"]
 HANDS: tuple[Hand, Hand] = ("left", "right")
 MAX_ID_CHARACTERS = 64
+MAX_NOTE_CHARACTERS = 500
+MAX_COUNT = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -45,3 +47,17 @@ def parse_hand(text: str) -> Hand:
         if text.strip().casefold() in (hand, hand[0]):
             return hand
     raise InputError(f"{text[:80]!r} is not a hand. Write left or right (or L or R).")
+
+
+def parse_note(text: str, what: str) -> str:
+    """Free text that a user typed, on one line."""
+    note = " ".join(text.split())
+    if not 0 < len(note) <= MAX_NOTE_CHARACTERS or not note.isprintable():
+        raise InputError(f"{what} must be 1 to {MAX_NOTE_CHARACTERS} printable characters. Type it again.")
+    return note
+
+
+def check_count(value: int, what: str, most: int = MAX_COUNT) -> int:
+    if not 1 <= value <= most:
+        raise InputError(f"{what} must be from 1 to {most:,}, not {value}.")
+    return value

@@ -26,7 +26,9 @@ def hold(path: Path, what: str) -> Iterator[None]:
             holder = "another palmlab"
             with suppress(OSError):
                 holder = holder_path.read_text("utf-8", errors="replace") or holder
-            raise BusyError(f"{what[:1].upper()}{what[1:]} is in use by {holder}. Close that one first.") from None
+            raise BusyError(
+                f"{what[:1].upper()}{what[1:]} is in use by {holder}. Close that one first."
+            ) from None
     try:
         with suppress(OSError):  # A full disk must not keep anybody from making room.
             holder_path.write_text(_this_process(), "utf-8")
@@ -40,5 +42,5 @@ def hold(path: Path, what: str) -> Iterator[None]:
 def _this_process() -> str:
     import psutil
 
-    user = psutil.Process().username()
-    return f"palmlab (process {os.getpid()}, user {user} on {platform.node()}, since {datetime.now():%d %b %H:%M})"
+    user, since = psutil.Process().username(), f"{datetime.now():%d %b %H:%M}"
+    return f"palmlab (process {os.getpid()}, user {user} on {platform.node()}, since {since})"

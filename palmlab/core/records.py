@@ -1,0 +1,85 @@
+"""What a study's registry knows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from palmlab.core.cube import Origin
+from palmlab.core.labels import Hand, Label
+
+Verdict = Literal["pass", "retake"]
+
+
+def utc_now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class Settings:
+    samples_per_hand: int = 7
+    revisit_days: int = 28
+    consent_version: str = ""  # The one that the window offers.
+    fields: tuple[str, ...] = ()  # What may be recorded about a volunteer.
+    adopted_bands_nm: tuple[float, ...] = ()
+    check_fakes: bool = True
+
+
+@dataclass(frozen=True)
+class Volunteer:
+    subject: str
+    enrolled_utc: str
+    consent_version: str
+    consent_utc: str
+    fields: Mapping[str, str]
+
+
+class CubeRecord(NamedTuple):
+    """A named tuple, because a large study loads tens of thousands at once."""
+
+    slot: int  # Its place in the caches; never reused.
+    cube_id: str
+    subject: str
+    hand: Hand | None
+    session: int
+    sample: int
+    origin: Origin
+    simulated: bool
+    complete: bool
+    uncalibrated: bool
+    verdict: Verdict
+    reason: str
+    created_utc: str
+    sha256: str
+    wavelengths_nm: tuple[float, ...]  # 0 for a lone image whose band nobody stated.
+
+    @property
+    def label(self) -> Label:
+        return Label(self.subject, self.hand, self.session, self.sample)
+
+    @property
+    def usable(self) -> bool:
+        """Whether recognition and analysis may use it."""
+        return (
+            self.complete and self.verdict == "pass" and not self.uncalibrated and self.origin != "replayed"
+        )
+
+    @property
+    def title(self) -> str:
+        hand = f" {self.hand}" if self.hand else ""
+        return f"{self.subject}{hand}, session {self.session}, sample {self.sample}"
+
+    @property
+    def status(self) -> str:
+        if not self.complete:
+            return "incomplete"
+        if self.origin == "replayed":
+            return "replay"
+        return "uncalibrated" if self.uncalibrated else self.verdict
+
+
+class AuditEntry(NamedTuple):
+    time_utc: str
+    action: str
+    subject: str
+    detail: str

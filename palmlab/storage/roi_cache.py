@@ -1,0 +1,80 @@
+"""Every cube's ROIs, a band a file, so that an analysis need not open a cube twice."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats, Mask
+from palmlab.core.records import CubeRecord
+from palmlab.storage.slot_file import SlotFile, Slots
+
+_LEVELS = 65535
+_ROI = np.dtype([("offset", "<f4"), ("step", "<f4"), ("levels", "<u2", (128, 128))])
+_OUTCOME = np.dtype([("failure", "S256")])  # Empty where there is an ROI.
+
+
+def pack(rois: Floats) -> Array:
+    """16 bits a pixel, which is exact for 8- and 16-bit images: each step is a power of two."""
+    packed = np.empty(len(rois), _ROI)
+    low, high = rois.min(axis=(1, 2)), rois.max(axis=(1, 2))
+    step = np.exp2(np.ceil(np.log2(np.maximum((high.astype(float) - low) / _LEVELS, 1e-30)))).astype(
+        np.float32
+    )
+    levels = rois - low[:, None, None]
+    levels /= step[:, None, None]
+    packed["offset"], packed["step"], packed["levels"] = low, step, np.rint(levels, out=levels)
+    return packed
+
+
+@dataclass(frozen=True)
+class RoiCache:
+    folder: Path
+
+    def _band(self, wavelength_nm: float) -> SlotFile:
+        return SlotFile(self.folder / f"{wavelength_nm:.2f}nm.slots", _ROI)
+
+    @property
+    def _outcomes(self) -> SlotFile:
+        return SlotFile(self.folder / "outcomes.slots", _OUTCOME)
+
+    def knows(self, slots: Slots, wavelengths_nm: Sequence[float]) -> Mask:
+        """Which cubes have these bands cached, or are known to give no ROI."""
+        known = self._outcomes.has(slots)
+        found = np.flatnonzero(known)[self._failures(slots.pick(known)) == b""]
+        for wavelength_nm in wavelengths_nm:
+            known[found] &= self._band(wavelength_nm).has(slots.pick(found))
+        return known
+
+    def failures(self, slots: Slots) -> dict[int, str]:
+        """Why known cubes gave no ROI, by their index in `slots`."""
+        reasons = self._failures(slots)
+        return {int(i): reasons[i].decode(errors="ignore") for i in np.flatnonzero(reasons != b"")}
+
+    def _failures(self, slots: Slots) -> Array:
+        return self._outcomes.read(slots)["failure"] if len(slots.numbers) else np.zeros(0, "S1")
+
+    def read(self, wavelength_nm: float, slots: Slots) -> Floats:
+        """float32 (cube, 128, 128)."""
+        stored = self._band(wavelength_nm).view()
+        rois = np.empty((len(slots.numbers), 128, 128), np.float32)
+        for start in range(0, len(rois), 16):  # A block that stays in the processor's cache.
+            packed, block = stored[slots.numbers[start : start + 16] - 1], rois[start : start + 16]
+            np.multiply(packed["levels"], packed["step"][:, None, None], out=block)
+            block += packed["offset"][:, None, None]
+        return rois
+
+    def write(self, records: Sequence[CubeRecord], outcomes: Sequence[Array | str]) -> None:
+        """An outcome is a cube's packed ROIs, or the reason why it has none."""
+        slots = Slots.of(records)
+        by_band: dict[float, dict[int, Array]] = defaultdict(dict)
+        for index, (record, outcome) in enumerate(zip(records, outcomes, strict=True)):
+            if not isinstance(outcome, str):
+                for band, wavelength_nm in enumerate(record.wavelengths_nm):
+                    by_band[wavelength_nm][index] = outcome[band : band + 1]
+        for wavelength_nm, packed in by_band.items():
+            self._band(wavelength_nm).write(slots.pick(list(packed)), packed.values())
+        reasons = [outcome.encode() if isinstance(outcome, str) else b"" for outcome in outcomes]
+        self._outcomes.write(slots, (np.array((reason,), _OUTCOME) for reason in reasons))

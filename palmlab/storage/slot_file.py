@@ -1,0 +1,117 @@
+"""A cache of equal-sized records, one a cube, laid side by side so that a whole band reads at once."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from palmlab.core.arrays import Array, Integers, Mask
+from palmlab.core.records import CubeRecord
+from palmlab.storage.atomic import disk_errors
+
+_OWNER = np.dtype("<u8")
+_HEADER_ITEMS = 1  # Slots count from 1, so the owners' first item is free to hold the record size.
+
+
+class Slots(NamedTuple):
+    """Where records lie, and whose they must be: a stale cache can never speak for another cube."""
+
+    numbers: Integers
+    owners: Integers
+
+    @classmethod
+    def of(cls, records: Sequence[CubeRecord]) -> Self:
+        return cls.named([record.slot for record in records], [record.cube_id for record in records])
+
+    @classmethod
+    def named(cls, numbers: Sequence[int], cube_ids: Sequence[str]) -> Self:
+        owners = np.frombuffer(bytes.fromhex("".join([cube_id[:16] for cube_id in cube_ids])), _OWNER)
+        return cls(np.array(numbers, np.int64), owners)
+
+    def pick(self, which: Array | Sequence[int] | slice) -> "Slots":
+        return Slots(self.numbers[which], self.owners[which])
+
+
+@dataclass(frozen=True)
+class SlotFile:
+    """Records lie in `path`. Their owners are written beside it, and only once the records are on disk."""
+
+    path: Path
+    record: np.dtype[Any]
+
+    def has(self, slots: Slots) -> Mask:
+        owners = _read_owners(self.path)
+        # A record that the file no longer reaches, as after a partial copy, counts as missing.
+        stored = min(len(owners), self.path.stat().st_size // self.record.itemsize + 1) if len(owners) else 0
+        found: Mask = slots.numbers < stored
+        found[found] = owners[slots.numbers[found]] == slots.owners[found]
+        return found
+
+    def view(self) -> Array:
+        """All records, mapped; slot n is item n - 1."""
+        with disk_errors(self.path):
+            count = self.path.stat().st_size // self.record.itemsize
+            return np.asarray(np.memmap(self.path, self.record, "r", shape=count))
+
+    def read(self, slots: Slots) -> Array:
+        """Neighbouring slots come back mapped, with no copy."""
+        rows = slots.numbers - 1
+        if (np.diff(rows) == 1).all():
+            return self.view()[rows[0] : rows[-1] + 1]
+        return self.view()[rows]
+
+    def write(self, slots: Slots, records: Iterable[Array]) -> None:
+        size = self.record.itemsize
+        with disk_errors(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            _write_at(self.path, zip((slots.numbers - 1) * size, (r.tobytes() for r in records), strict=True))
+            owners = zip(slots.numbers * _OWNER.itemsize, (o.tobytes() for o in slots.owners), strict=True)
+            header = (0, np.array(size, _OWNER).tobytes())
+            _write_at(_owners_path(self.path), [header, *owners], sync=False)
+
+
+def erase_all_but(folder: Path, kept_slots: Integers) -> None:
+    """Overwrite every other record, in the slot files of whatever version lie under `folder`."""
+    with disk_errors(folder):
+        for path in folder.rglob("*.slots"):
+            owners = _read_owners(path)
+            if not len(owners) or not owners[0]:
+                path.unlink()
+                continue
+            size = int(owners[0])
+            # Not only the owned ones: a crash may have come between a record and its owner.
+            stored = np.arange(_HEADER_ITEMS, -(-path.stat().st_size // size) + 1)
+            gone = np.setdiff1d(stored, kept_slots, assume_unique=True)
+            erased = np.iinfo(_OWNER).max
+            known = gone[gone < len(owners)]
+            gone = np.setdiff1d(gone, known[owners[known] == erased], assume_unique=True)
+            if len(gone):
+                _write_at(path, (((slot - 1) * size, bytes(size)) for slot in gone))
+                _write_at(
+                    _owners_path(path), ((slot * _OWNER.itemsize, b"\xff" * _OWNER.itemsize) for slot in gone)
+                )
+
+
+def _owners_path(path: Path) -> Path:
+    return path.with_suffix(".owners")
+
+
+def _read_owners(path: Path) -> Integers:
+    with disk_errors(path):
+        if not (path.exists() and _owners_path(path).exists()):
+            return np.zeros(0, _OWNER)
+        return np.fromfile(_owners_path(path), _OWNER)
+
+
+def _write_at(path: Path, pieces: Iterable[tuple[int, bytes]], *, sync: bool = True) -> None:
+    path.touch(0o600)
+    with path.open("r+b") as file:
+        for offset, data in pieces:
+            file.seek(offset)
+            file.write(data)
+        file.flush()
+        if sync:
+            os.fsync(file.fileno())
