@@ -1,0 +1,3 @@
+from palmlab.cli.main import main
+
+main()

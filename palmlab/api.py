@@ -1,0 +1,204 @@
+"""palmlab from Python. docs/python.md has examples; all other modules may change between releases."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from palmlab.core.arrays import Floats
+from palmlab.core.cube import Cube
+from palmlab.core.errors import Cancelled, InputError, PalmlabError
+from palmlab.core.labels import Hand, check_count, parse_hand
+from palmlab.core.monitor import Monitor
+from palmlab.core.records import CubeRecord, Volunteer
+from palmlab.workflows import volunteers
+from palmlab.workflows.answers import Answer, Claim
+from palmlab.workflows.holding import open_study
+
+if TYPE_CHECKING:
+    from palmlab.workflows.band_study import BandResult
+    from palmlab.workflows.evaluation import StudyEvaluation
+    from palmlab.workflows.importing import Import
+
+__all__ = ["Answer", "Cancelled", "Cube", "CubeRecord", "Monitor", "PalmlabError", "Study", "open_cube"]
+
+AnyPath = str | PathLike[str]
+
+
+def open_cube(path: AnyPath) -> Cube:
+    """Any file that `palmlab import` reads. Bands are read when asked for; close it, or use `with`."""
+    from palmlab.storage.formats import opening
+
+    return opening.open_cube(Path(path))
+
+
+class Study:
+    """A study's folder. Each method does what the command of the same name does."""
+
+    def __init__(self, folder: AnyPath) -> None:
+        self._study, _ = open_study(Path(folder))
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.folder)!r})"
+
+    @classmethod
+    def create(cls, folder: AnyPath, rig: AnyPath | None = None) -> Self:
+        """`rig` is "sim" or a rig file. Without one, the study only imports and analyses."""
+        from palmlab.workflows.rigs import create_study
+
+        return cls(create_study(Path(folder), rig if rig is None or rig == "sim" else Path(rig)).folder)
+
+    @classmethod
+    def simulate(
+        cls,
+        folder: AnyPath,
+        palms: int,
+        samples: int,
+        seed: int = 0,
+        *,
+        roi: bool = False,
+        bands_nm: Sequence[float] | None = None,
+        monitor: Monitor | None = None,
+    ) -> Self:
+        from palmlab.workflows.simulation import simulate_study
+
+        made = simulate_study(
+            Path(folder), palms, samples, seed, monitor or Monitor(), cropped=roi, bands_nm=bands_nm
+        )
+        return cls(made.folder)
+
+    @property
+    def folder(self) -> Path:
+        return self._study.folder
+
+    def cubes(self, subject: str | None = None) -> list[CubeRecord]:
+        """In the order stored, rejected and incomplete ones too: see `CubeRecord.usable`."""
+        return self._study.registry.cubes(subject)
+
+    def path(self, cube: CubeRecord) -> Path:
+        return self._study.cube_path(cube.cube_id)
+
+    def rois(
+        self, bands_nm: Sequence[float], *, monitor: Monitor | None = None
+    ) -> tuple[Floats, list[CubeRecord]]:
+        """float32 (cube, ascending band, 128, 128) of the usable cubes with an ROI, and those cubes."""
+        from palmlab.workflows.selection import select
+
+        selection = select(self._study, bands_nm, lambda bands: bands, monitor or Monitor(), None)
+        records = selection.rois.records
+        return selection.rois.cubes(range(len(records)), selection.bands_nm), records
+
+    def enrol(self, subject: str, consent: str, fields: Mapping[str, str] | None = None) -> Volunteer:
+        return volunteers.enrol(self._study, subject, consent, fields)
+
+    def calibrate(
+        self,
+        step: Literal["white", "dark"] | None = None,
+        *,
+        bands_nm: Sequence[float] | None = None,
+        monitor: Monitor | None = None,
+    ) -> None:
+        """A real rig takes two calls, each saying what is in view."""
+        from palmlab.workflows.calibrating import calibrate_dark, calibrate_white
+        from palmlab.workflows.station import Station
+
+        with Station(self._study) as station:
+            if step not in ("white", "dark", None) or (step is None and station.needs_operator):
+                raise InputError('Say what is in view: call calibrate("white"), then calibrate("dark").')
+            if step != "dark":
+                calibrate_white(station, monitor or Monitor(), bands_nm)
+            if step != "white":
+                calibrate_dark(station, monitor or Monitor())
+
+    def capture(
+        self,
+        subject: str,
+        hand: Hand,
+        session: int,
+        *,
+        count: int = 1,
+        bands_nm: Sequence[float] | None = None,
+        monitor: Monitor | None = None,
+    ) -> list[CubeRecord]:
+        """On a real rig the hand must be in place, and all `count` sweeps are one stay under the lamps."""
+        from palmlab.workflows.capturing import capture
+        from palmlab.workflows.station import Station
+
+        hand, captures = parse_hand(hand), []
+        with Station(self._study) as station:
+            for _ in range(check_count(count, "The count")):
+                if not station.needs_operator:
+                    station.prepare(monitor or Monitor(), bands_nm)
+                    station.show_hand(subject, hand, session)
+                captures.append(capture(station, subject, hand, session, monitor or Monitor(), bands_nm))
+        return [taken.record() for taken in captures]
+
+    def import_(
+        self,
+        source: AnyPath,
+        *,
+        roi: bool = False,
+        pattern: str | None = None,
+        monitor: Monitor | None = None,
+    ) -> "Import":
+        """A manifest, or a folder with a name pattern. Unreadable files are in the result's `failed`."""
+        from palmlab.workflows.importing import find_samples, import_samples
+
+        samples, _ = find_samples(Path(source), pattern)
+        return import_samples(self._study, samples, monitor or Monitor(), cropped=roi)
+
+    def identify(self, cube: AnyPath, *, roi: bool = False, false_match_rate: float | None = None) -> Answer:
+        from palmlab.workflows.identification import recognise_file
+
+        return recognise_file(self._study, Path(cube), cropped=roi, false_match_rate=false_match_rate)
+
+    def verify(
+        self,
+        subject: str,
+        hand: Hand | None,
+        cube: AnyPath,
+        *,
+        roi: bool = False,
+        false_match_rate: float | None = None,
+    ) -> Answer:
+        from palmlab.workflows.identification import recognise_file
+
+        claim = Claim(subject, hand and parse_hand(hand))
+        return recognise_file(self._study, Path(cube), claim, cropped=roi, false_match_rate=false_match_rate)
+
+    def evaluate(
+        self,
+        matcher: Literal["2dpca", "code"] = "code",
+        *,
+        cu: float = 0.95,
+        bands_nm: Sequence[float] | None = None,
+        monitor: Monitor | None = None,
+    ) -> "StudyEvaluation":
+        """The result's `summary` is the command's JSON."""
+        from palmlab.workflows.evaluation import evaluate_study
+
+        return evaluate_study(self._study, monitor or Monitor(), matcher=matcher, cu=cu, bands_nm=bands_nm)
+
+    def bands(
+        self,
+        max_bands: int = 3,
+        *,
+        matcher: Literal["2dpca", "code"] = "2dpca",
+        cu: Sequence[float] = (0.85, 0.90, 0.95),
+        only_nm: Sequence[float] | None = None,
+        report: AnyPath | None = None,
+        monitor: Monitor | None = None,
+    ) -> "BandResult":
+        """The result's `summary` is the command's JSON, and its `study` has the curves and maps as arrays."""
+        from palmlab.workflows.band_study import run_band_study
+
+        folder = None if report is None else Path(report)
+        return run_band_study(
+            self._study,
+            monitor or Monitor(),
+            matcher=matcher,
+            cu=cu,
+            max_bands=max_bands,
+            only_nm=only_nm,
+            report=folder,
+        )

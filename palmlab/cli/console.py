@@ -1,0 +1,187 @@
+"""What every command shares: its common parameters, its output, its progress and its way of failing."""
+
+import json
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from palmlab.core.bands import parse_bands
+from palmlab.core.errors import InputError
+from palmlab.core.labels import Hand, parse_hand
+from palmlab.core.monitor import Monitor
+from palmlab.workflows.holding import open_study
+from palmlab.workflows.log import explain, start_log
+from palmlab.workflows.study import Study
+
+Value = TypeVar("Value")
+SIMULATED = "SIMULATED: these data come from simulators, not from a real rig."
+
+StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.", show_default=False)]
+Subject = Annotated[str, typer.Argument(metavar="SUBJECT", help="The volunteer's ID.", show_default=False)]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object; progress goes to standard error.")]
+Cropped = Annotated[bool, typer.Option("--roi", help="The images are cropped to the palm already.")]
+Bands = Annotated[str | None, typer.Option(metavar="NM,NM", help="Wavelengths, as in 700,960 or 420-720:10.")]
+HandOption = Annotated[str | None, typer.Option(metavar="left|right", help="Which hand.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Cut ROIs on this Dask cluster.")]
+
+
+@dataclass
+class Console:
+    as_json: bool
+    monitor: Monitor
+    clear_progress: Callable[[], None]
+    result: dict[str, Any] = field(default_factory=dict)
+    failed: bool = False
+
+    def study(self, folder: Path) -> Study:
+        study, recovery = open_study(folder)
+        for announcement in recovery.announcements:
+            self.note(announcement)
+        return study
+
+    def say(self, text: str) -> None:
+        """The result, for people."""
+        if not self.as_json:
+            self.clear_progress()
+            print(text, flush=True)
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        if self.as_json:
+            return
+        lines = [[name.replace("_", " ").upper() for name in header]]
+        lines += [["-" if value in (None, "") else str(value) for value in row] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        self.say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+
+    def report(self, result: Mapping[str, Any], text: str = "") -> None:
+        self.result |= result
+        if text:
+            self.say(text)
+        if result.get("simulated"):
+            self.say(SIMULATED)
+
+    def note(self, text: str) -> None:
+        self.clear_progress()
+        print(text, file=sys.stderr, flush=True)
+
+    def fail(self, problems: Sequence[str]) -> None:
+        """Name each problem, and exit with 1 after the result."""
+        for problem in problems:
+            self.note(problem)
+            self.failed = True
+
+    def ask(self, question: str) -> str:
+        self.clear_progress()
+        print(question, end=" ", file=sys.stderr, flush=True)
+        with _signals(signal.default_int_handler):
+            return input()
+
+
+def has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def bands_of(text: str | None) -> tuple[float, ...] | None:
+    return None if text is None else parsed(parse_bands, text)
+
+
+def hand_of(text: str | None) -> Hand | None:
+    return None if text is None else parsed(parse_hand, text)
+
+
+def parsed(parse: Callable[[str], Value], text: str) -> Value:
+    """An option that cannot be read is wrong usage."""
+    try:
+        return parse(text)
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+@contextmanager
+def command(name: str, as_json: bool) -> Iterator[Console]:
+    start_log()
+    logging.getLogger("palmlab").info("palmlab %s", name)
+    with _progress() as (show, clear):
+        console = Console(as_json, Monitor(show), clear)
+
+        def stop(*_: object) -> None:
+            """The first signal stops at the next safe moment; a second does not wait."""
+            if console.monitor.cancel.is_set():
+                raise KeyboardInterrupt
+            console.monitor.cancel.set()
+
+        try:
+            with _signals(stop):
+                yield console
+        except (typer.BadParameter, BrokenPipeError):
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            stopped = isinstance(error, KeyboardInterrupt | EOFError)
+            console.result["error"] = "Cancelled." if stopped else explain(error)
+            console.fail([f"Error: {console.result['error']}"])
+    if as_json:
+        print(json.dumps(console.result, default=str))
+    if console.failed:
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _signals(handler: Callable[..., Any]) -> Iterator[None]:
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    before = {
+        n: signal.signal(n, handler)
+        for n in numbers
+        if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN
+    }
+    try:
+        yield
+    finally:
+        for number, previous in before.items():
+            signal.signal(number, previous)
+
+
+@contextmanager
+def _progress() -> Iterator[tuple[Callable[[str, int, int], None], Callable[[], None]]]:
+    """A bar on a terminal; elsewhere a line every few seconds, so that quick commands stay quiet."""
+    from time import monotonic
+
+    lock, shown = threading.Lock(), ExitStack()
+    bar: Any = None
+    last_stage, last_line_s = "", monotonic()
+
+    def show(stage: str, done: int, total: int) -> None:
+        nonlocal bar, last_stage, last_line_s
+        with lock:
+            if not sys.stderr.isatty():
+                if monotonic() - last_line_s > 3:
+                    last_line_s = monotonic()
+                    print(f"{stage}: {done / max(total, 1):.0%}", file=sys.stderr, flush=True)
+                return
+            if bar is None:
+                from rich.console import Console as RichConsole
+                from rich.progress import Progress
+
+                bar = shown.enter_context(Progress(console=RichConsole(stderr=True), transient=True))
+                bar.add_task(stage)
+            elif stage != last_stage and done == 0:
+                bar.reset(0)
+            last_stage = stage
+            bar.update(0, description=stage, completed=done, total=total)
+
+    def clear() -> None:
+        nonlocal bar
+        with lock:
+            shown.close()
+            bar = None
+
+    with shown:
+        yield show, clear

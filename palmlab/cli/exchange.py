@@ -1,0 +1,118 @@
+"""Commands that bring data in and take it out."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from palmlab.cli.console import Bands, Cropped, Json, StudyFolder, bands_of, command
+
+app = typer.Typer()
+
+
+@app.command("import")
+def import_(
+    folder: StudyFolder,
+    source: Annotated[
+        Path, typer.Argument(metavar="MANIFEST", help="A CSV file, or a folder with --pattern.")
+    ],
+    roi: Cropped = False,
+    pattern: Annotated[
+        str | None, typer.Option(help="As in {subject}_{hand}_{wavelength_nm}_{sample}.jpg")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the labels, and import nothing.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Take in images or cubes. Importing twice adds nothing."""
+    with command("import", as_json) as console:
+        from palmlab.workflows.importing import find_samples, import_samples
+
+        study = console.study(folder)
+        samples, unmatched = find_samples(source, pattern)
+        if unmatched:
+            console.note(f"{len(unmatched)} images do not fit the pattern, such as {unmatched[0]}")
+        console.report({"unmatched": unmatched})
+        if dry_run:
+            header = ["subject", "hand", "session", "sample", "files", "path"]
+            rows = [[*asdict(s.label).values(), len(s.files), s.files[0][0]] for s in samples]
+            console.table(header, rows)
+            console.report(
+                {
+                    "imported": 0,
+                    "failed": [],
+                    "samples": [dict(zip(header, row, strict=True)) for row in rows],
+                },
+                f"Found {len(samples)} samples. Nothing was imported.",
+            )
+            return
+        result = import_samples(study, samples, console.monitor, cropped=roi)
+        console.report(
+            asdict(result),
+            f"Imported {result.imported} cubes ({result.without_roi} with no ROI); "
+            f"{result.already_there} were "
+            f"there already, and {len(result.failed)} failed.",
+        )
+        console.fail(
+            [f.reason if str(f.path) in f.reason else f"{f.path}: {f.reason}" for f in result.failed]
+        )
+
+
+@app.command()
+def convert(
+    source: Annotated[Path, typer.Argument(metavar="IN")],
+    dest: Annotated[Path, typer.Argument(metavar="OUT", help="Ends in .h5, .hdr or .ome.tif.")],
+    roi: Annotated[bool, typer.Option("--roi", help="Write only the palm's 128x128 ROI.")] = False,
+    reflectance: Annotated[
+        bool, typer.Option("--reflectance", help="Write reflectance, not counts.")
+    ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace OUT if it exists.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Convert or export one cube."""
+    with command("convert", as_json) as console:
+        from palmlab.workflows import exports
+
+        written = exports.convert(source, dest, roi=roi, reflectance=reflectance, overwrite=overwrite)
+        console.report({"files": written}, "\n".join(f"Wrote {path}" for path in written))
+
+
+@app.command()
+def export(
+    folder: StudyFolder,
+    dest: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    bands: Bands = None,
+    as_json: Json = False,
+) -> None:
+    """Export all ROIs, with labels, as NumPy and CSV files."""
+    bands_nm = bands_of(bands)
+    with command("export", as_json) as console:
+        from palmlab.workflows.roi_export import export_rois
+
+        path, count = export_rois(console.study(folder), dest, console.monitor, bands_nm)
+        console.report(
+            {"path": path, "samples": count}, f"Wrote {count} samples to {path}, with labels beside it."
+        )
+
+
+@app.command()
+def simulate(
+    folder: StudyFolder,
+    palms: Annotated[int, typer.Option(metavar="N", min=1, help="Two to a person.")] = 20,
+    samples: Annotated[int, typer.Option(metavar="N", min=1, help="Of each palm in each session.")] = 7,
+    seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
+    roi: Annotated[bool, typer.Option("--roi", help="Make 128x128 ROIs, not whole frames.")] = False,
+    bands: Bands = None,
+    as_json: Json = False,
+) -> None:
+    """Make a new synthetic study of two sessions."""
+    bands_nm = bands_of(bands)
+    with command("simulate", as_json) as console:
+        from palmlab.workflows.simulation import simulate_study
+
+        study = simulate_study(folder, palms, samples, seed, console.monitor, cropped=roi, bands_nm=bands_nm)
+        cubes = len(study.registry.cubes())
+        console.report(
+            {"study": study.folder, "cubes": cubes, "simulated": True},
+            f"Made {cubes} cubes in {study.folder}",
+        )

@@ -1,0 +1,211 @@
+"""Commands that show, correct, protect and erase what a study holds."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from palmlab.cli.console import (
+    Console,
+    HandOption,
+    Json,
+    StudyFolder,
+    Subject,
+    command,
+    hand_of,
+    has_terminal,
+)
+from palmlab.core.errors import InputError
+from palmlab.workflows.listings import Listing, export_listing, listing
+from palmlab.workflows.study import Study
+
+app = typer.Typer()
+
+Csv = Annotated[Path | None, typer.Option(metavar="FILE", help="Write it to a CSV file instead.")]
+CubeName = Annotated[str, typer.Argument(metavar="CUBE", help="Its path or file name, as `list` gives it.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
+
+
+@app.command("list")
+def list_cubes(folder: StudyFolder, csv: Csv = None, as_json: Json = False) -> None:
+    """List the stored cubes: the capture log."""
+    with command("list", as_json) as console:
+        shown = ["subject", "hand", "session", "sample", "bands", "status", "simulated", "path", "reason"]
+        _show(console, folder, "log", "cubes", csv, shown)
+
+
+@app.command()
+def roster(folder: StudyFolder, csv: Csv = None, as_json: Json = False) -> None:
+    """List the volunteers, their progress and who is due."""
+    with command("roster", as_json) as console:
+        _show(console, folder, "roster", "volunteers", csv)
+
+
+@app.command()
+def audit(folder: StudyFolder, csv: Csv = None, as_json: Json = False) -> None:
+    """List consents, corrections, withdrawals and backups."""
+    with command("audit", as_json) as console:
+        _show(console, folder, "audit", "entries", csv)
+
+
+@app.command()
+def settings(
+    folder: StudyFolder,
+    samples: Annotated[
+        int | None, typer.Option(metavar="N", help="Cubes of each hand at each visit.")
+    ] = None,
+    revisit_days: Annotated[int | None, typer.Option(metavar="N", help="Between the two visits.")] = None,
+    consent: Annotated[str | None, typer.Option(metavar="VERSION", help="The one the window offers.")] = None,
+    fields: Annotated[
+        str | None, typer.Option(metavar="A,B", help="What may be recorded of a volunteer.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show or change the study's protocol."""
+    with command("settings", as_json) as console:
+        from palmlab.workflows.settings import change_settings
+
+        names = None if fields is None else tuple(name for name in fields.split(",") if name.strip())
+        changed = change_settings(
+            console.study(folder),
+            samples_per_hand=samples,
+            revisit_days=revisit_days,
+            consent_version=consent,
+            fields=names,
+        )
+        console.report(asdict(changed))
+        shown = [
+            [name, ", ".join(map(str, v)) if isinstance(v, tuple) else v]
+            for name, v in asdict(changed).items()
+        ]
+        console.table(["setting", "value"], shown)
+
+
+@app.command()
+def relabel(
+    folder: StudyFolder,
+    cube: CubeName,
+    reason: Reason,
+    subject: Annotated[str | None, typer.Option(metavar="ID", help="Whose it is.")] = None,
+    hand: HandOption = None,
+    session: Annotated[int | None, typer.Option(metavar="N", help="Which visit.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Correct a cube's label."""
+    side = hand_of(hand)
+    with command("relabel", as_json) as console:
+        from palmlab.workflows import corrections
+
+        study = console.study(folder)
+        record = corrections.relabel(study, cube, reason, subject=subject, hand=side, session=session)
+        path = study.cube_path(record.cube_id)
+        console.report(
+            {"path": path, **asdict(record.label), "verdict": record.verdict},
+            f"The cube is now {record.title} ({record.status}), in {path}",
+        )
+
+
+@app.command()
+def overrule(
+    folder: StudyFolder,
+    cube: CubeName,
+    verdict: Annotated[Literal["pass", "retake"], typer.Argument(metavar="pass|retake")],
+    reason: Reason,
+    as_json: Json = False,
+) -> None:
+    """Change a cube's verdict, and so whether analysis uses it."""
+    with command("overrule", as_json) as console:
+        from palmlab.workflows import corrections
+
+        record = corrections.overrule(console.study(folder), cube, verdict, reason)
+        console.report({"verdict": record.verdict}, f"{record.title}: {record.verdict.upper()}.")
+
+
+@app.command()
+def check(folder: StudyFolder, as_json: Json = False) -> None:
+    """Recover unfinished captures, and verify every checksum."""
+    with command("check", as_json) as console:
+        from palmlab.workflows.checking import check_study
+
+        study = Study.open(folder)
+        result = check_study(study, console.monitor)
+        for record in result.recovered:
+            console.note(f"Recovered an unfinished capture of {record.title}: {record.status}.")
+        console.report(
+            {
+                "ok": not result.problems,
+                "problems": result.problems,
+                "checked": result.cubes,
+                "recovered": [study.cube_path(record.cube_id) for record in result.recovered],
+            },
+            f"Checked {result.cubes} cubes. Problems: {len(result.problems) or 'none'}.",
+        )
+        console.fail(result.problems)
+
+
+@app.command()
+def backup(
+    folder: StudyFolder,
+    dest: Annotated[Path, typer.Argument(metavar="DEST", help="A new folder, or this study's backup.")],
+    quick: Annotated[bool, typer.Option("--quick", help="Do not read earlier copies again.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Make or update a verified copy, which opens as a study."""
+    with command("backup", as_json) as console:
+        from palmlab.workflows.backup import back_up
+
+        result = back_up(console.study(folder), dest, console.monitor, reread=not quick)
+        console.report(
+            asdict(result),
+            f"{result.folder} holds {result.cubes} cubes: {result.copied} copied now, "
+            f"{result.erased} erased. "
+            f"Problems: {len(result.problems) or 'none'}.",
+        )
+        console.fail(result.problems)
+
+
+@app.command()
+def withdraw(
+    folder: StudyFolder,
+    subject: Subject,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Erase a volunteer for good."""
+    with command("withdraw", as_json) as console:
+        from palmlab.workflows import withdrawal
+
+        study = console.study(folder)
+        subject = study.registry.volunteer(subject).subject
+        warning = f"This erases {subject} and their {len(study.registry.cubes(subject))} cubes for good."
+        if not (
+            yes or (has_terminal() and console.ask(f"{warning} Type yes to go on:").strip().lower() == "yes")
+        ):
+            raise InputError(f"{warning} Nothing was erased; to go on, add --yes.")
+        result = withdrawal.withdraw(study, subject)
+        console.report(
+            {"erased": result.cubes, "out_of_reach": result.out_of_reach},
+            f"Erased {subject} and {result.cubes} cubes. Run `palmlab backup` to erase them from "
+            "each backup too.",
+        )
+        if result.out_of_reach:
+            console.note(
+                "palmlab cannot reach these copies; delete them yourself:\n" + "\n".join(result.out_of_reach)
+            )
+
+
+def _show(
+    console: Console, folder: Path, which: Listing, key: str, csv: Path | None, shown: list[str] | None = None
+) -> None:
+    study = console.study(folder)
+    if csv:
+        path = export_listing(study, which, csv)
+        console.report({"path": path}, f"Wrote {path}")
+        return
+    header, rows = listing(study, which)
+    if console.as_json:
+        console.report({key: [dict(zip(header, row, strict=True)) for row in rows]})
+    else:
+        columns = [header.index(name) for name in shown or header]
+        console.table(shown or header, [[row[column] for column in columns] for row in rows])

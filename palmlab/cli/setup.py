@@ -1,0 +1,171 @@
+"""Commands that start a study and ready its rig."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from palmlab.cli.console import Bands, Json, StudyFolder, bands_of, command, has_terminal
+from palmlab.core.bands import describe_bands
+from palmlab.core.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+def gui(folder: Annotated[Path | None, typer.Argument(metavar="[STUDY]")] = None) -> None:
+    """Open the operator's window."""
+    with command("gui", False):
+        from palmlab.gui.launch import launch
+
+        launch(folder)
+
+
+@app.command()
+def demo(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="By default, a new temporary one.")
+    ] = None,
+    window: Annotated[
+        bool, typer.Option(help="Open the window afterwards, where there is a display.")
+    ] = True,
+    as_json: Json = False,
+) -> None:
+    """Run a small simulated study, from calibration to identification."""
+    with command("demo", as_json) as console:
+        from palmlab.gui.launch import launch, window_problem
+        from palmlab.workflows.demo import run_demo
+
+        result = run_demo(folder, console.monitor, console.say)
+        console.report(
+            {**asdict(result), "simulated": True},
+            f"{result.correct} of {result.trials} answers were right. The study is in {result.study}",
+        )
+        if window and not as_json:
+            if problem := window_problem():
+                console.note(f"The window was not opened. {problem}")
+            else:
+                launch(result.study)
+
+
+@app.command()
+def init(
+    folder: StudyFolder,
+    rig: Annotated[
+        str | None, typer.Option(metavar="sim|FILE", help="Without one, it only analyses.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a new study."""
+    with command("init", as_json) as console:
+        from palmlab.workflows.rigs import create_study, rig_config
+
+        study = create_study(folder, rig)
+        console.report(
+            {"study": study.folder, "simulated": rig is not None and rig_config(study).simulated},
+            f"Made the study {study.folder}. Next: palmlab {'calibrate' if rig else 'import'}",
+        )
+
+
+@app.command()
+def rig(
+    folder: StudyFolder, source: Annotated[str, typer.Argument(metavar="sim|FILE")], as_json: Json = False
+) -> None:
+    """Give a study a rig, or another one."""
+    with command("rig", as_json) as console:
+        from palmlab.workflows.rigs import set_rig
+
+        study = console.study(folder)
+        config = set_rig(study, source)
+        console.report(
+            {"rig": study.rig_file, "simulated": config.simulated}, f"The rig is in {study.rig_file}."
+        )
+
+
+@app.command()
+def rig_examples(folder: Annotated[Path, typer.Argument(metavar="DIR")], as_json: Json = False) -> None:
+    """Write an example rig file for each device."""
+    with command("rig-examples", as_json) as console:
+        from palmlab.workflows.rigs import write_example_rigs
+
+        paths = write_example_rigs(folder)
+        console.report({"files": paths}, "\n".join(map(str, paths)))
+
+
+@app.command()
+def doctor(
+    folder: StudyFolder,
+    transcript: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save all that crosses the wire.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Test the rig and the disk, and give a remedy for each problem."""
+    with command("doctor", as_json) as console:
+        from palmlab.workflows.doctor import examine
+
+        checks = examine(console.study(folder), transcript)
+        for check in checks:
+            console.say(
+                f"{'ok  ' if check.ok else 'FAIL'}  {check.name}: {check.detail} {check.remedy}".rstrip()
+            )
+        failed = [check for check in checks if not check.ok]
+        console.report({"ok": not failed, "checks": [asdict(check) for check in checks]})
+        console.fail([f"{c.name}: {c.detail} {c.remedy}" if as_json else f"Failed: {c.name}" for c in failed])
+
+
+@app.command()
+def calibrate(
+    folder: StudyFolder,
+    step: Annotated[
+        Literal["white", "dark"] | None, typer.Option(help="What is in view now. White comes first.")
+    ] = None,
+    bands: Bands = None,
+    as_json: Json = False,
+) -> None:
+    """Find each band's exposure, and take dark and white references."""
+    bands_nm = bands_of(bands)
+    with command("calibrate", as_json) as console:
+        from palmlab.workflows.calibrating import INSTRUCTIONS, calibrate_dark, calibrate_white
+        from palmlab.workflows.station import Station
+
+        with Station(console.study(folder), real_time=False) as station:
+            guided = step is None and station.needs_operator
+            if guided and not has_terminal():
+                raise InputError(
+                    f"With no terminal, say what is in view. {INSTRUCTIONS['white']} Then run "
+                    "`palmlab calibrate "
+                    f"--step white`. {INSTRUCTIONS['dark']} Then run `palmlab calibrate --step dark`."
+                )
+            if step != "dark":
+                if guided:
+                    console.ask(f"{INSTRUCTIONS['white']} Then press Enter.")
+                calibrate_white(station, console.monitor, bands_nm)
+            if step == "white":
+                console.report({"next_step": "dark"}, f"{INSTRUCTIONS['dark']} Then run --step dark.")
+                return
+            if guided:
+                console.ask(f"{INSTRUCTIONS['dark']} Then press Enter.")
+            calibration, plot = calibrate_dark(station, console.monitor)
+        exposures_ms = [1e3 * exposure_s for exposure_s in calibration.exposures_s]
+        console.report(
+            {
+                "calibration": calibration.id,
+                "wavelengths_nm": list(map(float, calibration.wavelengths_nm)),
+                "exposures_s": list(map(float, calibration.exposures_s)),
+                "signal_to_noise": list(map(float, calibration.signal_to_noise)),
+                "settling_s": calibration.settling_s,
+                "overlap": calibration.overlap,
+                "bad_pixels": len(calibration.references.bad_pixels),
+                "plot": plot,
+                "simulated": calibration.simulated,
+            },
+            f"Calibrated {describe_bands(list(calibration.wavelengths_nm))}: exposures "
+            f"{min(exposures_ms):.3g}-"
+            f"{max(exposures_ms):.3g} ms, settling {1e3 * calibration.settling_s:.0f} ms, tuning "
+            "during readout "
+            f"{'on' if calibration.overlap else 'off'}, "
+            f"{len(calibration.references.bad_pixels)} bad pixels.\n"
+            f"Signal-to-noise plot: {plot}",
+        )

@@ -1,0 +1,68 @@
+"""A study's usable cubes as galleries for the orientation code. Templates are made once, and kept."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from palmlab.core.arrays import Array, Integers
+from palmlab.core.bands import find_band
+from palmlab.core.monitor import Monitor
+from palmlab.recognition import orientation_code
+from palmlab.recognition.decisions import Gallery
+from palmlab.storage.slot_file import SlotFile
+from palmlab.workflows.enrolled import matching_bands, palm_numbers, usable_cubes
+from palmlab.workflows.rois import StudyRois, load_rois
+from palmlab.workflows.study import Study
+
+_TEMPLATES_A_BATCH = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class BandGallery:
+    """The cubes that are matched on the same bands."""
+
+    bands_nm: tuple[float, ...]
+    rois: StudyRois
+    palm: Integers
+    templates: list[Array]
+
+    def gallery(self, chosen: Array | slice = slice(None)) -> Gallery:
+        return Gallery([band[chosen] for band in self.templates], self.palm[chosen])
+
+
+def load_galleries(
+    study: Study, probe_bands_nm: Sequence[float] | None, monitor: Monitor
+) -> list[BandGallery]:
+    """Every cube that shares a band with the probe, whichever bands it was taken in."""
+    settings = study.registry.settings()
+    by_band_set = defaultdict(list)
+    for record in usable_cubes(study):
+        by_band_set[record.wavelengths_nm].append(record)
+    groups = defaultdict(list)
+    for band_set, records in by_band_set.items():
+        shared = [
+            nm for nm in band_set if probe_bands_nm is None or find_band(nm, probe_bands_nm) is not None
+        ]
+        if shared:
+            groups[matching_bands(shared, settings)].extend(records)
+    galleries = []
+    for bands_nm, records in groups.items():
+        rois = load_rois(study, sorted(records), bands_nm, monitor)
+        if rois.records:
+            templates = [_templates(rois, nm, monitor) for nm in bands_nm]
+            galleries.append(BandGallery(bands_nm, rois, palm_numbers(rois.records), templates))
+    return galleries
+
+
+def _templates(rois: StudyRois, wavelength_nm: float, monitor: Monitor) -> Array:
+    record = np.dtype([("code", orientation_code.TEMPLATE_DTYPE, orientation_code.TEMPLATE_SHAPE)])
+    folder = rois.cache.folder / f"templates-{orientation_code.TEMPLATE_VERSION}"
+    file = SlotFile(folder / f"{wavelength_nm:.2f}nm.slots", record)
+    missing = np.flatnonzero(~file.has(rois.slots))
+    for start in range(0, len(missing), _TEMPLATES_A_BATCH):
+        monitor.report(f"Making templates at {wavelength_nm:g} nm", start, len(missing))
+        slots = rois.slots.pick(missing[start : start + _TEMPLATES_A_BATCH])
+        file.write(slots, orientation_code.encode(rois.cache.read(wavelength_nm, slots)))
+    return file.read(rois.slots)["code"]

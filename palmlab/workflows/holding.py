@@ -1,0 +1,101 @@
+"""Holding a study for changes, which begins with finishing whatever a crash left behind."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from palmlab.core.errors import BusyError, PalmlabError, StorageError
+from palmlab.core.records import CubeRecord
+from palmlab.storage.atomic import disk_errors
+from palmlab.workflows.study import Study
+
+
+@dataclass(frozen=True)
+class Recovery:
+    cubes: tuple[CubeRecord, ...] = ()
+    problems: tuple[str, ...] = ()  # Spools that could not be finished, and are kept.
+
+    @property
+    def announcements(self) -> list[str]:
+        found = [f"Recovered an unfinished capture of {cube.title}: {cube.status}." for cube in self.cubes]
+        return [*found, *self.problems]
+
+
+def open_study(folder: Path) -> tuple[Study, Recovery]:
+    """Open for reading. Spools are finished first, unless they belong to a palmlab that is running."""
+    study = Study.open(folder)
+    if study.spools():
+        with suppress(BusyError, StorageError), holding(study) as recovery:
+            return study, recovery
+    return study, Recovery()
+
+
+@contextmanager
+def holding(study: Study) -> Iterator[Recovery]:
+    """Keep other processes from changing the study. May be nested, and entered from several threads."""
+    from palmlab.storage.locks import hold
+
+    with study.turn:
+        first = study.holders == 0
+        if first:
+            study.held.enter_context(hold(study.folder / "study.lock", f"The study {study.folder}"))
+        study.holders += 1
+    try:
+        with study.turn:
+            recovery = _recover(study) if first else Recovery()
+        yield recovery
+    finally:
+        with study.turn:
+            study.holders -= 1
+            if study.holders == 0:
+                study.held.close()
+
+
+@contextmanager
+def changing(study: Study) -> Iterator[Recovery]:
+    """Hold the study, and keep this process's other threads from changing its cube files."""
+    with holding(study) as recovery, study.turn:
+        yield recovery
+
+
+def purge(study: Study) -> None:
+    """Delete the cube files that the registry marks as unwanted, and what the caches hold of them."""
+    with study.turn:
+        if unwanted := set(study.registry.unwanted()):
+            delete_cubes(study, unwanted)
+            erase_stale_caches(study)
+            study.registry.mark_purged()
+
+
+def delete_cubes(study: Study, cube_ids: set[str]) -> None:
+    """Half-written copies go too."""
+    with disk_errors(study.cubes_folder):
+        for name in [path.name for path in study.cubes_folder.iterdir()]:
+            if name.partition(".")[0] in cube_ids:
+                (study.cubes_folder / name).unlink()
+
+
+def erase_stale_caches(study: Study) -> None:
+    import shutil
+
+    from palmlab.storage.slot_file import Slots, erase_all_but
+
+    erase_all_but(study.cache_folder, Slots.of(study.registry.cubes()).numbers)
+    with disk_errors(study.scratch_folder), suppress(FileNotFoundError):
+        shutil.rmtree(study.scratch_folder)
+
+
+def _recover(study: Study) -> Recovery:
+    study.make_folders()
+    purge(study)
+    cubes, problems = [], []
+    for spool in study.spools():
+        from palmlab.workflows.keeping import finish_spool  # Slow to load, and seldom needed.
+
+        try:
+            if record := finish_spool(study, spool):
+                cubes.append(record)
+        except PalmlabError as error:
+            problems.append(f"The unfinished capture {spool} is kept, but could not be stored. {error}")
+    return Recovery(tuple(cubes), tuple(problems))

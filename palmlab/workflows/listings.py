@@ -1,0 +1,55 @@
+"""The roster, the capture log and the audit trail as rows, for the screen and for CSV."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from palmlab.core.records import AuditEntry
+from palmlab.storage.tables import write_table
+from palmlab.workflows.study import Study
+from palmlab.workflows.volunteers import VISITS, roster
+
+Listing = Literal["roster", "log", "audit"]
+Table = tuple[list[str], list[list[Any]]]  # Header and rows.
+
+
+def listing(study: Study, which: Listing, subject: str | None = None) -> Table:
+    if which == "audit":
+        return list(AuditEntry._fields), [list(entry) for entry in study.registry.audit()]
+    return _roster(study) if which == "roster" else _log(study, subject)
+
+
+def export_listing(study: Study, which: Listing, path: Path) -> Path:
+    path = Path(path).expanduser().resolve()
+    header, rows = listing(study, which)
+    write_table(path, header, rows)
+    study.registry.record_listing(path)
+    return path
+
+
+def _roster(study: Study) -> Table:
+    fields = study.registry.settings().fields
+    header = ["subject", "consent_version", "consent_utc", "visit_1", "visit_2", "due", "status", *fields]
+    rows = [
+        [
+            *(progress.volunteer.subject, progress.volunteer.consent_version, progress.volunteer.consent_utc),
+            *(progress.done(session) for session in VISITS),
+            *(progress.due and progress.due.isoformat(), progress.status),
+            *(progress.volunteer.fields.get(name) for name in fields),
+        ]
+        for progress in roster(study)
+    ]
+    return header, rows
+
+
+def _log(study: Study, subject: str | None) -> Table:
+    header = ["subject", "hand", "session", "sample", "complete", "verdict", "reason", "status", "origin"]
+    header += ["simulated", "bands", "created_utc", "sha256", "path"]
+    before_id, _, after_id = str(study.cube_path("\0")).partition("\0")  # Making a Path a row is slow.
+    rows = [
+        [
+            *(r.subject, r.hand, r.session, r.sample, r.complete, r.verdict, r.reason, r.status, r.origin),
+            *(r.simulated, len(r.wavelengths_nm), r.created_utc, r.sha256, before_id + r.cube_id + after_id),
+        ]
+        for r in study.registry.cubes(subject)
+    ]
+    return header, rows
