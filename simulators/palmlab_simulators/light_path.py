@@ -94,6 +94,7 @@ class LightPath:
         self.seed = seed
         self.warm_up_s = warm_up_s
         self.drift_per_min = drift_per_min
+        self.sensor_shape: tuple[int, int] | None = None  # Set by the camera that looks.
         self.exposures: deque[Truth] = deque(maxlen=_RECORDED_EXPOSURES)
         self._lock = threading.Lock()  # Firmware behind a pty or a socket has its own thread.
         self._created_s = clock.now_s()
@@ -121,6 +122,9 @@ class LightPath:
                 self._switches.append((self.clock.now_s(), on))
 
     def show(self, scene: Scene) -> None:
+        """The scene's time starts now."""
+        if self.sensor_shape:  # A scene may be slow to draw at first, which must not count as readout.
+            scene.reflectance(self.wavelength_nm, 0.0, self.sensor_shape)
         self._shown = (scene, self.clock.now_s())
 
     def light_during(self, start_s: float, exposure_s: float) -> Light:

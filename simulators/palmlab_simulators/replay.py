@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palmlab.core.arrays import Counts, Floats
+from palmlab.core.arrays import Counts
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError
 from palmlab_simulators.light_path import Light
@@ -12,14 +12,13 @@ class ReplaySensor:
     """Gives the counts of the band nearest to where the filter really is, whatever the exposure.
 
     The cube is read here, so that a damaged file is reported as such and not as a camera fault.
-    `wavelengths_nm` says where to find the bands, if not at the cube's own wavelengths.
     """
 
     bits = 16
 
-    def __init__(self, cube: Cube, wavelengths_nm: Floats | None = None) -> None:
+    def __init__(self, cube: Cube) -> None:
         self.shape = cube.shape[1:]
-        self._wavelengths_nm = np.asarray(cube.wavelengths_nm if wavelengths_nm is None else wavelengths_nm)
+        self._wavelengths_nm = cube.wavelengths_nm
         if np.isnan(self._wavelengths_nm).any() or len(np.unique(self._wavelengths_nm)) != cube.shape[0]:
             raise InputError(
                 "This cube cannot be replayed: each band needs a wavelength of its own. "

@@ -76,6 +76,7 @@ class SensicamSdk:
     ) -> None:
         self.light = light
         self.sensor = sensor or Sensor(seed=light.seed)
+        light.sensor_shape = self.sensor.shape
         self.readout_s = readout_s
         self.late_start_s = late_start_s
         self.quirks = quirks or SdkQuirks()
@@ -117,7 +118,7 @@ class SensicamSdk:
                 code = _TIMEOUT
             except Exception:
                 logging.getLogger(__name__).exception("The camera simulator failed")
-                code = _WRONG_VALUE
+                code = _HEAD_LOST
             return c_int(code and code | self.quirks.source_bits << 16).value
 
         return getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)(c_int, *argument_types)(call)

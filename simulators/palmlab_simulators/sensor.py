@@ -18,6 +18,7 @@ _DARK_COUNTS_PER_S = 4.0
 _PIXEL_RESPONSE_SPREAD = 0.004
 _PIXELS_PER_DEFECT = 50_000
 _NOISE_OFFSETS = 1 << 16
+_SIGNS = np.array([-1, 1], np.float32)
 
 
 class ImageSource(Protocol):
@@ -46,7 +47,6 @@ class Sensor:
         )
         self._response[tuple(self.dead_pixels.T)] *= 0.05
         self._noise_pool = self._random.standard_normal(pixels + _NOISE_OFFSETS, np.float32)
-        self._noise_offset = 0
 
     def expose(self, light: Light, gain: float = 1.0, binning: tuple[int, int] = (1, 1)) -> Counts:
         signal = _binned(self._signal(light), binning)
@@ -55,7 +55,7 @@ class Sensor:
         noise = signal * np.float32(gain / _ELECTRONS_PER_COUNT)
         noise += np.float32(_READ_NOISE_COUNTS**2)
         np.sqrt(noise, out=noise)
-        noise *= self._unit_noise(signal.size).reshape(signal.shape)
+        self._randomise(noise)
         signal += noise
         signal += np.float32(OFFSET_COUNTS + 0.5)  # The cast below truncates.
         return np.clip(signal, 0, 2**self.bits - 1, out=signal).astype(np.uint16)
@@ -74,11 +74,15 @@ class Sensor:
         reflectance = light.scene.reflectance(wavelength_nm, light.scene_time_s, self.shape)
         return reflectance * np.float32(rate * share * light.exposure_s)
 
-    def _unit_noise(self, size: int) -> Floats:
-        """A window on noise drawn once. It moves in small steps, so that no recent frame repeats."""
-        step = int(self._random.integers(1, _NOISE_OFFSETS // 256))
-        self._noise_offset = (self._noise_offset + step) % _NOISE_OFFSETS
-        return self._noise_pool[self._noise_offset : self._noise_offset + size]
+    def _randomise(self, sigma: Floats) -> None:
+        """Multiply by a random window on normal noise that was drawn once.
+
+        Rows and columns get new signs too, or a search for motion would find the window's shift.
+        """
+        offset = self._random.integers(_NOISE_OFFSETS)
+        sigma *= self._noise_pool[offset : offset + sigma.size].reshape(sigma.shape)
+        sigma *= self._random.choice(_SIGNS, (sigma.shape[0], 1))
+        sigma *= self._random.choice(_SIGNS, sigma.shape[1])
 
 
 def _illumination(shape: tuple[int, int]) -> Floats:

@@ -17,8 +17,8 @@ from palmlab.core.plan import PAPER_FRAME_SHAPE
 from palmlab.devices import Camera, Exposure
 
 T = TypeVar("T")
-POLL_S = 0.1  # The longest that a driver blocks before it looks for a cancel.
-_RETRY_S = 0.001
+POLL_S = 0.15  # The longest that a driver blocks before it looks for a cancel.
+_RETRY_S = 0.003
 _REMEMBERED_FRAMES = 4  # Twice what a Sensicam board holds.
 _COMPARED_ROWS = 64
 _NOISY_PIXELS = 32  # So many unclipped pixels never repeat by chance.
@@ -114,10 +114,10 @@ class CameraDriver(Camera):
         deadline_s = max(next_poll_s, self._clock.now_s()) + self.readout_s + self._common.timeout_s
         while True:
             self._clock.wait_until(next_poll_s, cancel)
-            next_poll_s = self._clock.now_s() + _RETRY_S
             if (found := poll()) is not None:
                 return found
-            if self._clock.now_s() >= deadline_s:
+            next_poll_s = self._clock.now_s() + _RETRY_S
+            if next_poll_s > deadline_s:
                 raise DeviceTimeout(
                     f"The camera sent no frame within {self._common.timeout_s:g} s of its time. "
                     "Check its power and cable, then retry."
