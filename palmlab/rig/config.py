@@ -24,7 +24,7 @@ _WIRE_KEYS = {"port", "baud", "framing", "visa_library", "timeout_s", "command_g
 _KEEP_A_CALIBRATION: dict[str, Any] = {
     "sweep": True,
     "filter": _WIRE_KEYS | {"voltage_table", "reads_temperature"},
-    "camera": {"timeout_s", "dll"},
+    "camera": {"timeout_s", "dll", "config_file", "adapter_folder"},
     "lamp": _WIRE_KEYS | {"limit_s"},
     "calibration": {"max_age_h"},
     "simulator": {"filter_faults", "lamp_faults", "camera_faults"},
@@ -55,8 +55,9 @@ class SweepConfig(Section):
 
 class CalibrationConfig(Section):
     max_age_h: Annotated[Number, Field(gt=0, le=100_000)] = 8.0
-    white_reflectance: Annotated[Number, Field(gt=0, le=1)] = 0.99
-    frames: Annotated[int, Field(ge=2, le=256)] = 4
+    white_reflectance: Annotated[Number, Field(ge=0.1, le=1)] = 0.99
+    frames: Annotated[int, Field(ge=2, le=256)] = 8
+    longest_exposure_s: Annotated[Number, Field(gt=0, le=60)] = 0.25
 
 
 class RigConfig(Section):
@@ -105,6 +106,7 @@ class RigConfig(Section):
             del settings["simulator"]
         table = self.filter.table
         settings["voltages"] = table and vars(table)
+        settings["micromanager"] = self.camera.config_text
         settings["simulated"] = [self.filter.simulated, self.lamp.simulated]
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -115,7 +117,7 @@ def load_rig_file(path: Path) -> RigConfig:
 
 
 def read_rig_text(path: Path) -> TypedToml:
-    return read_toml(path, (*PATH_KEYS, "port", "visa_library"))
+    return read_toml(path, path_keys=(*PATH_KEYS, "port", "visa_library"), verbatim_table="properties")
 
 
 def parse_rig(toml: TypedToml, path: Path) -> RigConfig:

@@ -2,19 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from palmlab.core.clock import RealClock
 from palmlab.core.errors import PalmlabError
-from palmlab.rig.config import RigConfig, load_rig_file
+from palmlab.rig.config import RigConfig, parse_rig, read_rig_text
 from palmlab.rig.connecting import Connector
 from palmlab.rig.holding import hold_devices
 from palmlab.rig.simulation import simulate
 from palmlab.rig.transcript import transcribing
+from palmlab.rig.typed_toml import TypedToml
 from palmlab_drivers.transports.ports import serial_ports
+from palmlab_drivers.transports.wire import Record
 
 _TEST_EXPOSURE_S = 0.01
+_NEVER_OPENED = {
+    "filter": {"driver": "d30x0", "port": "simulated"},
+    "camera": {"driver": "sensicam", "simulated": True},
+}
 
 
 @dataclass(frozen=True)
@@ -36,31 +43,42 @@ def check_rig(rig_file: Path, transcript: Path | None = None) -> list[Check]:
         return checks
 
 
-def _checks(rig_file: Path, record: Callable[[str], None] | None) -> Iterator[Check]:
+def _checks(rig_file: Path, record: Record | None) -> Iterator[Check]:
     yield _run("serial ports", _list_ports)
+    toml = None
     try:
-        config = load_rig_file(rig_file)
+        toml = read_rig_text(rig_file)
+        yield Check("rig file", True, _describe(parse_rig(toml, rig_file)))
     except PalmlabError as error:
         yield from (_failure("rig file", mistake) for mistake in str(error).splitlines())
-        return
-    yield Check("rig file", True, _describe(config))
-    with ExitStack() as held:
-        try:
-            hold_devices(config, held)
-        except PalmlabError as error:
-            yield _failure("rig is free", str(error))
-            return
-        clock = RealClock()
-        connector = Connector(config, clock, simulate(config, clock), record)
-        yield _run("lamp", lambda stack: _test_lamp(connector, stack), config.lamp.simulated)
-        yield _run("filter", lambda stack: _test_filter(connector, stack), config.filter.simulated)
-        yield _run("camera", lambda stack: _test_camera(connector, stack), not config.camera.is_real)
+    for name, test in (("lamp", _test_lamp), ("filter", _test_filter), ("camera", _test_camera)):
+        if toml and (config := _alone(name, toml, rig_file)):
+            yield _run(name, partial(_test_device, test, config, record))
 
 
-def _run(name: str, test: Callable[[ExitStack], str], simulated: bool = False) -> Check:
+def _alone(name: str, toml: TypedToml, rig_file: Path) -> RigConfig | None:
+    """One device's settings, so that a mistake in another's does not keep it from being tested."""
+    wanted = ("version", "simulator", name, *(["sweep"] if name == "filter" else []))
+    others = {key: table for key, table in _NEVER_OPENED.items() if key != name}
+    values = others | {key: toml.values[key] for key in wanted if key in toml.values}
+    try:
+        return parse_rig(replace(toml, values=values), rig_file)
+    except PalmlabError:
+        return None
+
+
+def _test_device(
+    test: Callable[[Connector, ExitStack], str], config: RigConfig, record: Record | None, stack: ExitStack
+) -> str:
+    hold_devices(config, stack)
+    clock = RealClock()
+    return test(Connector(config, clock, simulate(config, clock), record), stack)
+
+
+def _run(name: str, test: Callable[[ExitStack], str]) -> Check:
     try:
         with ExitStack() as stack:
-            return Check(name, True, ("Simulated. " if simulated else "") + test(stack))
+            return Check(name, True, test(stack))
     except PalmlabError as error:
         return _failure(name, str(error))
     # A maker's library may raise anything, and the other devices are still to be tested.

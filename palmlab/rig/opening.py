@@ -44,17 +44,8 @@ class Rig:
 
     @property
     def identities(self) -> dict[str, str]:
-        config, devices = self.config, self.devices
-        named = {
-            "filter": (devices.filter, config.filter.simulated),
-            "camera": (devices.camera, not config.camera.is_real),
-            "lamp": (devices.lamp, config.lamp.simulated),
-        }
-        return {
-            name: f"Simulated {device.identity}" if simulated else device.identity
-            for name, (device, simulated) in named.items()
-            if device
-        }
+        named = {"filter": self.devices.filter, "camera": self.devices.camera, "lamp": self.devices.lamp}
+        return {name: device.identity for name, device in named.items() if device}
 
     def reconnect(self) -> None:
         """Close every device and open it again, which leaves a controlled lamp off. It may be retried."""

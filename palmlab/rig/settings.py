@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
-PATH_KEYS = ("voltage_table", "dll", "config_file")
+PATH_KEYS = ("voltage_table", "dll", "config_file", "adapter_folder")
 
 
 class Section(BaseModel):

@@ -1,16 +1,17 @@
 """A record of every byte on the wires, to attach to a bug report. It holds no image and no volunteer."""
 
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from palmlab.core.version import __version__
 from palmlab.storage.atomic import disk_errors
+from palmlab_drivers.transports.wire import Record
 
 
 @contextmanager
-def transcribing(path: Path | None) -> Iterator[Callable[[str], None] | None]:
+def transcribing(path: Path | None) -> Iterator[Record | None]:
     """Give a function that adds a line to `path`."""
     if path is None:
         yield None

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,11 @@ def plain_key(key: str) -> str:
     return re.sub(r"[ -]+", "_", key.strip().lower())
 
 
-def read_toml(path: Path, path_keys: Collection[str]) -> TypedToml:
-    """In the value of one of `path_keys`, a backslash is only ever a backslash."""
+def read_toml(path: Path, path_keys: Collection[str], verbatim_table: str) -> TypedToml:
+    """In the value of one of `path_keys`, a backslash is only ever a backslash.
+
+    The keys of `verbatim_table` are another program's, and keep their spelling.
+    """
     repaired: list[str] = []
     lines: dict[tuple[str, ...], int] = {}
     table: tuple[str, ...] = ()
@@ -46,6 +50,10 @@ def read_toml(path: Path, path_keys: Collection[str]) -> TypedToml:
             line = line.replace(header[1], ".".join(table), 1)
         elif setting := _SETTING.fullmatch(line):
             key = _dotted(setting[1])
+            if verbatim_table in table:
+                key = (json.dumps(setting[1].strip(), ensure_ascii=False),)
+            elif verbatim_table in key[:-1]:
+                key = (*key[:-1], setting[1].rpartition(".")[2].strip())
             lines[table + key] = number
             value = _repair(setting[2].strip(), key[-1] in path_keys, f"{path}, line {number}")
             line = f"{'.'.join(key)} = {value}"
@@ -54,7 +62,7 @@ def read_toml(path: Path, path_keys: Collection[str]) -> TypedToml:
         repaired.append(line)
     text = "\n".join(repaired)
     try:
-        return TypedToml(text, _plain_keys(tomllib.loads(text), path), lines)
+        return TypedToml(text, _plain_keys(tomllib.loads(text), path, verbatim_table), lines)
     except (ValueError, RecursionError) as error:
         where = re.search(r" \(at line (\d+), column \d+\)", str(error))
         cause = "brackets are nested too deeply" if isinstance(error, RecursionError) else str(error)
@@ -101,15 +109,16 @@ def _repair(value: str, is_path: bool, where: str) -> str:
     return f"{bare}  {mark}{remark}".rstrip()
 
 
-def _plain_keys(value: Any, path: Path, depth: int = 0) -> Any:
+def _plain_keys(value: Any, path: Path, verbatim_table: str, depth: int = 0) -> Any:
     """For the keys that are quoted or in braces, which no line starts with."""
     if depth > MAX_DEPTH:
         raise RecursionError
+    inner = partial(_plain_keys, path=path, verbatim_table=verbatim_table, depth=depth + 1)
     if isinstance(value, list):
-        return [_plain_keys(item, path, depth + 1) for item in value]
+        return list(map(inner, value))
     if not isinstance(value, dict):
         return value
-    plain = {plain_key(key): _plain_keys(item, path, depth + 1) for key, item in value.items()}
+    plain = {plain_key(key): item for key, item in value.items()}
     if len(plain) < len(value):
         raise InputError(f"{path}: one of {', '.join(plain)} is set twice. Remove one.")
-    return plain
+    return {key: item if key == verbatim_table else inner(item) for key, item in plain.items()}

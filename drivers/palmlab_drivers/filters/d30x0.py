@@ -62,8 +62,13 @@ class D30x0Filter(TunableFilter):
     def temperatures_c(self) -> Mapping[str, float]:
         if not self._reads_temperature:
             return {}
-        code = twice(lambda: self._dialogue.ask(_TEMPERATURE)).numbers["code"]
-        return {"filter": code * 500 / 65535 - 273.15}
+        celsius = self._dialogue.ask_briefly(_TEMPERATURE).numbers["code"] * 500 / 65535 - 273.15
+        if not -50 < celsius < 150:
+            raise DeviceError(
+                f"{self._wire.name} reads {celsius:.0f} °C, so it has no working sensor. "
+                "Remove filter.reads_temperature from the rig file."
+            )
+        return {"filter": celsius}
 
     def close(self) -> None:
         self._wire.close()

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from palmlab_drivers.transports.dialogue import Query, unsendable
+from palmlab.core.bands import SAME_BAND_NM
+from palmlab_drivers.transports.dialogue import Query, Syntax, unsendable
 from palmlab_drivers.transports.replies import MAX_WILDCARDS, fields, match
 
 _REQUIRED = (
@@ -19,7 +20,7 @@ _OPTIONAL_QUERIES = ("status", "range", "temperature")
 _LIMITS = {
     "decimals": (0, 9),
     "units_per_nm": (1e-3, 1e3),
-    "tolerance_nm": (0, 2),
+    "tolerance_nm": (0.001, SAME_BAND_NM),
     "setup_timeout_s": (0.01, 600),
 }
 _NUMBERS = {
@@ -36,6 +37,7 @@ class Profile:
 
     command_end: str = ""
     reply_end: str = ""
+    echoes: bool = False
     answers_every_command: bool = False
     setup: tuple[str, ...] = ()
     setup_timeout_s: float = 2.0
@@ -58,6 +60,10 @@ class Profile:
     range_reply: str = ""
     temperature_query: str = ""
     temperature_reply: str = ""
+
+    @property
+    def syntax(self) -> Syntax:
+        return Syntax(self.command_end, self.reply_end, self.errors, self.answers_every_command, self.echoes)
 
     @property
     def readback(self) -> Query:
@@ -116,12 +122,14 @@ class Profile:
     def _overlap(self) -> str:
         if self.barrier.command == self.wavelength_query:
             return "wavelength_query must differ from identity_query and status_query."
-        samples = [self.tune_command(550), *map(_sample, self.wavelength_replies)]
         barrier = self.barrier.replies[0]
-        if any(match(barrier, sample) for sample in samples) or self.readback.parse(_sample(barrier)):
+        others = [*self.wavelength_replies, self.temperature_reply]
+        if not self.echoes:  # It may echo all the same.
+            others += [self.tune, self.clear_error]
+        if any(match(barrier, _sample(o)) for o in others if o) or self.readback.parse(_sample(barrier)):
             key = "status_reply" if self.status_query else "identity_reply"
             return (
-                f"{key} cannot be told from the tune command or a wavelength reply. "
+                f"{key} cannot be told from another reply, or from the echo of a command. "
                 "Give more of its fixed text, or choose another query."
             )
         return ""
@@ -136,6 +144,7 @@ def _sample(template: str) -> str:
 VARISPEC = Profile(
     command_end="\r",
     reply_end="\r",
+    echoes=True,
     setup=("B 0", "G 0", "R 1"),  # Normal replies; no tuning by the TTL input; no old error.
     tune="W {nm}",
     wavelength_query="W ?",

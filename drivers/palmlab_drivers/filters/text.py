@@ -1,12 +1,13 @@
 """Any filter that takes its wavelength as text, driven from a profile."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from palmlab.core.errors import DeviceError, DeviceTimeout, InputError
 from palmlab.devices import TunableFilter, Tuning
 from palmlab_drivers.filters.profiles import Profile
-from palmlab_drivers.transports.dialogue import Dialogue, Query, Syntax, twice
+from palmlab_drivers.filters.voltage_table import SAME_NM
+from palmlab_drivers.transports.dialogue import Dialogue, Query, twice
 from palmlab_drivers.transports.replies import Reply
 from palmlab_drivers.transports.wire import Wire
 
@@ -30,8 +31,7 @@ class TextFilter(TunableFilter):
         self._profile = profile
         self._reads_temperature = reads_temperature
         self._may_hold_error = True
-        syntax = Syntax(profile.command_end, profile.reply_end, profile.errors, profile.answers_every_command)
-        self._dialogue = Dialogue(wire, syntax, (profile.barrier, profile.readback))
+        self._dialogue = Dialogue(wire, profile.syntax, (profile.barrier, profile.readback))
         self._dialogue.start(profile.setup, profile.setup_timeout_s)
         identity = self._ask(profile.identity_query, profile.identity_reply).text
         self.identity = identity.removeprefix(profile.identity_query).strip()
@@ -40,6 +40,17 @@ class TextFilter(TunableFilter):
         sent = profile.tune_command(self.range_nm[0]) + profile.barrier.command + 2 * profile.command_end
         self.wire_s = len(sent + profile.reply_end) * wire.timing.byte_s + wire.timing.command_gap_s
 
+    def check_range(self, wavelengths_nm: Iterable[float]) -> None:
+        wavelengths_nm, profile = list(wavelengths_nm), self._profile
+        super().check_range(wavelengths_nm)
+        for wavelength_nm in wavelengths_nm:
+            sent_nm = round(wavelength_nm * profile.units_per_nm, profile.decimals) / profile.units_per_nm
+            if abs(sent_nm - wavelength_nm) > profile.tolerance_nm:
+                raise InputError(
+                    f"The filter's profile rounds {wavelength_nm:g} nm to {sent_nm:g} nm. "
+                    "Choose that wavelength, or raise decimals in [filter.profile]."
+                )
+
     def start_tuning(self, wavelength_nm: float, cancel: threading.Event | None = None) -> Tuning:
         self.check_range([wavelength_nm])
         return twice(lambda: self._tune(wavelength_nm, cancel))
@@ -47,8 +58,8 @@ class TextFilter(TunableFilter):
     def temperatures_c(self) -> Mapping[str, float]:
         if not self._reads_temperature:
             return {}
-        reply = self._ask(self._profile.temperature_query, self._profile.temperature_reply)
-        return {"filter": reply.numbers["c"]}
+        query = Query(self._profile.temperature_query, (self._profile.temperature_reply,))
+        return {"filter": self._dialogue.ask_briefly(query).numbers["c"]}
 
     def close(self) -> None:
         self._wire.close()
@@ -82,7 +93,12 @@ class TextFilter(TunableFilter):
         moving_since_s = self._wire.clock.now_s()
         reply = self._dialogue.ask(profile.readback, cancel=cancel)
         confirmed_nm = reply.numbers.get("nm", float("inf")) / profile.units_per_nm
-        if abs(confirmed_nm - wavelength_nm) > profile.tolerance_nm:
+        error_nm = abs(confirmed_nm - wavelength_nm)
+        # A near miss is either the filter's own rounding, which repeats, or a damaged digit.
+        if error_nm > profile.tolerance_nm or (
+            error_nm > SAME_NM
+            and self._dialogue.ask(profile.readback, cancel=cancel).numbers != reply.numbers
+        ):
             raise DeviceError(
                 f"{self._wire.name} did not confirm {wavelength_nm:g} nm: it reports {reply.text!r}. "
                 "Check its cable, and that it can tune to that wavelength."

@@ -8,8 +8,10 @@ its reply is behind them all, and the line is empty. This is the alternating-bit
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from palmlab.core.errors import DeviceDisconnected, DeviceError, DeviceTimeout
@@ -17,6 +19,7 @@ from palmlab_drivers.transports.replies import Reply, match, tidy
 from palmlab_drivers.transports.wire import Wire
 
 T = TypeVar("T")
+_BRIEF_S = 0.15
 _log = logging.getLogger(__name__)
 
 
@@ -35,6 +38,7 @@ class Syntax:
     reply_end: str
     errors: tuple[str, ...] = ()  # A line that contains one of these is a refusal.
     answers_every_command: bool = False
+    echoes: bool = False
 
 
 class Dialogue:
@@ -60,17 +64,26 @@ class Dialogue:
 
     def ask(self, query: Query, after: Sequence[str] = (), cancel: threading.Event | None = None) -> Reply:
         """Send the commands `after`, then the query. Their own replies must not look like the query's."""
-        if self._unanswered:
-            self.wire.drain(cancel)
-            repeated = self._unanswered
-            other = next(marker for marker in self._markers if marker.command != repeated.command)
-            for step in (repeated, other):
-                self._exchange(step, (), cancel, heed_errors=False)
+        self._get_in_step(cancel)
         return self._exchange(query, after, cancel)
+
+    def ask_briefly(self, query: Query) -> Reply:
+        """For a reading that can be done without, and must not hold up a cancel."""
+        self._get_in_step(None)
+        return self._exchange(query, (), None, _BRIEF_S)
 
     def send(self, command: str, cancel: threading.Event | None = None) -> None:
         """Send whether or not the dialogue is in step. Nothing is confirmed."""
         self.wire.send((command + self._syntax.command_end).encode("ascii"), cancel)
+
+    def _get_in_step(self, cancel: threading.Event | None) -> None:
+        if not self._unanswered:
+            return
+        self.wire.drain(cancel)
+        first, second = self._markers
+        # After any other query, which the device may never answer, a marker is of another kind already.
+        for query in {first: (first, second), second: (second, first)}.get(self._unanswered, (first,)):
+            self._exchange(query, (), cancel, heed_errors=False)
 
     def _exchange(
         self,
@@ -81,50 +94,62 @@ class Dialogue:
         heed_errors: bool = True,
     ) -> Reply:
         self._unanswered = query
-        timeout_s = timeout_s or self.wire.timing.timeout_s
-        heard: list[str] = []
+        syntax = self._syntax
+        errors = syntax.errors if heed_errors else ()
+        listen = partial(_Listener, self.wire, timeout_s or self.wire.timing.timeout_s, errors, cancel)
         for command in commands:
             self.send(command, cancel)
-            if self._syntax.answers_every_command:
-                self._read(Query(command, ("{any}",)), heard, timeout_s, cancel, heed_errors, echoed=None)
+            if syntax.answers_every_command:
+                listen(command).line(syntax.reply_end)
         self.send(query.command, cancel)
-        reply = self._read(query, heard, timeout_s, cancel, heed_errors, tidy(query.command.encode("ascii")))
-        self._unanswered = None
-        return reply
-
-    def _read(
-        self,
-        query: Query,
-        heard: list[str],
-        timeout_s: float,
-        cancel: threading.Event | None,
-        heed_errors: bool,
-        echoed: str | None,
-    ) -> Reply:
-        wire, end = self.wire, self._syntax.reply_end.encode("ascii")
-        deadline_s = wire.clock.now_s() + timeout_s
-        while (line := wire.read_line(end, deadline_s, cancel)) is not None:
-            text = tidy(line)
-            if heed_errors and any(error.lower() in text.lower() for error in self._syntax.errors):
-                raise DeviceError(
-                    f"{wire.name} refused a command, saying {text!r}. Look that up in its manual, "
-                    "and check the commands in the rig file."
-                )
-            if text != echoed and (reply := query.parse(text)):
+        listener = listen(query.command)
+        if syntax.echoes:
+            listener.line(query.command + syntax.command_end)
+        while True:
+            text = listener.line(syntax.reply_end)
+            if text != query.command and (reply := query.parse(text)):
+                self._unanswered = None
                 return reply
-            heard.append(text)
-            # A device that never stops sending lines must not outlast the deadline.
-            if wire.clock.now_s() >= deadline_s and end not in wire.unfinished:
-                break
-        said = " | ".join(filter(None, [*heard[-3:], tidy(wire.unfinished)]))
-        raise DeviceTimeout(
-            f"{wire.name} did not answer {query.command!r} within {timeout_s:g} s. "
-            + (
-                f"It sent {said[-120:]!r}. Check the driver, baud rate and line endings in the rig file."
-                if said
-                else "Check its power and cable, and the port and baud rate in the rig file."
+
+
+class _Listener:
+    """The lines that follow one command, under one deadline."""
+
+    def __init__(
+        self,
+        wire: Wire,
+        timeout_s: float,
+        errors: Sequence[str],
+        cancel: threading.Event | None,
+        command: str,
+    ) -> None:
+        self._wire, self._errors, self._cancel = wire, errors, cancel
+        self._deadline_s = wire.clock.now_s() + timeout_s
+        self._silence = f"{wire.name} did not answer {command!r} within {timeout_s:g} s."
+        self._heard: deque[str] = deque(maxlen=3)
+
+    def line(self, end: str) -> str:
+        wire, ending = self._wire, end.encode("ascii")
+        # A device that never stops sending lines must not outlast the deadline.
+        overdue = self._heard and wire.clock.now_s() >= self._deadline_s and ending not in wire.unfinished
+        line = None if overdue else wire.read_line(ending, self._deadline_s, self._cancel)
+        if line is None:
+            raise self._timeout()
+        text = tidy(line)
+        if any(error.lower() in text.lower() for error in self._errors):
+            raise DeviceError(
+                f"{wire.name} refused a command, saying {text!r}. Look that up in its manual, "
+                "and check the commands in the rig file."
             )
-        )
+        self._heard.append(text)
+        return text
+
+    def _timeout(self) -> DeviceTimeout:
+        if said := " | ".join(filter(None, [*self._heard, tidy(self._wire.unfinished)])):
+            remedy = f"It sent {said[-120:]!r}. Check the driver, baud rate and line endings in the rig file."
+        else:
+            remedy = "Check its power and cable, and the port and baud rate in the rig file."
+        return DeviceTimeout(f"{self._silence} {remedy}")
 
 
 def unsendable(settings: Mapping[str, object]) -> str:

@@ -14,6 +14,8 @@ MAX_LINE_BYTES = 512
 # A USB adapter holds bytes for up to 16 ms, where flushing the port does not reach them.
 _QUIET_S = 0.04
 
+Record = Callable[[str], None]  # Takes one line of a transcript.
+
 
 class Port(Protocol):
     """A byte stream. Any exception from it means that it is gone."""
@@ -34,7 +36,7 @@ class WireTiming:
 
 
 class Wire:
-    """`name` starts a sentence: "The filter on COM3". `record` is given each line of a transcript."""
+    """`name` starts a sentence: "The filter on COM3"."""
 
     def __init__(
         self,
@@ -42,7 +44,7 @@ class Wire:
         name: str,
         clock: Clock,
         timing: WireTiming | None = None,
-        record: Callable[[str], None] | None = None,
+        record: Record | None = None,
     ) -> None:
         self.name = name
         self.clock = clock

@@ -1,0 +1,128 @@
+"""What every filter driver must do, whatever the answers to the unknowns."""
+
+import random
+import threading
+from contextlib import suppress
+
+import pytest
+
+from palmlab.core.errors import Cancelled, DeviceDisconnected, DeviceError, DeviceTimeout, InputError
+from palmlab_simulators.firmware.cable import WireFaults
+from tests.wire.benches import DRIVERS, VARIANTS, Bench, random_quirks
+
+
+@pytest.fixture(params=VARIANTS, ids=str)
+def variant(request):
+    return Bench(*request.param)
+
+
+@pytest.fixture(params=DRIVERS)
+def bench(request):
+    return Bench(request.param)
+
+
+def test_it_tunes_and_reports_what_the_filter_confirmed(variant):
+    tunable = variant.open()
+    for wavelength_nm in (700, 655.5, 700, 700, *tunable.range_nm):
+        before_s = variant.clock.now_s()
+        tuning = tunable.start_tuning(wavelength_nm)
+        assert tuning.wavelength_nm == variant.moves[-1] == wavelength_nm
+        assert before_s <= tuning.moving_since_s <= variant.clock.now_s()
+    assert "SIMULATED" in tunable.identity
+    assert all(20 < celsius < 45 for celsius in tunable.temperatures_c().values())
+
+
+def test_a_lost_tune_is_not_confirmed_by_its_own_echo_or_answer(variant):
+    tunable = variant.open()
+    tunable.start_tuning(700)
+    firmware = variant.cable.firmware
+    execute = firmware.execute
+    stuck = {"ld:1,24300": "ld:1,25200", "W 690.00": "W 700", "WL=690.000": "WL=700"}
+    stuck["PRACTICE TUNE 6900"] = "PRACTICE TUNE 7000"
+    firmware.execute = lambda command: execute(stuck.get(command, command)).replace("ld:1,25200", command)
+    with pytest.raises(DeviceError, match="did not confirm 690 nm"):
+        tunable.start_tuning(690)
+
+
+@pytest.mark.parametrize("wavelength_nm", [300, 1100.5, float("nan")])
+def test_a_plan_out_of_range_is_refused_before_anything_moves(bench, wavelength_nm):
+    tunable = bench.open()
+    with pytest.raises(InputError, match="cannot reach"):
+        tunable.check_range(iter([700, wavelength_nm]))
+    with pytest.raises(InputError, match="cannot reach"):
+        tunable.start_tuning(wavelength_nm)
+    assert not bench.moves
+
+
+def test_silence_times_out_and_the_next_tune_works(bench):
+    tunable = bench.open()
+    bench.cable.faults = WireFaults(lost=1)
+    started_s = bench.clock.now_s()
+    with pytest.raises(DeviceTimeout, match="power and cable"):
+        tunable.start_tuning(700)
+    assert bench.clock.now_s() - started_s < 2.2
+    bench.cable.faults = WireFaults()
+    assert tunable.start_tuning(710).wavelength_nm == bench.moves[-1] == 710
+
+
+def test_a_silent_device_does_not_open(bench):
+    bench.cable.faults = WireFaults(lost=1)
+    with pytest.raises(DeviceTimeout):
+        bench.open()
+
+
+def test_half_a_command_left_by_another_program_does_no_harm(bench):
+    bench.cable.send(b"W 5")
+    assert bench.open().start_tuning(700).wavelength_nm == 700
+
+
+def test_an_unplugged_filter_says_so_and_closes_quietly(bench):
+    tunable = bench.open()
+    bench.cable.unplug()
+    bench.cable.replug()
+    with pytest.raises(DeviceDisconnected, match="reconnect"):
+        tunable.start_tuning(700)
+    tunable.close()
+    tunable.close()
+    assert bench.open().start_tuning(700).wavelength_nm == 700
+
+
+def test_a_cancelled_tune_sends_nothing(bench):
+    tunable, cancel = bench.open(), threading.Event()
+    cancel.set()
+    with pytest.raises(Cancelled):
+        tunable.start_tuning(700, cancel)
+    assert not bench.moves
+    assert tunable.start_tuning(700).wavelength_nm == 700
+
+
+def test_wire_time_is_a_lower_bound_that_counts_the_gap(bench):
+    assert bench.open().wire_s == 0
+    tunable = bench.open(command_gap_s=0.01)
+    bench.clock.wait_until(bench.clock.now_s() + 1)
+    started_s = bench.clock.now_s()
+    assert 0.01 <= tunable.wire_s <= tunable.start_tuning(700).moving_since_s - started_s + 1e-9
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_a_late_reply_never_confirms_a_later_tune(driver):
+    """With only two wavelengths, an old reply often says just what a new tune is waiting to hear."""
+    confirmed = failed = 0
+    for seed in range(30):
+        chance = random.Random(seed)
+        bench = Bench(driver, random_quirks(driver, chance), seed=seed)
+        tunable = bench.open(timeout_s=0.06)
+        bench.cable.faults = WireFaults(lost=0.08, late=0.2, late_s=chance.choice([0.1, 0.2, 0.4]))
+        for _ in range(100):
+            wavelength_nm = chance.choice([690, 700])
+            if chance.random() < 0.05:
+                with suppress(DeviceError):
+                    tunable = bench.open(timeout_s=0.06)
+            try:
+                tunable.start_tuning(wavelength_nm)
+            except DeviceError:
+                failed += 1
+            else:
+                confirmed += 1
+                assert bench.moves[-1] == wavelength_nm, seed
+    assert min(confirmed, failed) > 300
