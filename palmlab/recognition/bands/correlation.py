@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from palmlab.core.arrays import Floats, Integers
-from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
-from palmlab.recognition.bands.workers import in_threads
+from palmlab.recognition.bands.workers import ROI_BYTES, in_threads
 
-_ROIS_AT_ONCE = 256
+_ROIS_AT_ONCE = 2048
+_BLANK_CONTRAST = 1e-4  # What rounding leaves of a blank ROI when its mean is taken off.
 
 
 def correlation_map(
@@ -22,17 +22,22 @@ def correlation_map(
 
     def correlate(indices: Integers) -> Floats:
         monitor.check()
-        pixels = cube_rois(indices).reshape(len(indices), bands, -1)
-        # Taking off one pixel first leaves a blank ROI at exactly zero.
-        centred = np.subtract(pixels, pixels[:, :, :1], dtype=np.float32)
-        centred -= centred.mean(axis=2, keepdims=True)
-        return np.array([cube @ cube.T for cube in centred], np.float64)
+        cubes = cube_rois(indices).reshape(len(indices), bands, -1)
+        products, centred = np.empty((len(cubes), bands, bands)), np.empty(cubes.shape[1:], np.float32)
+        weights = np.full(cubes.shape[2], 1 / cubes.shape[2], np.float32)
+        for cube, product in zip(cubes, products, strict=True):
+            means = cube @ weights
+            np.subtract(cube, means[:, None], out=centred)
+            product[:] = centred @ centred.T
+            blank = np.diagonal(product) <= len(weights) * (_BLANK_CONTRAST * means) ** 2
+            product[blank] = product[:, blank] = 0
+        return products
 
     total, seen = np.zeros((bands, bands)), np.zeros((bands, bands))
     parts = np.array_split(np.arange(cubes), min(-(-cubes * bands // _ROIS_AT_ONCE), cubes))
-    for indices, products in zip(parts, in_threads(correlate, parts), strict=True):
-        if not np.isfinite(products).all():
-            raise InputError("Some ROIs hold values that are not numbers. Import those cubes again.")
+    for indices, products in zip(
+        parts, in_threads(correlate, parts, 2 * _ROIS_AT_ONCE * ROI_BYTES), strict=True
+    ):
         lengths = np.sqrt(np.diagonal(products, axis1=1, axis2=2))
         scales = lengths[:, :, None] * lengths[:, None, :]
         total += np.divide(products, scales, out=np.zeros_like(products), where=scales > 0).sum(axis=0)

@@ -25,6 +25,7 @@ from palmlab.recognition.bands.result import (
 )
 from palmlab.recognition.bands.search import size_slices
 from palmlab.recognition.bands.selection import Tally
+from palmlab.recognition.bands.workers import Store
 from palmlab.recognition.matcher import MatcherName, make_matcher
 from palmlab.recognition.protocol import Samples
 
@@ -54,28 +55,36 @@ def study_bands(
     nm = np.array(wavelengths_nm, np.float64)
     if not len(nm) or (np.diff(nm) <= 0).any():
         raise InputError("The band study needs at least one wavelength, each once, in ascending order.")
-    experiment = Experiment(band_rois, len(nm), samples, matcher, _cus(matcher, cu), scratch, monitor)
+    cus = _cus(matcher, cu)
+    experiment = Experiment(band_rois, len(nm), samples, make_matcher(matcher), cus, Store(scratch), monitor)
     largest = min(max_bands, len(nm))
     _check_size(experiment, largest)
+    enrolments = experiment.enrol()
     correlation = correlation_map(cube_rois, len(samples), len(nm), monitor)
-    outcome = experiment.search(largest)
-    search_s, contenders, curves = outcome.search_s, [], []
-    for share, errors in zip(experiment.cus, outcome.errors, strict=True):
+    search_s, contenders, curves, band_margins = 0.0, [], [], []
+    for share, outcome in zip(cus, experiment.searches(enrolments, largest), strict=True):
+        search_s += outcome.search_s
         tallies = [
-            Tally(errors[:, :, part], experiment.probes, len(nm), size)
+            Tally(outcome.errors[:, :, part], experiment.probes, len(nm), size)
             for size, part in enumerate(size_slices(len(nm), largest), 1)
         ]
         curves.append(_curve(share, tallies, nm))
+        band_margins.append(_hardest_mean(outcome.leads))
         for tally in tallies:
             start_s = time.perf_counter()
             leaders, tied = tally.ranking()
             search_s += time.perf_counter() - start_s
             contenders.append(_contender(share, tally, leaders, tied, nm, monitor))
-            monitor.report("Resampling people", len(contenders), len(experiment.cus) * largest)
 
     def margins_of(contender: Contender) -> list[Margin]:
-        band_leads = outcome.leads[experiment.cus.index(contender.best.cu)]
-        return _margins(contender, experiment, band_leads, nm)
+        """Of the tied combinations, those whose bands lead by most on their own are measured fused."""
+        cu_index, tied = cus.index(contender.best.cu), members(contender.tied, len(nm), contender.best.size)
+        promise = band_margins[cu_index][tied].sum(axis=1)
+        tied = tied[np.argsort(-promise, kind="stable")[:MARGIN_CANDIDATES]]
+        margins = _hardest_mean(experiment.fused_leads(enrolments[cu_index], tied)).tolist()
+        return [
+            Margin(tuple(nm[bands].tolist()), margin) for bands, margin in zip(tied, margins, strict=True)
+        ]
 
     return BandStudy(
         matcher=matcher,
@@ -163,20 +172,6 @@ def _curve(cu: float | None, tallies: Sequence[Tally], nm: Floats) -> Curve:
 
     infrared = nm >= NEAR_INFRARED_FROM_NM
     return Curve(cu, band_rank1, pair_rank1, best_of(bands[~infrared]), best_of(bands[infrared]))
-
-
-def _margins(contender: Contender, experiment: Experiment, band_leads: Floats, nm: Floats) -> list[Margin]:
-    """Of the tied combinations, those whose bands lead by most on their own are measured fused."""
-    best, band_margins = contender.best, _hardest_mean(band_leads)
-    tied = members(contender.tied, len(nm), best.size)
-    tied = tied[np.argsort(-band_margins[tied].sum(axis=1), kind="stable")[:MARGIN_CANDIDATES]]
-    if best.size == 1:
-        margins = band_margins[tied[:, 0]]
-    else:
-        margins = _hardest_mean(experiment.fused_leads(tied, best.cu))
-    return [
-        Margin(tuple(nm[bands].tolist()), float(margin)) for bands, margin in zip(tied, margins, strict=True)
-    ]
 
 
 def _hardest_mean(leads: Floats) -> Floats:

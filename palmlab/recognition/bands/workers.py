@@ -4,6 +4,7 @@ import math
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,8 +20,11 @@ from palmlab.core.errors import StorageError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_MAPPED_FROM_BYTES = 2**30
-_WORKING_BYTES = 3 * 2**30
+ROI_BYTES = 128 * 128 * 4
+
+_HELD_BYTES = 2_500_000_000
+_WORKING_BYTES = 2_500_000_000
+_SPARE_DISK_BYTES = 2_000_000_000
 
 
 def in_threads(
@@ -33,20 +37,25 @@ def in_threads(
         yield from pool.map(work, tasks)
 
 
-def large_zeros(shape: tuple[int, ...], dtype: DTypeLike, scratch: Path) -> Array:
-    """Past a gigabyte the array lives in a file in `scratch`, which goes when the array does."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size < _MAPPED_FROM_BYTES:
-        return np.zeros(shape, dtype)
-    with tempfile.TemporaryFile(dir=scratch) as file:
-        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+class Store:
+    """The arrays that last through a study: in memory up to a budget, and past it mapped in `scratch`."""
 
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._held_bytes = 0
+        self._lock = threading.Lock()
 
-def check_room(array_bytes: Sequence[int], scratch: Path) -> None:
-    """A mapped file that fills the disk ends the process with no message, so ask first."""
-    needed = sum(size for size in array_bytes if size >= _MAPPED_FROM_BYTES)
-    if needed and (free := shutil.disk_usage(scratch).free) < needed + _MAPPED_FROM_BYTES:
-        raise StorageError(
-            f"The band study needs {(needed + _MAPPED_FROM_BYTES) / 1e9:.1f} GB free in {scratch} while it "
-            f"runs, and there are {free / 1e9:.1f} GB. Make room, or search fewer bands or values of Cu."
-        )
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        with self._lock:
+            if self._held_bytes + size <= _HELD_BYTES:
+                self._held_bytes += size
+                return np.empty(shape, dtype)
+        # A mapped file that fills the disk ends the process with no message, so ask first.
+        if (free := shutil.disk_usage(self._scratch).free) < size + _SPARE_DISK_BYTES:
+            raise StorageError(
+                f"The band study needs more room in {self._scratch} than the {free / 1e9:.1f} GB that are "
+                "free. Free some space, or search fewer bands."
+            )
+        with tempfile.TemporaryFile(dir=self._scratch) as file:  # Goes when the array does.
+            return np.asarray(np.memmap(file, dtype, "w+", shape=shape))

@@ -1,0 +1,89 @@
+"""One band, fitted and encoded once, from which any rows of its distance tables can be had."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats, Integers
+from palmlab.core.errors import InputError
+from palmlab.core.monitor import Monitor
+from palmlab.recognition.bands.workers import Store
+from palmlab.recognition.fusion import Scale
+from palmlab.recognition.matcher import Matcher, Model
+from palmlab.recognition.pca2d import Pca2dModel
+from palmlab.recognition.protocol import Fold
+
+_PAIRS_AT_ONCE = 2**21
+_ROIS_AT_ONCE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Enrolment:
+    """A band in one fold and at one Cu. `templates` holds every sample's."""
+
+    model: Model
+    templates: Array
+    gallery: Integers
+    scale: Scale
+
+    def table(self, probes: Integers) -> Floats:
+        """These rows of `fusion.band_table`."""
+        return self.scale.normalise(
+            self.model.distances(self.templates[probes], self.templates[self.gallery])
+        )
+
+
+def enrol_band(
+    rois: Floats,
+    folds: Sequence[Fold],
+    matcher: Matcher,
+    cus: Sequence[float | None],
+    store: Store,
+    monitor: Monitor,
+) -> list[list[Enrolment]]:
+    """(cu, fold). One fit serves every Cu.
+
+    Each Cu is projected by itself, though it is a corner of a larger one: a corner rounds differently, and
+    would now and then decide a probe otherwise than `evaluate` does.
+    """
+    if not np.isfinite(np.vdot(rois, rois)):
+        raise InputError("Some ROIs hold values that are not numbers. Import those cubes again.")
+    fits = [matcher.fit(rois[fold.gallery]) for fold in folds]
+    models = [
+        [replace(fit, cu=cu) if cu and isinstance(fit, Pca2dModel) else fit for fit in fits] for cu in cus
+    ]
+    # A matcher with nothing to fit is its own model, and gives both folds the same templates.
+    distinct = {id(model): model for by_fold in models for model in by_fold}
+    templates = dict(zip(distinct, _encode(list(distinct.values()), rois, store, monitor), strict=True))
+    return [
+        [
+            _enrol(model, templates[id(model)], fold, monitor)
+            for model, fold in zip(by_fold, folds, strict=True)
+        ]
+        for by_fold in models
+    ]
+
+
+def _encode(models: Sequence[Model], rois: Floats, store: Store, monitor: Monitor) -> list[Array]:
+    """All the models take their turn at a few ROIs while those are in the processor's cache."""
+    examples = [model.encode(rois[:1]) for model in models]
+    kept = [store.empty((len(rois), *example.shape[1:]), example.dtype) for example in examples]
+    for start in range(0, len(rois), _ROIS_AT_ONCE):
+        monitor.check()
+        part = slice(start, start + _ROIS_AT_ONCE)
+        for model, templates in zip(models, kept, strict=True):
+            templates[part] = model.encode(rois[part])
+    return kept
+
+
+def _enrol(model: Model, templates: Array, fold: Fold, monitor: Monitor) -> Enrolment:
+    gallery = templates[fold.gallery]
+
+    def distances(rows: Array) -> Floats:
+        monitor.check()
+        return model.distances(rows, gallery)
+
+    step = max(_PAIRS_AT_ONCE // len(gallery), 1)
+    scale = Scale.of(distances(gallery[start : start + step]) for start in range(0, len(gallery), step))
+    return Enrolment(model, templates, fold.gallery, scale)
