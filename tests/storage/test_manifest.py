@@ -52,7 +52,8 @@ def touch(folder, *names):
         CLEAN + "Ré/a.png,p007,1,2,L,550.50\n",
         CLEAN.replace("Ré/", unicodedata.normalize("NFD", "./rÉ/")).replace("png", "PNG"),
         "\ufeffPalms, March;;\r\n\r\nSubject;Hand;Session;Sample;Wavelength (nm);Path;Note\r\n"
-        "P 007;L;01;2,0;880;Ré\\b.png;ok\r\n;;;;;;\r\np007; Left ;1;2;550,5;Ré\\a.png;\r\n007;;2;1;;c.h5;\r\n",
+        "P 007;L;01;2,0;880;Ré\\b.png;ok\r\n;;;;;;\r\np007; Left ;1;2;550,5;Ré\\a.png;\r\n"
+        "007;;2;1;;c.h5;\r\n",
     ],
 )
 def test_manifests_as_people_save_them(folder, text):
