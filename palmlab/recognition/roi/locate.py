@@ -9,7 +9,8 @@ import numpy as np
 
 from palmlab.core.arrays import Array
 from palmlab.core.errors import RoiError
-from palmlab.recognition.roi.gaps import Candidate, best_pair, find_notches
+from palmlab.recognition.roi.gaps import Candidate, best_pair
+from palmlab.recognition.roi.notches import find_notches
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.refine import refine
 from palmlab.recognition.roi.resample import binned, resized
@@ -21,10 +22,10 @@ OFF_CENTRE = "Move your hand to the middle of the view."
 _LEAST_IN_VIEW = 0.7
 _SEARCH_PX = 256
 _PLAIN_SILHOUETTES = 3
-_CONVINCING_MISFIT = 2
-_VOTE = 3.5
-_MISFIT_PER_TURN = 0.5
-_WORST_MISFIT = 14
+_CONVINCING_MISFIT = 3
+_VOTE = 3
+_MISFIT_PER_TURN = 0.6
+_WORST_MISFIT = 17
 
 
 def locate(image: Array, *, thorough: bool = True) -> Placement:
@@ -58,7 +59,9 @@ def _search(tried: Iterable[Silhouette]) -> Candidate:
                 break
             notches = find_notches(silhouette.fingers(palm), palm)
             if turn == 0 and reason == NO_HAND and len(notches.tips):
-                off_centre = np.abs(palm.centre / silhouette.body.shape[::-1] - 0.5).max()
+                off_centre = np.abs(
+                    np.divide((palm.centre.imag, palm.centre.real), silhouette.body.shape) - 0.5
+                ).max()
                 reason = OFF_CENTRE if off_centre > 0.3 else SPREAD_FINGERS
             rival = best_pair(notches, palm, silhouette)
             if rival and rival.misfit < (guess.misfit if guess else _WORST_MISFIT):

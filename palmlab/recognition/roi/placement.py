@@ -20,7 +20,7 @@ class Box:
     height: float
 
 
-ROI_BOX = Box(width=1.1, top=0.15, height=1.1)
+ROI_BOX = Box(width=1.0, top=0.13, height=1.0)
 ROI_SIZE_PX = 128
 
 
@@ -62,10 +62,6 @@ class Placement:
     def to_image(self, palm_points: Floats | list[float]) -> Floats:
         matrix = self.matrix
         return np.asarray(palm_points @ matrix[:, :2].T + matrix[:, 2])
-
-    def to_palm(self, image_points: Floats) -> Floats:
-        matrix = self.matrix
-        return np.asarray((image_points - matrix[:, 2]) @ matrix[:, :2] / self.span_px**2)
 
     def outline(self, box: Box) -> Floats:
         half, bottom = box.width / 2, box.top + box.height

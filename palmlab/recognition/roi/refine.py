@@ -10,8 +10,8 @@ from palmlab.recognition.roi.resample import cut
 _PX_PER_SPAN = 100
 _STRIP = Box(width=1.6, top=-0.3, height=0.55)
 _HALF_WIDTH_PX = 25
-_EDGE_LEVEL = 0.5  # Of the way from the skin's grey to the gap's.
-_CAP_PX = 8  # How much of a gap's end sets its sideways position.
+_EDGE_LEVEL = 0.6  # Of the way from the skin's grey to the gap's.
+_CAP_PX = 7  # How much of a gap's end sets its sideways position.
 
 
 def refine(image: Floats, rough: Placement, bright_ground: bool) -> Placement:

@@ -1,5 +1,6 @@
 """Ways to tell hand from background. None suits every scene, so the locator tries them in turn."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,8 +21,9 @@ _SPECK = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 class Palm:
     """A largest circle that fits in a silhouette."""
 
-    centre: Floats
+    centre: complex  # x + iy
     radius_px: float
+    at_frame: bool
     misfit: float
 
 
@@ -39,33 +41,36 @@ class Silhouette:
         room = np.ascontiguousarray(cv2.distanceTransform(framed, cv2.DIST_L2, 5)[1:-1, 1:-1])
         peaks = room * (room >= cv2.dilate(room, np.ones((7, 7), np.uint8)))
         widest_px = float(room.max())
-        # What fills the frame's border is the ground, and its notches are fingers.
+        # What fills the frame's border is the ground, and its notches are fingers, unless it is a close-up.
         ground_misfit = (max(_border_share(body) - 0.5, 0) / 0.12) ** 2
         wider: list[tuple[int, ...]] = []
         for _ in range(3):
             _, radius_px, _, centre = cv2.minMaxLoc(peaks)
             if radius_px < max(_MIN_PALM_RADIUS_PX, 0.4 * widest_px):
                 return
-            misfit = ground_misfit + 2 * bool(wider) + 4 * (1 - radius_px / widest_px)
+            holds_middle = math.dist(centre, (body.shape[1] / 2, body.shape[0] / 2)) < 0.7 * radius_px
+            misfit = ground_misfit * (not holds_middle) + 2 * bool(wider) + 4 * (1 - radius_px / widest_px)
             misfit += (max(np.log(_USUAL_LEAST_RADIUS_PX / radius_px), 0) / 0.35) ** 2
             # A wrist parts a palm from a wider sleeve. Nothing narrow parts closed fingers from their palm.
             ways = (np.linspace(centre, other, 24).round().astype(int).T for other in wider)
             misfit += 8 * any(room[y, x].min() > 0.85 * radius_px for x, y in ways)
-            yield Palm(np.array(centre, float), radius_px, misfit)
+            to_frame_px = min(*centre, body.shape[1] - centre[0], body.shape[0] - centre[1])
+            yield Palm(complex(*centre), radius_px, to_frame_px < 1.2 * radius_px, misfit)
             wider.append(tuple(centre))
             cv2.circle(peaks, centre, round(radius_px), (0,), cv2.FILLED)
 
     def fingers(self, palm: Palm) -> Array:
         """The body, with rings and creases across the fingers mended and thin lines along them opened."""
+        centre = round(palm.centre.real), round(palm.centre.imag)
 
         def about_palm(image: Array, degrees: float, scale: float) -> Array:
-            matrix = cv2.getRotationMatrix2D(palm.centre.tolist(), degrees, scale)
+            matrix = cv2.getRotationMatrix2D(centre, degrees, scale)
             return cv2.warpAffine(image, matrix, image.shape[::-1])
 
         bridges = about_palm(self.body, 0, 1 + _RING_WIDTH) & about_palm(self.body, 0, 1 - _RING_WIDTH)
         sides = np.minimum(*(about_palm(self.picture, way * _GROOVE_HALF_WIDTH_DEG, 1) for way in (-1, 1)))
         grooves = (self.picture < (1 - self.groove_depth) * sides).view(np.uint8)
-        cv2.circle(grooves, palm.centre.astype(int).tolist(), round(0.95 * palm.radius_px), (0,), cv2.FILLED)
+        cv2.circle(grooves, centre, round(0.95 * palm.radius_px), (0,), cv2.FILLED)
         return np.asarray((self.body | bridges) > grooves).view(np.uint8)
 
 
@@ -76,22 +81,22 @@ def silhouettes(image: Floats) -> Iterator[Silhouette]:
     if brightest - darkest <= 4 * noise_level(image):
         return
     levels = np.clip((smooth - darkest) / (brightest - darkest), 0, 1)
-    seems_bright = _border_share(levels > _otsu(levels)) > 0.6
+    light = levels > _otsu(levels)
+    seems_bright = _border_share(light) > 0.6 and bool(_middle(light).mean() < 0.7)
     for bright in (seems_bright, not seems_bright):
         picture = 1 - levels if bright else levels
         split = _otsu(picture)
         yield Silhouette(_mask(picture > 0.65 * split), picture, bright)
-        yield Silhouette(_mask(picture > split), picture, bright, groove_depth=0.15)
-        yield Silhouette(_mask(picture > 0.3 * split), picture, bright)
         yield Silhouette(_mask(picture > _grey_at_nearby_edges(picture)), picture, bright, groove_depth=0.25)
+        yield Silhouette(_mask(picture > 0.3 * split), picture, bright)
+        yield Silhouette(_mask(picture > split), picture, bright, groove_depth=0.15)
         if bright == seems_bright:
             yield from _like_the_middle(levels)
 
 
 def _like_the_middle(levels: Floats) -> Iterator[Silhouette]:
     """For a ground both brighter and darker than the hand, which is taken to lie mid-frame."""
-    rows, columns = levels.shape
-    skin = np.median(levels[rows * 2 // 5 : rows * 3 // 5 + 1, columns * 2 // 5 : columns * 3 // 5 + 1])
+    skin = np.median(_middle(levels))
     likeness = 1 - np.abs(levels - skin) / max(skin, 0.1)
     for least in (0.6, 0.78):
         body = cv2.morphologyEx(_mask(likeness > least), cv2.MORPH_CLOSE, _SPECK)
@@ -116,6 +121,11 @@ def _without_small_holes(body: Array) -> Array:
     contours, _ = cv2.findContours(body, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     holes = [contour for contour in contours if 0 < cv2.contourArea(contour, True) < body.size / 300]
     return cv2.drawContours(body.copy(), holes, -1, (1,), cv2.FILLED) | body
+
+
+def _middle(image: Array) -> Array:
+    rows, columns = image.shape
+    return image[rows * 2 // 5 : rows * 3 // 5 + 1, columns * 2 // 5 : columns * 3 // 5 + 1]
 
 
 def _border_share(body: Array) -> float:
