@@ -23,6 +23,8 @@ _LEAST_RESPONSE = 2e-5
 # It is also stronger than the steps that rounding to 8 bits leaves on a smooth surface.
 _SKIN_RATIOS = (0.75, 5.0)
 _LEAST_SKIN_RESPONSE = 3e-3
+# Over 8 px, skin's coarse code changes in nearly half of its bits, and that of noisy shading in a fifth.
+_LEAST_SKIN_CHANGE = 0.3
 
 
 def _derivatives() -> Floats:
@@ -89,14 +91,16 @@ def _correlate(values: Floats, order: int, step: int, out: Floats, count: int) -
 
 
 @njit(nogil=True)
-def _filter(image: Floats, side: int, least: float, cells: Array, strengths: Floats, scratch: Floats) -> None:
+def _filter(
+    image: Floats, side: int, least: np.float32, cells: Array, strengths: Floats, scratch: Floats
+) -> None:
     """Fill `cells` and `strengths`, whose rows lie `side + 2 * _REACH` apart."""
     stride = side + 2 * _REACH
     padded, down = scratch[4], scratch[5]
     _pad(image, side, padded)
     for order in range(4):
         _correlate(padded, order, stride, down, side * stride)
-        _correlate(down, 3 - order, np.int64(1), scratch[order], side * stride - 2 * _REACH)
+        _correlate(down, 3 - order, 1, scratch[order], side * stride - 2 * _REACH)
     xxx, xxy, xyy, yyy = scratch[0], scratch[1], scratch[2], scratch[3]
     for x in range(side * stride - 2 * _REACH):
         across, along = xxx[x] + np.float32(3) * xyy[x], yyy[x] + np.float32(3) * xxy[x]
@@ -120,7 +124,7 @@ def _word(cells: Array, first: int, blank: int) -> int:
 @njit(nogil=True)
 def _pack(fine: Array, coarse: Array, template: Array) -> None:
     fine_stride, coarse_stride = layout.FINE_CELLS + 2 * _REACH, layout.COARSE_CELLS + 2 * _REACH
-    in_probe, in_gallery = np.int64(0), np.int64(layout.BLANK_GALLERY_CELL)
+    in_probe, in_gallery = 0, layout.BLANK_GALLERY_CELL
     for word in range(layout.FINE_CELLS * 8):
         row, parity, strip = word // 8, word // 4 % 2, word % 4
         template[layout.FINE + word] = _word(fine, row * fine_stride + 16 * strip + parity, in_probe)
@@ -138,16 +142,21 @@ def _pack(fine: Array, coarse: Array, template: Array) -> None:
 
 
 @njit(nogil=True)
-def _skin_per_cent(fine: Floats, coarse: Floats, level: float) -> int:
+def _skin_per_cent(fine: Floats, coarse: Floats, cells: Array, level: float) -> int:
     fine_stride, coarse_stride = layout.FINE_CELLS + 2 * _REACH, layout.COARSE_CELLS + 2 * _REACH
-    count = 0
+    count = changes = 0
     for row in range(layout.COARSE_CELLS):
         upper, lower = fine[2 * row * fine_stride :], fine[(2 * row + 1) * fine_stride :]
         for x in range(layout.COARSE_CELLS):
             detail = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) / 4
             least = max(_SKIN_RATIOS[0] * detail, _LEAST_SKIN_RESPONSE * level)
-            count += least < coarse[row * coarse_stride + x] < _SKIN_RATIOS[1] * detail
-    return 100 * count // layout.COARSE_CELLS**2
+            here = row * coarse_stride + x
+            if least < coarse[here] < _SKIN_RATIOS[1] * detail:
+                count += 1
+                for neighbour in ((row ^ 2) * coarse_stride + x, row * coarse_stride + (x ^ 2)):
+                    changed = cells[here] ^ cells[neighbour]
+                    changes += (changed & 1) + (changed >> 1 & 1) + (changed >> 2 & 1) + (changed >> 3 & 1)
+    return 100 * count // layout.COARSE_CELLS**2 if changes > _LEAST_SKIN_CHANGE * 8 * count else 0
 
 
 @njit(cache=True, nogil=True)
@@ -170,4 +179,4 @@ def encode_into(rois: Floats, templates: Array) -> None:
             least = np.float32(_LEAST_RESPONSE * level)
             _filter(images[scale], side, least, cells[scale], strengths[scale], scratch)
         _pack(cells[0], cells[1], templates[index])
-        templates[index, layout.SKIN] = _skin_per_cent(strengths[0], strengths[1], level)
+        templates[index, layout.SKIN] = _skin_per_cent(strengths[0], strengths[1], cells[1], level)

@@ -6,17 +6,20 @@ Offsets count elements of a C-contiguous array and are not checked.
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 
+_intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # Callers do not pass the first argument.
 
-class _Lanes(types.Type):  # type: ignore[misc]
+
+class _Lanes(types.Type):
     def __init__(self, element: Any) -> None:
         self.element = element
         self.vector = ir.VectorType(ir.IntType(element.bitwidth), LANES)
@@ -24,9 +27,9 @@ class _Lanes(types.Type):  # type: ignore[misc]
 
 
 @register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, lanes.vector)
+        super().__init__(manager, lanes, lanes.vector)  # type: ignore[no-untyped-call]
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -40,7 +43,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: _La
     return builder.bitcast(builder.gep(start, [values[1]]), lanes.vector.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     lanes = _Lanes(array.dtype)
 
@@ -50,7 +53,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     return lanes(array, types.intp), build
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, lanes), align=1)
@@ -58,7 +61,7 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, _Lanes(array.dtype)), build
 
 
-@intrinsic
+@_intrinsic
 def repeat(_: Any, number: Any) -> Any:
     lanes = _Lanes(number)
 
@@ -69,7 +72,7 @@ def repeat(_: Any, number: Any) -> Any:
     return lanes(number), build
 
 
-@intrinsic
+@_intrinsic
 def popcount(_: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "ctpop", lanes.vector, *values)
@@ -77,7 +80,7 @@ def popcount(_: Any, lanes: Any) -> Any:
     return lanes(lanes), build
 
 
-@intrinsic
+@_intrinsic
 def minimum(_: Any, left: Any, right: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "umin", left.vector, *values)
@@ -85,7 +88,7 @@ def minimum(_: Any, left: Any, right: Any) -> Any:
     return left(left, left), build
 
 
-@intrinsic
+@_intrinsic
 def least(_: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "vector.reduce.umin", lanes.vector.element, *values)
@@ -93,7 +96,7 @@ def least(_: Any, lanes: Any) -> Any:
     return lanes.element(lanes), build
 
 
-@intrinsic
+@_intrinsic
 def total(_: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "vector.reduce.add", lanes.vector.element, *values)

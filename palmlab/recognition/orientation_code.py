@@ -18,10 +18,10 @@ from palmlab.recognition.lanes import LANES
 
 TEMPLATE_DTYPE = np.dtype(np.uint32)
 TEMPLATE_SHAPE = (layout.WORDS,)
-TEMPLATE_VERSION = 2
+TEMPLATE_VERSION = 3
 
 _ROI_SHAPE = (layout.ROI_PX, layout.ROI_PX)
-_LEAST_SKIN_PER_CENT = 45  # Noise has under 30, and palms over 55.
+_LEAST_SKIN_PER_CENT = 45  # Noise has under 30, and palms over 60.
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 # Less work than this is done sooner than a thread wakes.

@@ -106,4 +106,5 @@ def _squared_distances(probes: Floats, gallery: Floats) -> Floats:
     """|p|² - 2 p·g + |g|² as one matrix product, with the norms as two more features."""
     left = np.column_stack([probes, np.vecdot(probes, probes), np.ones(len(probes), np.float32)])
     right = np.column_stack([-2 * gallery, np.ones(len(gallery), np.float32), np.vecdot(gallery, gallery)])
-    return left @ right.T
+    squares: Floats = left @ right.T
+    return squares

@@ -14,7 +14,7 @@ from palmlab.recognition.evaluation import Accuracy, Evaluation
 
 _MATCHERS = {"2dpca": "(2D)²PCA", "code": "orientation code"}
 _DET_TICKS = np.array([1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99])
-_STYLES = ({"color": "#0072b2"}, {"color": "#d55e00", "linestyle": "--"})
+_STYLES = ("C0-", "C1--")
 
 
 def plot_evaluation(evaluation: Evaluation, folder: Path, simulated: bool) -> list[Path]:
@@ -48,7 +48,7 @@ def _draw_det(axes: Axes, curves: dict[str, Accuracy]) -> None:
     least_fmr = min(0.01, *(curve.det_fmr[0] for curve in curves.values()))
     for (name, curve), style in zip(curves.items(), _STYLES, strict=False):
         fmr, fnmr = _deviates(curve.det_fmr, least_fmr), _deviates(curve.det_fnmr, least_fnmr)
-        axes.step(fmr, fnmr, where="post", label=f"{name}: EER {100 * curve.eer:.3g} %", **style)
+        axes.step(fmr, fnmr, style, where="post", label=f"{name}: EER {100 * curve.eer:.3g} %")
     for axis, least in ((axes.xaxis, least_fmr), (axes.yaxis, least_fnmr)):
         ticks = _DET_TICKS[least <= _DET_TICKS]
         axis.set_ticks(
@@ -63,7 +63,7 @@ def _draw_det(axes: Axes, curves: dict[str, Accuracy]) -> None:
 def _draw_cmc(axes: Axes, curves: dict[str, Accuracy]) -> None:
     for (name, curve), style in zip(curves.items(), _STYLES, strict=False):
         label = f"{name}: rank-1 {100 * curve.rank1:.2f} %"
-        axes.plot(np.arange(1, len(curve.cmc) + 1), 100 * curve.cmc, marker=".", label=label, **style)
+        axes.plot(np.arange(1, len(curve.cmc) + 1), 100 * curve.cmc, style, marker=".", label=label)
     span = max(100 * (1 - min(curve.rank1 for curve in curves.values())), 0.5)
     axes.set(xlabel="Rank", ylabel="Probes identified (%)", ylim=(100 - 1.1 * span, 100 + 0.05 * span))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
