@@ -38,6 +38,25 @@ def calibrate(config):
         return measure_dark(rig.devices, white, fingerprint="", identities={}, simulated=True)
 
 
+def print_grey_target(config, calibration, level=0.4):
+    frames, plan = [], calibration.plan()
+    with open_rig(config, clock=FastClock()) as rig:
+        rig.light_path.show(Target(level))
+        sweep(plan, rig.devices, frames.append, overlap=calibration.overlap)
+    spreads, errors = [], []
+    for band, frame in enumerate(frames):
+        rows, columns = (side // 32 for side in frame.counts.shape)
+        grey = calibration.references.correct(frame.counts[: rows * 32, : columns * 32], band)
+        blocks = grey.reshape(rows, 32, columns, 32).mean(axis=(1, 3))
+        spreads.append(np.ptp(blocks) / blocks.mean())
+        errors.append(np.abs(blocks / level - 1).max())
+    print(
+        f"Simulated grey target, worst of {len(plan)} bands: 32x32 blocks span {max(spreads):.2%} "
+        f"(target: 1%) and are at most {max(errors):.2%} from the truth (target: 2%); "
+        f"lowest signal-to-noise ratio {min(calibration.signal_to_noise):.0f}"
+    )
+
+
 @contextmanager
 def previewing():
     """Takes the latest frame 60 times a second and scales it to 8 bits, as a window would."""
@@ -172,6 +191,7 @@ def main():
     start_s = time.process_time()
     calibration = calibrate(config)
     print(f"Calibrating the simulated rig, with no waits: {duration(time.process_time() - start_s)} of CPU")
+    print_grey_target(config, calibration)
     with open_rig(config) as rig:
         for bands_nm, repeats in ((None, 1), ((700, 960), 7)):
             plan = calibration.plan(bands_nm)

@@ -12,11 +12,11 @@ from palmlab.core.plan import Step
 from palmlab_calibration.bench import Bench, mean_counts
 from palmlab_calibration.calibration import Probe
 
-_REPEATS = 5
+_REPEATS = 12  # With fewer, the noise is too often underestimated.
 _MAX_UNSETTLED = 0.002  # The part of a frame that may come from the band before.
 _MAX_OVERLAPPED = 0.001
 _MAX_UNSEEN = 0.02  # If noise could hide more than this, nothing is proved.
-_NOISE_SIGMAS = 5
+_NOISE_SIGMAS = 6
 _RESOLUTION_S = 0.002
 _MARGIN = 1.03
 _PROOF_EXPOSURE_S = 0.001  # The shorter it is, the more of it a late start spoils.
@@ -93,9 +93,16 @@ def overlap_is_safe(bench: Bench, probe: Probe) -> bool:
         return found
 
     one_at_a_time, overlapped = levels(False), levels(True)
-    dim, bright = _Level.of(one_at_a_time[::2]), _Level.of(one_at_a_time[1::2])
-    contrast = bright.counts - dim.counts
-    return max(dim.noise_counts, bright.noise_counts) < _MAX_UNSEEN * contrast and all(
-        level.matches(counts, _MAX_OVERLAPPED * contrast)
-        for level, counts in zip((dim, bright) * _REPEATS, overlapped, strict=True)
+    contrast = float(np.mean(one_at_a_time[1::2]) - np.mean(one_at_a_time[::2]))
+    return all(_same_frames(one_at_a_time[band::2], overlapped[band::2], contrast) for band in (0, 1))
+
+
+def _same_frames(expected: list[float], found: list[float], contrast: float) -> bool:
+    """The means show a start that is always a little late; single frames, one that is now and then."""
+    level, tolerance_counts = _Level.of(expected), _MAX_OVERLAPPED * contrast
+    mean_level = replace(level, noise_counts=level.noise_counts * math.sqrt(2 / _REPEATS))
+    return (
+        mean_level.noise_counts < _MAX_UNSEEN * contrast
+        and mean_level.matches(float(np.mean(found)), tolerance_counts)
+        and all(level.matches(counts, tolerance_counts) for counts in found)
     )

@@ -19,7 +19,7 @@ def plot_signal_to_noise(calibration: Calibration, path: Path) -> None:
     above.axhline(GOOD_SIGNAL_TO_NOISE, color="0.3", linestyle="--", label="Weak below this line")
     above.set(ylabel="Signal-to-noise ratio of a pixel")
     above.set_ylim(bottom=0)
-    above.legend(loc="center")
+    above.legend()
     below.semilogy(calibration.wavelengths_nm, [s * 1e3 for s in calibration.exposures_s], ".-")
     below.set(xlabel="Wavelength (nm)", ylabel="Exposure (ms)")
     below.yaxis.set_major_formatter("{x:g}")

@@ -253,7 +253,7 @@ class SensicamSdk:
             counts = np.pad(counts, ((0, 0), (0, padding)))
         counts = counts[self._window(run.setting)]
         self.light.record(light, counts)
-        return counts << 4 if self.quirks.high_aligned else counts
+        return (counts << 4).astype(np.uint16) if self.quirks.high_aligned else counts
 
     def _read_image(self, mode: int, width: int, height: int, pixels: Any) -> int:
         run = self._run

@@ -93,6 +93,25 @@ def test_any_filter_and_a_single_band_can_be_calibrated(driver, bands_nm):
     assert (calibration.settling_s, calibration.overlap) == (0.1, True)
 
 
+class Flickering:
+    """A white target under lamps whose light strays by 0.3 % from frame to frame."""
+
+    def __init__(self, seed):
+        self._random = np.random.default_rng(seed)
+
+    def reflectance(self, *view):
+        return Target(0.99 + self._random.normal(0, 0.003)).reflectance(*view)
+
+
+@pytest.mark.parametrize(("true_s", "late_start_s"), [(0.1, 0), (0.25, 0), (0.1, 0.005)])
+def test_flicker_does_not_mislead_the_timing_tests(true_s, late_start_s):
+    rig = bench(settling_s=true_s, late_start_s=late_start_s)
+    rig.light.show(Flickering(0))
+    white = measure_white(rig.devices, [700])
+    assert true_s <= white.settling_s <= 1.06 * true_s
+    assert white.overlap == (not late_start_s)
+
+
 def test_cold_lamps_are_waited_for():
     rig = bench(sensor_shape=(128, 128), lamp_warm_up_s=90)
     rig.light.switch_lamp(False)

@@ -42,7 +42,7 @@ class SenCam:
         self._library = library  # Its code must outlive the bare addresses below.
         stdcall = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
         self._functions = {
-            name: stdcall(c_int, *types)(ctypes.cast(getattr(library, name), c_void_p).value)
+            name: stdcall(c_int, *types)(ctypes.cast(getattr(library, name), c_void_p).value or 0)
             for name, types in EXPORTS.items()
         }
 
