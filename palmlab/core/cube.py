@@ -10,10 +10,10 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.labels import Label
 from palmlab.core.plan import Plan
+from palmlab.core.records import Origin
 from palmlab.core.references import WHOLE, References
 from palmlab.core.version import __version__
 
-Origin = Literal["captured", "imported", "replayed", "generated"]
 Ending = Literal["completed", "cancelled", "failed", "interrupted"]
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from palmlab.core.cube import Origin
 from palmlab.core.labels import Hand, Label
 
+Origin = Literal["captured", "imported", "replayed", "generated"]
 Verdict = Literal["pass", "retake"]
 
 

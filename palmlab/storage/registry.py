@@ -5,13 +5,15 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from palmlab.core.cube import CubeInfo
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.records import AuditEntry, CubeRecord, Settings, Verdict, Volunteer, utc_now
 from palmlab.storage.database import connection, transaction
+
+if TYPE_CHECKING:  # It loads NumPy, which a listing does not need.
+    from palmlab.core.cube import CubeInfo
 
 _CUBES = """
 SELECT slot, cubes.id, subject, hand, session, sample, origin, simulated, complete, uncalibrated,
@@ -28,7 +30,7 @@ ON consents.rowid = (SELECT max(rowid) FROM consents WHERE volunteer = volunteer
 class NewCube:
     """A cube whose file is safely on disk."""
 
-    info: CubeInfo
+    info: "CubeInfo"
     wavelengths_nm: tuple[float, ...]
     sha256: str
     verdict: Verdict = "pass"

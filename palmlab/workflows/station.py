@@ -55,6 +55,7 @@ class Station:
         self.recovery = self._open.enter_context(holding(study))
         self.keeper = ThreadPoolExecutor(1, "palmlab-keeper")  # Judges and stores captures, in order.
         self._devices = DeviceThread()
+        self._closed = False
 
     def __enter__(self) -> Self:
         return self
@@ -64,6 +65,9 @@ class Station:
 
     def close(self) -> None:
         """The lamps go off first. Every capture is stored before the study is let go."""
+        if self._closed:
+            return
+        self._closed = True
         with self._open:
             self._devices.submit(self._close_rig)
             self._devices.close()
