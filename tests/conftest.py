@@ -19,3 +19,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared, with the measured spectra and other makers' cubes, is absent")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_state(tmp_path_factory):
+    """Keep the tests' logs, locks and window settings out of the user's own."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("state")))
+        yield

@@ -1,0 +1,95 @@
+import cv2
+import numpy as np
+import pytest
+
+from palmlab.core.cube import ArrayCube
+from palmlab.core.monitor import Monitor
+from palmlab.storage.cube_file import CubeFile, write_cube
+from palmlab.workflows.answers import Claim
+from palmlab.workflows.live import recognise_live
+from palmlab.workflows.settings import adopt_bands
+from palmlab.workflows.volunteers import enrol
+from palmlab_simulators.hand.scene import Spoil
+from tests.support import ok, refused, take
+
+ANN, BOB = "Ann-7731", "Bob-5519"
+
+
+def live(station, *shown, claim=None, **scene):
+    station.show_hand(*shown, **scene)
+    return recognise_live(station, Monitor(), claim)
+
+
+def test_live_decisions(station):
+    answer = live(station, BOB, "right")
+    assert (answer.decision, answer.subject, answer.hand, answer.liveness.verdict) == (
+        "match",
+        BOB,
+        "right",
+        "live",
+    )
+    assert len(answer.candidates) == 4
+    assert answer.simulated
+    assert live(station, "stranger").decision == "unknown"
+    assert live(station, ANN, spoil=Spoil(absent=True)).decision == "unusable"
+    for material in ("print", "plastic", "silicone"):
+        fake = live(station, ANN, material=material)
+        assert (fake.decision, fake.subject, fake.liveness.verdict) == ("spoof", None, "spoof")
+    assert live(station, ANN, "left", claim=Claim(ANN, "left")).decision == "match"
+    assert live(station, ANN, "right", claim=Claim(ANN, "left")).decision == "no_match"
+    assert live(station, BOB, "left", claim=Claim(ANN, "left")).decision == "no_match"
+    assert len(station.study.registry.cubes()) == 8
+
+
+@pytest.mark.parametrize(
+    ("check_fakes", "frames", "liveness"), [(True, 4, "live"), (False, 2, "not_checked")]
+)
+def test_a_live_sweep_takes_only_the_adopted_bands(station, check_fakes, frames, liveness):
+    adopt_bands(station.study, [700, 960], check_fakes=check_fakes)
+    answer = live(station, ANN)
+    assert (answer.subject, answer.bands_nm, answer.liveness.verdict) == (ANN, (700, 960), liveness)
+    assert station.frames.frames_put == frames
+
+
+def test_a_new_cube_joins_the_gallery_whatever_its_bands(station):
+    enrol(station.study, "Cy", "v1")
+    assert live(station, "Cy", "left").decision == "unknown"
+    assert take(station, "Cy", "left", 1, bands_nm=[760]).usable
+    assert live(station, "Cy").subject == "Cy"
+    assert live(station, ANN).subject == ANN
+
+
+def test_the_commands(study):
+    path = study.cube_path(study.registry.cubes(BOB)[0].cube_id)
+    found = ok("identify", study.folder, path)
+    assert [found[key] for key in ("decision", "subject", "hand", "liveness")] == [
+        "match",
+        BOB,
+        "left",
+        "live",
+    ]
+    assert ok("identify", study.folder, "--as", ANN.lower())["subject"] == ANN
+    assert ok("verify", study.folder, BOB, "--hand", "left", path)["decision"] == "match"
+    assert ok("verify", study.folder, ANN, "--hand", "left", path)["decision"] == "no_match"
+    assert "--hand" in refused("verify", study.folder, ANN, path)
+    assert "not enrolled" in refused("verify", study.folder, "Zed", path)
+    assert "between 0 and 1" in refused("identify", study.folder, path, "--false-match-rate", 5)
+
+
+def test_an_empty_gallery_knows_nobody(study, empty):
+    assert (
+        ok("identify", empty.folder, study.cube_path(study.registry.cubes()[0].cube_id))["decision"]
+        == "unknown"
+    )
+
+
+def test_bands_that_do_not_match_the_gallery(study, tmp_path):
+    with CubeFile(study.cube_path(study.registry.cubes()[0].cube_id)) as cube:
+        write_cube(tmp_path / "other.h5", ArrayCube(cube.array()[:2], np.array([431.0, 441.0])))
+        cv2.imwrite(str(tmp_path / "lone.png"), cube.band(1))
+    assert "cube has 431, 441 nm and the gallery has 580" in refused(
+        "identify", study.folder, tmp_path / "other.h5"
+    )
+    assert "--wavelength" in refused("identify", study.folder, tmp_path / "lone.png")
+    found = ok("identify", study.folder, tmp_path / "lone.png", "--wavelength", 700)
+    assert (found["subject"], found["liveness"]) == (ANN, "not_checked")
