@@ -1,7 +1,7 @@
 """Opening each device of a rig file. Only the rig file decides whether a device is simulated."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from palmlab.core.clock import Clock
@@ -34,6 +34,7 @@ class Connector:
     simulators: Simulators
     record: Record | None = None
     noiseless: bool = False
+    _wires: dict[str, Wire] = field(default_factory=dict, init=False)
 
     def open_filter(self, stack: ExitStack) -> TunableFilter:
         config = self.config.filter
@@ -77,6 +78,8 @@ class Connector:
         byte_s = 0.0 if cable or is_socket(config.port) else config.serial_format.byte_s
         timing = WireTiming(config.timeout_s, config.command_gap_s, byte_s)
         wire = Wire(port, name, self.clock, timing, self.record)
+        wire.unanswered = self._wires.get(device, wire).unanswered
+        self._wires[device] = wire
         stack.callback(wire.close)
         return wire
 

@@ -17,7 +17,7 @@ from palmlab_drivers.transports.ports import SerialFormat, is_socket, is_visa
 IN_PROCESS = "simulated"
 SIMULATED_PORTS = (IN_PROCESS, "simulated-pty", "simulated-visa-pty", "simulated-socket")
 _PROFILES = {"varispec": VARISPEC, "kurios": KURIOS, "text": Profile()}
-_BAUDS = {"d30x0": d30x0.BAUD, "varispec": 9600, "kurios": 115200, "scpi": 9600}
+_BAUDS = {"d30x0": d30x0.BAUD, "varispec": 9600, "kurios": 115200}
 
 
 class WiredConfig(Section):
@@ -37,7 +37,8 @@ class WiredConfig(Section):
 
     @property
     def serial_format(self) -> SerialFormat:
-        return SerialFormat(self.baud or _BAUDS.get(self.driver, 9600), self.framing.upper())
+        baud = self.baud or _BAUDS.get(self.driver, SerialFormat.baud)
+        return SerialFormat(baud, int(self.framing[0]), self.framing[1].upper(), int(self.framing[2]))
 
     @field_validator("port")
     @classmethod

@@ -79,11 +79,11 @@ def checked_sweep(rig, chance, cancel_after_s=NEVER):
     assert ending or len(frames) == len(plan)
     for step, frame in zip(plan, frames, strict=False):
         truth = rig.light_path.truth_of(frame.counts)
-        assert (frame.wavelength_nm, frame.exposure_s) == (truth.wavelength_nm, truth.exposure_s)
+        assert frame.wavelength_nm == round(truth.wavelength_nm, 3)
         assert not truth.mixed
         # A damaged last digit may move the filter within its tolerance; the frame then says so.
         assert frame.wavelength_nm == pytest.approx(step.wavelength_nm, abs=0.05)
-        assert frame.exposure_s == step.exposure_s
+        assert frame.exposure_s == truth.exposure_s == step.exposure_s
     clock.start()
     return ending
 

@@ -8,13 +8,13 @@ import pytest
 from palmlab.acquisition.sweep import sweep
 from palmlab.core.clock import FastClock, RealClock
 from palmlab.core.cube import ArrayCube
-from palmlab.core.errors import BusyError, DeviceDisconnected
+from palmlab.core.errors import BusyError, DeviceDisconnected, DeviceTimeout
 from palmlab.core.plan import Step
 from palmlab.rig.config import load_rig_file
 from palmlab.rig.install import example_rigs
 from palmlab.rig.opening import open_rig
 from palmlab.rig.replay import open_replay_rig
-from palmlab_simulators.firmware.cable import Cable
+from palmlab_simulators.firmware.cable import Cable, WireFaults
 from palmlab_simulators.firmware.servers import SocketServer
 from palmlab_simulators.firmware.supply import SupplyFirmware
 from palmlab_simulators.scene import Target
@@ -86,6 +86,17 @@ def test_reconnecting_keeps_the_world(rig_of, port):
             assert new.counts.mean() == pytest.approx(old.counts.mean(), rel=0.02)
     with pytest.raises(DeviceDisconnected, match="closed"):
         rig.reconnect()
+
+
+def test_reconnecting_remembers_which_reply_is_still_owed(rig_of, tmp_path):
+    with rig_of(SMALL, transcript=tmp_path / "wire.txt") as rig:
+        rig.simulators.filter_cable.faults = WireFaults(lost=1)
+        with pytest.raises(DeviceTimeout):
+            frames_of(rig)
+        rig.simulators.filter_cable.faults = WireFaults()
+        sent = (tmp_path / "wire.txt").stat().st_size
+        rig.reconnect()
+    assert b"ldd:?" in (tmp_path / "wire.txt").read_bytes()[sent:].splitlines()[0]
 
 
 def test_every_device_that_fails_is_named_and_none_is_replaced(rig_of, write, tmp_path):

@@ -73,7 +73,7 @@ def open_filter(driver, wire):
 class Bench:
     """`moves` is where the filter really went."""
 
-    def __init__(self, driver, quirks=None, clock=None, seed=0):
+    def __init__(self, driver, quirks=None, clock=None):
         self.driver, self.moves, self.clock = driver, [], clock or FastClock()
         quirks = replace(DRIVERS[driver], **(quirks or {}))
         if driver == "d30x0":
@@ -81,10 +81,13 @@ class Bench:
         else:
             kind = {"varispec": VariSpecFirmware, "kurios": KuriosFirmware, "text": PracticeFirmware}[driver]
             firmware = kind(self.moves.append, quirks)
-        self.cable = Cable(firmware, self.clock, seed=seed)
+        self.cable = Cable(firmware, self.clock)
+        self._last_wire = None
 
     def wire(self, port=None, **timing):
-        return Wire(port or InProcessPort(self.cable), "The filter", self.clock, WireTiming(**timing))
+        wire = Wire(port or InProcessPort(self.cable), "The filter", self.clock, WireTiming(**timing))
+        wire.unanswered, self._last_wire = (self._last_wire or wire).unanswered, wire
+        return wire
 
     def open(self, port=None, **timing):
         return open_filter(self.driver, self.wire(port, **timing))

@@ -2,6 +2,7 @@
 
 import random
 import threading
+from collections import deque
 from contextlib import suppress
 
 import pytest
@@ -104,25 +105,44 @@ def test_wire_time_is_a_lower_bound_that_counts_the_gap(bench):
     assert 0.01 <= tunable.wire_s <= tunable.start_tuning(700).moving_since_s - started_s + 1e-9
 
 
+class LaggingPort:
+    """Gives up old replies just when a new command is waiting for one, and loses some tunes."""
+
+    def __init__(self, bench, chance):
+        self._bench, self._chance = bench, chance
+        self._held, self._released = deque(), b""
+        self.hostile = False
+
+    def write(self, data):
+        is_tune = data.startswith((b"ld:", b"W 6", b"W 7", b"WL=", b"PRACTICE TUNE"))
+        if not (self.hostile and is_tune and self._chance.random() < 0.2):
+            self._held.append(self._bench.cable.firmware.receive(data))
+        for _ in range(self._chance.choice([0, 0, 1, 1, 1, 1, 2, 3]) if self.hostile else 1):
+            self._released += self._held.popleft() if self._held else b""
+
+    def read(self):
+        data, self._released = self._released, b""
+        self._bench.clock.wait_until(self._bench.clock.now_s() + (0 if data else 0.02))
+        return data
+
+
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_a_late_reply_never_confirms_a_later_tune(driver):
     """With only two wavelengths, an old reply often says just what a new tune is waiting to hear."""
-    confirmed = failed = 0
-    for seed in range(30):
+    confirmed = 0
+    for seed in range(300):
         chance = random.Random(seed)
-        bench = Bench(driver, random_quirks(driver, chance), seed=seed)
-        tunable = bench.open(timeout_s=0.06)
-        bench.cable.faults = WireFaults(lost=0.08, late=0.2, late_s=chance.choice([0.1, 0.2, 0.4]))
-        for _ in range(100):
+        bench = Bench(driver, random_quirks(driver, chance))
+        port = LaggingPort(bench, chance)
+        tunable = bench.open(port, timeout_s=0.02)
+        port.hostile = True
+        for _ in range(20):
             wavelength_nm = chance.choice([690, 700])
-            if chance.random() < 0.05:
-                with suppress(DeviceError):
-                    tunable = bench.open(timeout_s=0.06)
-            try:
+            with suppress(DeviceError):
+                if chance.random() < 0.1:
+                    tunable = None
+                tunable = tunable or bench.open(port, timeout_s=0.02)
                 tunable.start_tuning(wavelength_nm)
-            except DeviceError:
-                failed += 1
-            else:
                 confirmed += 1
                 assert bench.moves[-1] == wavelength_nm, seed
-    assert min(confirmed, failed) > 300
+    assert 300 < confirmed < 5000

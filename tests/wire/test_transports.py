@@ -129,4 +129,4 @@ def test_a_serial_port_is_not_opened_twice():
 
 def test_byte_time():
     assert SerialFormat(9600).byte_s == 10 / 9600
-    assert SerialFormat(1200, "7E2").byte_s == 11 / 1200
+    assert SerialFormat(1200, 7, "E", 2).byte_s == 11 / 1200

@@ -46,8 +46,9 @@ class D30x0Filter(TunableFilter):
         self.identity = f"Meadowlark D30x0, {version}"
         self.range_nm = (table.wavelengths_nm[0], table.wavelengths_nm[-1])
         self.settling_s = settling_s
-        shortest = "ld:1,0\r" * len(table.channels) + "ldd:?\rldd:0,0,0,0\r\n"
-        self.wire_s = len(shortest) * wire.timing.byte_s + len(table.channels) * wire.timing.command_gap_s
+        digits = min(sum(len(str(voltage_code(level))) for level in row) for row in table.volts)
+        least_bytes = len("ld:1,\r") * len(table.channels) + len("ldd:?\rldd:,,,\r\n") + 2 * digits
+        self.wire_s = least_bytes * wire.timing.byte_s + len(table.channels) * wire.timing.command_gap_s
 
     def check_range(self, wavelengths_nm: Iterable[float]) -> None:
         wavelengths_nm = list(wavelengths_nm)

@@ -48,19 +48,20 @@ class Dialogue:
         self.wire = wire
         self._syntax = syntax
         self._markers = markers
-        self._unanswered: Query | None = None
 
     def start(self, setup: Sequence[str] = (), timeout_s: float | None = None) -> None:
         """Get in step with a device in an unknown state. `setup` may be what makes its replies readable."""
+        first, second = self._markers
+        marker = second if self.wire.unanswered == second.command else first
 
         def greet() -> None:
             self.wire.drain()
-            self._exchange(self._markers[0], setup, None, timeout_s)
+            self._exchange(marker, setup, None, timeout_s)
 
         # Half a command left in the device by another program spoils the first try.
         twice(greet)
-        # Replies to whoever had the port before may be among those just read.
-        self._unanswered = self._markers[0]
+        # The reply may have been to whoever had the port before, with ours still to come.
+        self.wire.unanswered = marker.command
 
     def ask(self, query: Query, after: Sequence[str] = (), cancel: threading.Event | None = None) -> Reply:
         """Send the commands `after`, then the query. Their own replies must not look like the query's."""
@@ -77,12 +78,13 @@ class Dialogue:
         self.wire.send((command + self._syntax.command_end).encode("ascii"), cancel)
 
     def _get_in_step(self, cancel: threading.Event | None) -> None:
-        if not self._unanswered:
+        if not self.wire.unanswered:
             return
         self.wire.drain(cancel)
         first, second = self._markers
+        orders = {first.command: (first, second), second.command: (second, first)}
         # After any other query, which the device may never answer, a marker is of another kind already.
-        for query in {first: (first, second), second: (second, first)}.get(self._unanswered, (first,)):
+        for query in orders.get(self.wire.unanswered, (first,)):
             self._exchange(query, (), cancel, heed_errors=False)
 
     def _exchange(
@@ -93,7 +95,7 @@ class Dialogue:
         timeout_s: float | None = None,
         heed_errors: bool = True,
     ) -> Reply:
-        self._unanswered = query
+        self.wire.unanswered = query.command
         syntax = self._syntax
         errors = syntax.errors if heed_errors else ()
         listen = partial(_Listener, self.wire, timeout_s or self.wire.timing.timeout_s, errors, cancel)
@@ -108,7 +110,7 @@ class Dialogue:
         while True:
             text = listener.line(syntax.reply_end)
             if text != query.command and (reply := query.parse(text)):
-                self._unanswered = None
+                self.wire.unanswered = None
                 return reply
 
 

@@ -15,12 +15,13 @@ _CONNECT_TIMEOUT_MS = 3000
 @dataclass(frozen=True)
 class SerialFormat:
     baud: int = 9600
-    framing: str = "8N1"  # Data bits, parity and stop bits.
+    data_bits: int = 8
+    parity: str = "N"
+    stop_bits: int = 1
 
     @property
     def byte_s(self) -> float:
-        data_bits, parity, stop_bits = self.framing
-        return (1 + int(data_bits) + (parity != "N") + int(stop_bits)) / self.baud
+        return (1 + self.data_bits + (self.parity != "N") + self.stop_bits) / self.baud
 
 
 def is_visa(address: str) -> bool:
@@ -51,13 +52,12 @@ def open_port(address: str, serial_format: SerialFormat, visa_library: str = "@p
 
 class _SerialPort:
     def __init__(self, address: str, serial_format: SerialFormat) -> None:
-        data_bits, parity, stop_bits = serial_format.framing
         self._serial = serial.Serial(
             address,
             serial_format.baud,
-            bytesize=int(data_bits),
-            parity=parity,
-            stopbits=int(stop_bits),
+            bytesize=serial_format.data_bits,
+            parity=serial_format.parity,
+            stopbits=serial_format.stop_bits,
             timeout=POLL_S,
             write_timeout=_WRITE_TIMEOUT_S,
             exclusive=True,  # Linux would let a second reader steal our replies.
@@ -78,7 +78,6 @@ class _VisaPort:
         import pyvisa
         from pyvisa.constants import Parity, StopBits
 
-        data_bits, parity, stop_bits = serial_format.framing
         # The manager is shared by the whole process: closing it would close the other devices too.
         resource = pyvisa.ResourceManager(library).open_resource(address, open_timeout=_CONNECT_TIMEOUT_MS)
         assert isinstance(resource, pyvisa.resources.MessageBasedResource)
@@ -86,9 +85,9 @@ class _VisaPort:
         try:
             if isinstance(resource, pyvisa.resources.SerialInstrument):
                 resource.baud_rate = serial_format.baud
-                resource.data_bits = int(data_bits)
-                resource.parity = {"N": Parity.none, "E": Parity.even, "O": Parity.odd}[parity]
-                resource.stop_bits = {"1": StopBits.one, "2": StopBits.two}[stop_bits]
+                resource.data_bits = serial_format.data_bits
+                resource.parity = {"N": Parity.none, "E": Parity.even, "O": Parity.odd}[serial_format.parity]
+                resource.stop_bits = {1: StopBits.one, 2: StopBits.two}[serial_format.stop_bits]
             resource.timeout = POLL_S * 1000
         except BaseException:
             resource.close()

@@ -49,6 +49,9 @@ class Wire:
         self.name = name
         self.clock = clock
         self.timing = timing or WireTiming()
+        # The last query, until its reply has come. Hand it to the wire that replaces this one: a device
+        # may still send that reply after its port has been opened again.
+        self.unanswered: str | None = None
         self._port = port
         self._record = record
         self._buffer = b""
