@@ -4,8 +4,12 @@ That is several times faster than the library's own, runs outside h5py's process
 a file that any HDF5 reader opens with no plugin.
 """
 
-from collections.abc import Iterator
-from typing import Any
+import math
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeAlias
 
 import numpy as np
 from h5py import h5d, h5p, h5s, h5t, h5z
@@ -13,7 +17,12 @@ from isal import igzip_lib, isal_zlib
 
 from palmlab.core.arrays import Array
 
+Chunk: TypeAlias = tuple[tuple[int, int, int], bytes]  # Its corner in the dataset, and its stored bytes.
+
 _TILE_PX = 128
+_WINDOW_BITS = 9  # Four rows of a tile. Matches from further back are chance, and cost more than they save.
+_WORTH_THREADS_PX = 2**18
+_MAX_THREADS = 3
 _FILTERS = [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE]
 
 
@@ -27,16 +36,23 @@ class Stack:
         self._tile = tile
 
     def write(self, index: int, values: Array) -> None:
-        height, width = self._tile
-        beyond = (-values.shape[0] % height, -values.shape[1] % width)
-        bits = values.view(self._unsigned)
-        planes = np.zeros((bits.itemsize, bits.shape[0] + beyond[0], bits.shape[1] + beyond[1]), np.uint8)
-        for byte, plane in enumerate(planes):
-            plane[: bits.shape[0], : bits.shape[1]] = bits >> 8 * byte if byte else bits
-        for top in range(0, bits.shape[0], height):
-            for left in range(0, bits.shape[1], width):
-                tile = planes[:, top : top + height, left : left + width]
-                self._dataset.write_direct_chunk((index, top, left), _deflate(tile))
+        self._store(self._encode(index, values))
+
+    def write_all(self, bands: Iterable[Array]) -> None:
+        """Large bands are compressed on other threads, while this one fetches and stores."""
+        if math.prod(self._dataset.shape[1:]) < _WORTH_THREADS_PX:
+            for index, values in enumerate(bands):
+                self.write(index, values)
+            return
+        threads = min(os.cpu_count() or 1, _MAX_THREADS)
+        with ThreadPoolExecutor(threads) as pool:
+            pending: deque[Future[list[Chunk]]] = deque()
+            for index, values in enumerate(bands):
+                pending.append(pool.submit(self._encode, index, values))
+                if len(pending) > threads:
+                    self._store(pending.popleft().result())
+            for encoded in pending:
+                self._store(encoded.result())
 
     def read(self, index: int, rows: range, columns: range) -> Array:
         planes = np.empty((self._dtype.itemsize, len(rows), len(columns)), np.uint8)
@@ -50,6 +66,25 @@ class Stack:
             bits <<= 8
             bits |= plane
         return bits.view(self._dtype)
+
+    def _encode(self, index: int, values: Array) -> list[Chunk]:
+        height, width = self._tile
+        rows, columns = values.shape
+        down, across = -(-rows // height), -(-columns // width)
+        bits = values.view(self._unsigned)
+        planes = np.zeros((bits.itemsize, down * height, across * width), np.uint8)
+        for byte, plane in enumerate(planes):
+            plane[:rows, :columns] = bits >> 8 * byte if byte else bits
+        tiles = np.ascontiguousarray(planes.reshape(-1, down, height, across, width).transpose(1, 3, 0, 2, 4))
+        return [
+            ((index, row * height, column * width), _deflate(tiles[row, column]))
+            for row in range(down)
+            for column in range(across)
+        ]
+
+    def _store(self, chunks: list[Chunk]) -> None:
+        for corner, deflated in chunks:
+            self._dataset.write_direct_chunk(corner, deflated)
 
     def _inflate(self, corner: tuple[int, int, int]) -> Array:
         _, stored = self._dataset.read_direct_chunk(corner)
@@ -85,11 +120,12 @@ def open_stack(dataset: h5d.DatasetID, settings: h5p.PropDCID) -> Stack | None:
 
 def _deflate(planes: Array) -> bytes:
     """Noisy low bytes and smooth high bytes each get their own code table: smaller, and faster to read."""
-    deflater = isal_zlib.compressobj(1)
+    deflater = isal_zlib.compressobj(1, wbits=_WINDOW_BITS)
     parts = []
-    for plane in planes[:-1]:
-        parts += [deflater.compress(plane.tobytes()), deflater.flush(isal_zlib.Z_FULL_FLUSH)]
-    return b"".join([*parts, deflater.compress(planes[-1].tobytes()), deflater.flush()])
+    for byte in range(len(planes)):
+        end = isal_zlib.Z_FULL_FLUSH if byte + 1 < len(planes) else isal_zlib.Z_FINISH
+        parts += [deflater.compress(planes[byte].data), deflater.flush(end)]
+    return b"".join(parts)
 
 
 def _overlaps(window: range, tile_px: int) -> Iterator[tuple[int, slice, slice]]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -130,12 +131,15 @@ def write_unverified(path: Path, cube: Cube, source: Path) -> list[int]:
     with hdf5.creating(path) as (file, disk):
         _write_description(file, cube)
         hdf5.write_array(file, "wavelength_nm", wavelengths_nm)
-        stack = create_stack(file, "cube", cube.shape, dtype)
-        for index in range(cube.shape[0]):
-            values = checked_finite(source, index, np.ascontiguousarray(cube.band(index), dtype))
-            band_crcs.append(crc32(values.data))
-            stack.write(index, values)
-            disk.check()
+
+        def bands() -> Iterator[Array]:
+            for index in range(cube.shape[0]):
+                disk.check()
+                values = checked_finite(source, index, np.ascontiguousarray(cube.band(index), dtype))
+                band_crcs.append(crc32(values.data))
+                yield values
+
+        create_stack(file, "cube", cube.shape, dtype).write_all(bands())
     return band_crcs
 
 
@@ -188,10 +192,8 @@ def _write_description(file: h5f.FileID, cube: Cube) -> None:
 def _write_images(file: h5f.FileID, name: str, images: Array) -> None:
     if images.nbytes <= _WORTH_COMPRESSING_BYTES:
         hdf5.write_array(file, name, images)
-        return
-    stack = create_stack(file, name, images.shape, images.dtype)
-    for index, image in enumerate(images):
-        stack.write(index, np.ascontiguousarray(image))
+    else:
+        create_stack(file, name, images.shape, images.dtype).write_all(map(np.ascontiguousarray, images))
 
 
 def _verify(path: Path, temporary: Path, cube: Cube, band_crcs: list[int]) -> None:

@@ -7,10 +7,11 @@ from dataclasses import fields
 from typing import Any, TypeVar, get_args
 
 from palmlab.core.arrays import Floats
-from palmlab.core.cube import Cube, CubeInfo, Ending, Origin
+from palmlab.core.cube import Cube, CubeInfo, Ending
 from palmlab.core.errors import InputError
 from palmlab.core.labels import HANDS, Label, parse_subject
 from palmlab.core.plan import Step
+from palmlab.core.records import Origin
 
 T = TypeVar("T")
 

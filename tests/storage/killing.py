@@ -19,7 +19,7 @@ from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab.storage.spool import SpoolWriter, TornSpoolError, read_spool
 from tests.storage import samples
 
-SHAPE = (300, 400)
+SHAPE = (500, 530)
 PLAN = tuple(Step(420.0 + 10 * index, 0.01) for index in range(12))
 
 
@@ -77,5 +77,5 @@ if __name__ == "__main__":
     moments, tally = random.Random(0), Counter()
     for _ in range(int(sys.argv[1])):
         with tempfile.TemporaryDirectory() as scratch:
-            tally[kill_and_check(Path(scratch), moments.uniform(0, 0.15))] += 1
+            tally[kill_and_check(Path(scratch), moments.uniform(0, 0.25))] += 1
     print(f"No acknowledged frame lost and no short cube marked complete. Killed while: {dict(tally)}")

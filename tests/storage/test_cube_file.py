@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palmlab.core.cube import CubeInfo
+from palmlab.core.cube import ArrayCube, CubeInfo
 from palmlab.core.errors import InputError, PalmlabError, StorageError
 from palmlab.core.labels import Label
 from palmlab.storage import chunks
@@ -223,3 +223,10 @@ def test_a_missing_file_or_dataset_is_named(path):
     h5py.File(path, "w").close()
     with pytest.raises(InputError, match="has no /cube"):
         CubeFile(path)
+
+
+def test_large_bands_compressed_on_threads_keep_their_order(path):
+    cube = ArrayCube(samples.counts((7, 520, 530)), np.arange(7) + 500)
+    write_cube(path, cube)
+    with h5py.File(path) as plain:
+        assert np.array_equal(plain["cube"], cube.array())
