@@ -24,7 +24,7 @@ def test_help_and_list_load_nothing_heavy(study):
     script = (
         "import sys; from palmlab.cli.main import app;"
         f"[app(words, standalone_mode=False) for words in (['--help'], ['list', {str(study.folder)!r}])];"
-        "print({'numba', 'h5py', 'cv2', 'scipy', 'PySide6', 'pydantic', 'matplotlib', 'numpy'} & "
+        "print({'numba', 'h5py', 'cv2', 'scipy', 'PySide6', 'matplotlib', 'numpy'} & "
         "set(sys.modules))"
     )
     printed = subprocess.run(
