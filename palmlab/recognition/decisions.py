@@ -17,7 +17,8 @@ SHORTLIST_FROM = 10_000  # Samples. A smaller gallery is always searched in full
 _SURE_RATE = 1e-3
 _COHORT_SAMPLES = 64
 _LEAST_COHORT_PALMS = 8
-_DECOY_EXCESS = 0.003  # A turned palm lies this much further from another than an upright one does.
+# In standard deviations: a turned palm lies a little further off than a stranger, and there are only seven.
+_DECOY_ALLOWANCE = 0.7
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Gallery:
         compared = table[np.isfinite(table)]
         if not compared.size:
             return _Found()
-        median = float(compared.mean()) - _DECOY_EXCESS
+        median = float(compared.mean() - _DECOY_ALLOWANCE * compared.std())
         return _Found(candidates, median, "turned copies of it, as few palms are enrolled")
 
     def _distances(self, probes: Array, chosen: Integers) -> Floats:
