@@ -10,7 +10,8 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 
 from palmlab.core.arrays import Floats
-from palmlab.recognition.bands.result import BandStudy, Best, bands_text
+from palmlab.core.bands import describe_bands
+from palmlab.recognition.bands.result import BandStudy, Best
 from palmlab.reports.band_paper import SINGLE_BANDS, paper_best, paper_cu
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers and show on light and dark pages.
@@ -73,14 +74,14 @@ def pairs_figure(study: BandStudy, simulated: bool) -> Figure | None:
     figure = _figure(f"Accuracy of every pair, {cu_text(cu)}", simulated, (5.6, 5))
     axes = figure.subplots()
     # The contest is among the good pairs; a scale that reached the worst would show those as one colour.
-    top, quartile = 100 * accuracy.max(), 100 * np.quantile(accuracy, 0.25)
+    top, quartile = np.quantile(100 * accuracy, [1, 0.25]).tolist()
     floor = max(min(quartile, top - 1), top - 15)
     image = _map(axes, study, 100 * accuracy, "viridis", floor, top)
     figure.colorbar(
         image, label=_RANK1, extend="min" if floor > 100 * accuracy.min() else "neither", shrink=0.8
     )
     best = _winners(study, cu)[1].bands_nm
-    label = f"Best: {bands_text(best)} nm"
+    label = f"Best: {describe_bands(best)}"
     cell = np.searchsorted(study.wavelengths_nm, best)
     axes.plot(cell, cell[::-1], "o", color="#e4002b", markerfacecolor="none", markersize=9, label=label)
     figure.legend(loc="outside lower center", frameon=False)

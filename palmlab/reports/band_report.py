@@ -9,8 +9,9 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+from palmlab.core.bands import describe_bands
 from palmlab.recognition.bands import result
-from palmlab.recognition.bands.result import BandStudy, bands_text
+from palmlab.recognition.bands.result import BandStudy
 from palmlab.reports import band_paper
 from palmlab.reports.band_figures import FIGURES, cu_text
 from palmlab.reports.band_tables import write_band_tables
@@ -80,7 +81,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        bands=bands_text,
+        bands=describe_bands,
         cu=cu_text,
         thousands="{:,}".format,
         percent=lambda rate: "–" if rate is None else f"{100 * rate:.2f}",

@@ -1,40 +1,65 @@
-"""Compiled loops that decide, for one probe, every combination of two or more bands.
+"""Compiled loops that decide, for one probe, every combination of bands.
 
-A margin is a gallery sample's distance minus that of the probe's nearest genuine sample. Three steps, each
-dearer than the one before and left with far less to do:
+A margin is a gallery sample's distance less that of the anchor, the genuine sample that is nearest over all
+bands. There are three steps, each dearer than the one before and left with far less to do:
 
-1. An impostor whose k smallest margins have a positive sum wins no combination of k bands, and is dropped.
-   Those that remain are the rivals.
+1. An impostor whose two smallest margins have a positive sum wins no combination, and is dropped. Those
+   that remain are the rivals.
 2. The nearest few rivals are scored for whole runs of combinations at once, in vector registers. The others
    are stood in for by their envelope, the least margin in each band, which none of them can beat.
 3. Where only the envelope wins, or a result lies within rounding error of a tie, all the rivals are scored
    with the float32 sums that fusion itself forms: band by band, ascending.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
-from palmlab.core.arrays import Array, Counts, Floats, Integers
+from palmlab.core.arrays import Array, Counts, Floats, Integers, Mask
 
-_NEAR_RIVALS = 8
+_NEAR_RIVALS = 6
 _LANES = 64  # Rivals are padded to whole passes of an unrolled vector loop.
 _INFINITY = np.float32(np.inf)
+_INFINITY_BITS = _INFINITY.view(np.int32)
 _EPSILON = float(np.finfo(np.float32).eps)
 _TINY = float(np.finfo(np.float32).tiny)
+
+
+class _Field(NamedTuple):
+    """The samples that can win: their gallery columns, and their (band, sample) distances."""
+
+    genuine_columns: Integers
+    genuine: Floats
+    rival_columns: Integers
+    rivals: Floats
+
+
+class _Bounds(NamedTuple):
+    """A row for each genuine sample, then each near rival, and last the envelope.
+
+    `margins` is (row, band) and `sums` (row, pair). `least` and `most` are the extremes of the sums of the
+    pairs from each band onward.
+    """
+
+    margins: Floats
+    sums: Floats
+    least: Floats
+    most: Floats
 
 
 @njit(cache=True, nogil=True)
 def leads(tables: Floats, probe: int, genuine: Integers) -> Floats:
     """In each band, the nearest impostor's distance less the nearest genuine sample's."""
-    barred = np.zeros(tables.shape[2], np.float32)
+    barred = np.zeros(tables.shape[2], np.bool_)
     for column in genuine:
-        barred[column] = _INFINITY
+        barred[column] = True
     lead = np.empty(len(tables), np.float32)
     for band in range(len(tables)):
         distances, own = tables[band, probe], _INFINITY
         for column in genuine:
             own = min(own, distances[column])
-        lead[band] = _least_sum(distances, barred) - own
+        lead[band] = _least(distances, barred) - own
     return lead
 
 
@@ -44,126 +69,100 @@ def add_errors(tables: Floats, probe: int, genuine: Integers, largest: int, erro
 
     `tables` is finite float32 (band, probe, gallery), and `genuine` the ascending columns of its palm.
     """
-    bands = len(tables)
-    own = np.empty((len(genuine), bands), np.float32)
-    anchor, least = 0, np.inf
-    for sample in range(len(genuine)):
-        total = 0.0
-        for band in range(bands):
-            own[sample, band] = tables[band, probe, genuine[sample]]
-            total += own[sample, band]
-        if total < least:
-            anchor, least = sample, total
-    reach, nearness, slack = _reach(tables, probe, own[anchor], largest)
-    for column in genuine:
-        reach[column] = 0
-    columns, rivals, counts = _rivals(tables, probe, reach, largest)
-    start, combinations = 0, bands
+    own = _gather(tables, probe, genuine, len(genuine))
+    anchor = own[:, own.sum(axis=0).argmin()].copy()
+    columns, nearness, slack = _find_rivals(tables, probe, genuine, anchor, largest)
+    if not len(columns):
+        return
+    padded = (len(columns) + _LANES - 1) // _LANES * _LANES
+    field = _Field(genuine, own, columns, _gather(tables, probe, columns, padded))
+    bounds = _bounds(_margins(field, anchor, nearness))
+    start = 0
     for size in range(2, largest + 1):
-        combinations = combinations * (bands - size + 1) // size
-        if counts[size]:
-            margins = _margins(own, anchor, rivals, columns[: counts[size]], nearness)
-            part = errors[start : start + combinations]
-            _decide(margins, slack, size, own, genuine, rivals, columns[: counts[size]], part)
-        start += combinations
+        start += _decide(field, bounds, slack, size, errors[start:])
 
 
 @njit(cache=True, nogil=True)
-def _reach(tables: Floats, probe: int, anchor: Floats, largest: int) -> tuple[Integers, Floats, np.float32]:
-    """For each gallery sample, the most bands with which it might win, and its summed margin.
+def _gather(tables: Floats, probe: int, columns: Integers, width: int) -> Floats:
+    gathered = np.empty((len(tables), width), np.float32)
+    for band in range(len(tables)):
+        distances, row = tables[band, probe], gathered[band]
+        for index in range(len(columns)):
+            row[index] = distances[np.uintp(columns[index])]
+        row[len(columns) :] = _INFINITY
+    return gathered
 
-    Also the slack: more than rounding can move any sum of margins from the difference of two fused scores.
+
+@njit(cache=True, nogil=True)
+def _find_rivals(
+    tables: Floats, probe: int, genuine: Integers, anchor: Floats, largest: int
+) -> tuple[Integers, Floats, np.float32]:
+    """Their columns, their summed margins, and the slack.
+
+    The slack exceeds what rounding can put between a sum of k margins and the difference of the two fused
+    scores, which is under 4 k² epsilon times the largest distance.
     """
     bands, _, samples = tables.shape
-    smallest = np.full((largest, samples), _INFINITY, np.float32)
-    carried = np.empty(samples, np.float32)
+    smallest, next_smallest = np.full(samples, _INFINITY), np.full(samples, _INFINITY)
     nearness, magnitude = np.zeros(samples, np.float32), np.zeros(samples, np.float32)
     for band in range(bands):
         distances, own = tables[band, probe], anchor[band]
         for column in range(samples):
-            carried[column] = distances[column] - own
-            nearness[column] += carried[column]
+            margin = distances[column] - own
+            nearness[column] += margin
             magnitude[column] = max(magnitude[column], abs(distances[column]))
-        for place in range(largest):
-            kept = smallest[place]
-            for column in range(samples):
-                old, new = kept[column], carried[column]
-                kept[column] = min(old, new)
-                carried[column] = max(old, new)
-    extreme = np.float32(0)
+            next_smallest[column] = min(next_smallest[column], max(smallest[column], margin))
+            smallest[column] = min(smallest[column], margin)
+    slack = np.float32(8 * largest * largest * _EPSILON * magnitude.max() + _TINY)
+    for column in genuine:
+        smallest[column] = _INFINITY
+    columns, found = np.empty(samples, np.intp), 0
     for column in range(samples):
-        extreme = max(extreme, magnitude[column])
-        carried[column] = 0
-    slack = np.float32(8 * largest * largest * _EPSILON * extreme + _TINY)
-    reach = np.zeros(samples, np.int32)
-    for place in range(largest):
-        kept = smallest[place]
-        for column in range(samples):
-            carried[column] += kept[column]
-            reach[column] = place + 1 if carried[column] <= slack else reach[column]
-    return reach, nearness, slack
+        columns[found], nearness[found] = column, nearness[column]
+        found += smallest[column] + next_smallest[column] < slack
+    return columns[:found], nearness[:found], slack
 
 
 @njit(cache=True, nogil=True)
-def _rivals(tables: Floats, probe: int, reach: Integers, largest: int) -> tuple[Integers, Floats, Integers]:
-    """Their columns and (band, rival) distances. The first `counts[k]` are the rivals for k bands."""
-    columns, counts = np.empty(len(reach), np.int32), np.zeros(largest + 1, np.int32)
-    found = 0
-    for size in range(largest, 1, -1):
-        for column in range(len(reach)):
-            if reach[column] == size:
-                columns[found] = column
-                found += 1
-        counts[size] = found
-    rivals = np.empty((len(tables), _padded(found)), np.float32)
-    for band in range(len(tables)):
-        distances, row = tables[band, probe], rivals[band]
-        for rival in range(found):
-            row[rival] = distances[np.uint32(columns[rival])]
-        for rival in range(found, len(row)):
-            row[rival] = _INFINITY
-    return columns, rivals, counts
-
-
-@njit(cache=True, nogil=True)
-def _padded(count: int) -> int:
-    return (count + _LANES - 1) // _LANES * _LANES
-
-
-@njit(cache=True, nogil=True)
-def _margins(own: Floats, anchor: int, rivals: Floats, columns: Integers, nearness: Floats) -> Floats:
-    """(row, band) margins: the genuine samples, the nearest rivals, and last the envelope of the rest."""
-    bands, near = own.shape[1], min(_NEAR_RIVALS, len(columns))
-    margins = np.empty((len(own) + near + 1, bands), np.float32)
-    taken = np.zeros(len(columns), np.float32)
-    for row in range(len(own)):
+def _margins(field: _Field, anchor: Floats, nearness: Floats) -> Floats:
+    bands, own = field.genuine.shape
+    near = min(_NEAR_RIVALS, len(nearness))
+    margins = np.empty((own + near + 1, bands), np.float32)
+    taken = np.zeros(len(nearness), np.bool_)
+    for row in range(own):
         for band in range(bands):
-            margins[row, band] = own[row, band] - own[anchor, band]
-    for row in range(len(own), len(own) + near):
-        nearest, least = 0, _INFINITY
-        for rival in range(len(columns)):
-            if nearness[columns[rival]] + taken[rival] < least:
-                nearest, least = rival, nearness[columns[rival]]
-        taken[nearest] = _INFINITY
+            margins[row, band] = field.genuine[band, row] - anchor[band]
+    for row in range(own, own + near):
+        nearest = nearness.argmin()
+        taken[nearest], nearness[nearest] = True, _INFINITY
         for band in range(bands):
-            margins[row, band] = rivals[band, nearest] - own[anchor, band]
+            margins[row, band] = field.rivals[band, nearest] - anchor[band]
     for band in range(bands):
-        margins[-1, band] = _least_sum(rivals[band], taken) - own[anchor, band]
+        margins[-1, band] = _least(field.rivals[band], taken) - anchor[band]
     return margins
 
 
-@njit(cache=True, nogil=True, fastmath={"nnan", "nsz", "reassoc"})
-def _least_sum(values: Floats, offsets: Floats) -> np.float32:
-    least = _INFINITY
-    for index in range(len(offsets)):
-        total = values[index] + offsets[index]
-        least = total if total < least else least
-    return least
+@njit(cache=True, nogil=True)
+def _least(values: Floats, barred: Mask) -> np.float32:
+    """The least value that is not barred.
+
+    LLVM vectorises a minimum of integers but not of floats, so they are read as integers that sort alike.
+    """
+    bits, least = values.view(np.int32), _INFINITY_BITS
+    for index in range(len(barred)):
+        key = _sortable(bits[index])
+        least = min(least, _INFINITY_BITS if barred[index] else key)
+    return np.int32(_sortable(least)).view(np.float32)
 
 
 @njit(cache=True, nogil=True)
-def _pair_sums(margins: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each row's sum for every pair of bands, and the least and most of those from each band onward."""
+def _sortable(bits: np.int32) -> np.int32:
+    """Its own inverse."""
+    return np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF))
+
+
+@njit(cache=True, nogil=True)
+def _bounds(margins: Floats) -> _Bounds:
     rows, bands = margins.shape
     sums = np.empty((rows, bands * (bands - 1) // 2), np.float32)
     least, most = np.empty((rows, bands), np.float32), np.empty((rows, bands), np.float32)
@@ -180,57 +179,50 @@ def _pair_sums(margins: Floats) -> tuple[Floats, Floats, Floats]:
             least[row, first] = min(least[row, first + 1], margin + low)
             most[row, first] = max(most[row, first + 1], margin + high)
             low, high = min(low, margin), max(high, margin)
-    return sums, least, most
+    return _Bounds(margins, sums, least, most)
 
 
 @njit(cache=True, nogil=True)
-def _decide(
-    margins: Floats,
-    slack: np.float32,
-    size: int,
-    own: Floats,
-    genuine: Integers,
-    rivals: Floats,
-    columns: Integers,
-    errors: Counts,
-) -> None:
-    """All combinations of `size`. Those that share all but their last two bands, a stem, form one run."""
+def _decide(field: _Field, bounds: _Bounds, slack: np.float32, size: int, errors: Counts) -> int:
+    """Returns how many combinations of `size` there are.
+
+    Those that share a stem, which is all but their last two bands, are one run.
+    """
+    margins, sums, least, most = bounds
     rows, bands = margins.shape
-    sums, least, most = _pair_sums(margins)
-    pairs, envelope = sums.shape[1], rows - 1
-    stem = np.arange(size - 2)
-    offsets = np.empty(rows, np.float32)
+    own, envelope, pairs = len(field.genuine_columns), rows - 1, sums.shape[1]
+    stem, offsets = np.arange(size - 2), np.empty(rows, np.float32)
     ours, theirs = np.empty(pairs, np.float32), np.empty(pairs, np.float32)
     flags = np.zeros(pairs // 8 + 1, np.uint64)
     unsure = flags.view(np.uint8)
-    rival_stem, own_stem = np.empty(_padded(len(columns)), np.float32), np.empty(len(own), np.float32)
+    own_stem, rival_stem = np.empty(own, np.float32), np.empty(field.rivals.shape[1], np.float32)
     done, more = 0, True
     while more:
         first = stem[-1] + 1 if size > 2 else 0
         length = (bands - first) * (bands - first - 1) // 2
-        floor, ceiling, threat = _INFINITY, _INFINITY, _INFINITY
+        our_best, their_best, their_surest = _INFINITY, _INFINITY, _INFINITY
         for row in range(rows):
             offset = np.float32(0)
             for band in stem:
                 offset += margins[row, band]
             offsets[row] = offset
-            if row < len(own):
-                floor = min(floor, offset + least[row, first])
+            if row < own:
+                our_best = min(our_best, offset + least[row, first])
             else:
-                threat = min(threat, offset + least[row, first])
+                their_best = min(their_best, offset + least[row, first])
                 if row < envelope:
-                    ceiling = min(ceiling, offset + most[row, first])
+                    their_surest = min(their_surest, offset + most[row, first])
         run = errors[done : done + length]
-        if ceiling < floor - slack:
+        if their_surest < our_best - slack:
             for pair in range(length):
                 run[pair] += np.uint16(1)
-        elif threat <= slack:
+        elif their_best < slack:
             for pair in range(length):
                 ours[pair], theirs[pair] = 0, _INFINITY
             for row in range(envelope):
                 offset = offsets[row]
-                if offset + least[row, first] < (slack if row >= len(own) else 0):
-                    lowest, tail = ours if row < len(own) else theirs, sums[row, pairs - length :]
+                if offset + least[row, first] < (0 if row < own else slack):
+                    lowest, tail = ours if row < own else theirs, sums[row, pairs - length :]
                     for pair in range(length):
                         lowest[pair] = min(lowest[pair], tail[pair] + offset)
             offset, tail = offsets[envelope], sums[envelope, pairs - length :]
@@ -239,25 +231,18 @@ def _decide(
                 won = min(theirs[pair], tail[pair] + offset) > ours[pair] + slack
                 run[pair] += np.uint16(lost)
                 unsure[pair] = not (lost | won)
-            _settle(flags, stem, first, own, genuine, rivals, columns, own_stem, rival_stem, run)
+            _settle(field, flags, stem, first, own_stem, rival_stem, run)
         done += length
         more = _advance(stem, bands - 2)
+    return done
 
 
 @njit(cache=True, nogil=True)
 def _settle(
-    flags: Array,
-    stem: Integers,
-    first: int,
-    own: Floats,
-    genuine: Integers,
-    rivals: Floats,
-    columns: Integers,
-    own_stem: Floats,
-    rival_stem: Floats,
-    run: Counts,
+    field: _Field, flags: Array, stem: Integers, first: int, own_stem: Floats, rival_stem: Floats, run: Counts
 ) -> None:
     """Decide the flagged combinations of a run by fusion's own arithmetic, and clear their flags."""
+    genuine_columns, genuine, rival_columns, rivals = field
     bands, unsure = len(rivals), flags.view(np.uint8)
     summed, row_start = False, 0
     for word in range((len(run) + 7) // 8):
@@ -265,35 +250,39 @@ def _settle(
             continue
         if not summed:
             summed = True
-            own_stem[:], rival_stem[:] = 0, 0
-            for band in stem:
-                for sample in range(len(own)):
-                    own_stem[sample] += own[sample, band]
-                for rival in range(len(rival_stem)):
-                    rival_stem[rival] += rivals[band, rival]
+            _sum_bands(genuine, stem, own_stem)
+            _sum_bands(rivals, stem, rival_stem)
         for pair in range(8 * word, 8 * word + 8):
             if not unsure[pair]:
                 continue
             while pair - row_start >= bands - first - 1:
                 row_start += bands - first - 1
                 first += 1
-            second = first + 1 + pair - row_start
+            # Unsigned indices spare the loops a test for negative ones.
+            one, other = np.uintp(first), np.uintp(first + 1 + pair - row_start)
             best, column = _INFINITY, 0
-            for sample in range(len(own)):
-                score = own_stem[sample] + own[sample, first] + own[sample, second]
+            for sample in range(len(own_stem)):
+                score = own_stem[sample] + genuine[one, sample] + genuine[other, sample]
                 if score < best:
-                    best, column = score, genuine[sample]
-            as_near = np.int32(0)
+                    best, column = score, genuine_columns[sample]
+            ahead, level = np.int32(0), np.int32(0)  # As wide as the scores, to fill the same lanes.
             for rival in range(len(rival_stem)):
-                score = rival_stem[rival] + rivals[first, rival] + rivals[second, rival]
-                as_near = np.int32(as_near | (score <= best) | (score < best) << 1)
-            if as_near == 1:
-                for rival in range(len(columns)):
-                    score = rival_stem[rival] + rivals[first, rival] + rivals[second, rival]
-                    if score == best and columns[rival] < column:
-                        as_near = np.int32(3)
-            run[pair] += np.uint16(as_near == 3)
+                score = rival_stem[rival] + rivals[one, rival] + rivals[other, rival]
+                ahead, level = np.int32(ahead + (score < best)), np.int32(level + (score == best))
+            if level and not ahead:
+                for rival in range(len(rival_columns)):
+                    score = rival_stem[rival] + rivals[one, rival] + rivals[other, rival]
+                    ahead = np.int32(ahead + (score == best and rival_columns[rival] < column))
+            run[pair] += np.uint16(ahead > 0)
         flags[word] = 0
+
+
+@njit(cache=True, nogil=True)
+def _sum_bands(distances: Floats, bands: Integers, total: Floats) -> None:
+    total[:] = 0
+    for band in bands:
+        for sample in range(len(total)):
+            total[sample] += distances[band, sample]
 
 
 @njit(cache=True, nogil=True)

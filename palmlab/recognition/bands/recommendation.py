@@ -7,7 +7,11 @@ import numpy as np
 from scipy.special import stdtrit
 
 from palmlab.core.arrays import Floats, Integers
-from palmlab.recognition.bands.result import CEILING, CONFIDENCE, Best, Margin, Recommendation, bands_text
+from palmlab.core.bands import describe_bands
+from palmlab.recognition.bands.result import CEILING, CONFIDENCE, Best, Margin, Recommendation
+
+_DIGITS = 12  # Equal accuracies may differ past these, by the order of adding.
+_WORTHWHILE_GAIN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +30,7 @@ def recommend(
     cu = max(contenders, key=_merit).best.cu
     sizes = [contender for contender in contenders if contender.best.cu == cu]
     # Bands that put no more probes right are never worth adding, however the held-out parts fell.
-    sizes = sizes[: max(sizes, key=lambda contender: contender.best.rank1).best.size]
+    sizes = sizes[: max(sizes, key=lambda contender: round(contender.best.rank1, _DIGITS)).best.size]
     top = max(sizes, key=_merit)
     chosen = next(contender for contender in sizes if not _measurably_worse(contender, top))
     best = chosen.best
@@ -34,7 +38,7 @@ def recommend(
     margins = tuple(sorted(margins_of(chosen), key=lambda found: -found.margin)) if at_ceiling else ()
     bands_nm = margins[0].bands_nm if margins else best.bands_nm
     reason = [
-        f"Use {bands_text(bands_nm)} nm{'' if cu is None else f' with Cu {cu:g}'}: "
+        f"Use {describe_bands(bands_nm)}{'' if cu is None else f' with Cu {cu:g}'}: "
         f"{best.rank1:.2%} of probes are identified.",
         *_why_this_many(chosen, top, sizes, largest=contenders[-1].best.size),
     ]
@@ -44,7 +48,7 @@ def recommend(
         reason.append(
             f"{best.tied:,} choices tie; of the {len(margins)} most promising, this one leaves the widest "
             f"margin to the nearest wrong palm ({margins[0].margin:.2f} standard deviations a band, "
-            f"against {margins[1].margin:.2f} for {bands_text(margins[1].bands_nm)} nm)."
+            f"against {margins[1].margin:.2f} for {describe_bands(margins[1].bands_nm)})."
         )
     elif best.tied > 1:
         reason.append(f"{best.tied:,} choices tie, and this one has the shortest wavelengths.")
@@ -53,7 +57,7 @@ def recommend(
 
 def _merit(contender: Contender) -> float:
     best = contender.best
-    return round(best.rank1 if best.held_out_rank1 is None else best.held_out_rank1, 12)
+    return round(best.rank1 if best.held_out_rank1 is None else best.held_out_rank1, _DIGITS)
 
 
 def _gain(fewer: Contender, more: Contender) -> tuple[float, float]:
@@ -92,6 +96,8 @@ def _why_this_many(chosen: Contender, top: Contender, sizes: Sequence[Contender]
         sentences.append(f"{compared(sizes[size - 2])}, so fewer bands are measurably worse.")
     if chosen is not top:
         sentences.append(f"{compared(chosen)}, which these people cannot tell from chance.")
+        if _gain(chosen, top)[0] >= _WORTHWHILE_GAIN:
+            sentences.append("A study of more people may well show that gain to be real.")
     elif size < largest:
         sentences.append(f"More bands, up to {largest}, bring no gain.")
     else:

@@ -112,14 +112,6 @@ class BandStudy:
         }
 
 
-def bands_text(bands_nm: tuple[float, ...]) -> str:
-    """
-    >>> bands_text((700.0, 960.0))
-    '700, 960'
-    """
-    return ", ".join(f"{nm:g}" for nm in bands_nm)
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, Choice):
         return _plain(asdict(value))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from palmlab.core.arrays import Floats, Integers
+from palmlab.core.bands import UNKNOWN_BAND_NM
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.combinations import members
@@ -171,7 +172,8 @@ def _curve(cu: float | None, tallies: Sequence[Tally], nm: Floats) -> Curve:
         return _choices(cu, singles, chosen[[singles.costs()[chosen].argmin()]], nm)[0]
 
     infrared = nm >= NEAR_INFRARED_FROM_NM
-    return Curve(cu, band_rank1, pair_rank1, best_of(bands[~infrared]), best_of(bands[infrared]))
+    visible = ~infrared & (nm != UNKNOWN_BAND_NM)
+    return Curve(cu, band_rank1, pair_rank1, best_of(bands[visible]), best_of(bands[infrared]))
 
 
 def _hardest_mean(leads: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """Threads and scratch arrays for the band study."""
 
 import math
-import os
 import shutil
 import tempfile
 import threading
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from loky import cpu_count
 from numpy.typing import DTypeLike
 from threadpoolctl import threadpool_limits
 
@@ -31,7 +31,7 @@ def in_threads(
     work: Callable[[Task], Result], tasks: Sequence[Task], task_bytes: int = 1
 ) -> Iterator[Result]:
     """Results in order. Where memory allows fewer tasks than cores, BLAS gets the spare cores."""
-    cores = os.cpu_count() or 1
+    cores = cpu_count()
     threads = max(min(cores, len(tasks), _WORKING_BYTES // task_bytes), 1)
     with threadpool_limits(cores // threads, user_api="blas"), ThreadPoolExecutor(threads) as pool:
         yield from pool.map(work, tasks)
