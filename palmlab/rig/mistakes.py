@@ -34,7 +34,7 @@ def _keys(kind: Any, prefix: Key = ()) -> Iterator[Key]:
     inner: dict[str, Any] = {}
     if isinstance(kind, type) and issubclass(kind, BaseModel):
         inner = {name: field.annotation for name, field in kind.model_fields.items()}
-    elif is_dataclass(kind):
+    elif isinstance(kind, type) and is_dataclass(kind):
         inner = dict(kind.__annotations__)
     for name, annotation in inner.items():
         yield (*prefix, name)

@@ -108,5 +108,5 @@ def test_no_frame_is_mislabelled_nothing_hangs_and_the_next_sweep_works(driver):
                     assert ending is DeviceDisconnected, seed
                     rig.reconnect()
                     assert checked_sweep(rig, chance) is None, seed
-    assert endings.total() == 250
+    assert endings.total() == RIGS_PER_DRIVER * SWEEPS_PER_RIG
     assert len(endings) == 5 and min(endings.values()) >= 10, endings
