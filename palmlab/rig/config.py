@@ -15,7 +15,7 @@ from palmlab.rig.mistakes import explain
 from palmlab.rig.settings import PATH_KEYS, Number, Section, Wavelength
 from palmlab.rig.simulator_config import SimulatorConfig
 from palmlab.rig.typed_toml import TypedToml, read_toml
-from palmlab.rig.wired_config import FilterConfig, LampConfig
+from palmlab.rig.wired_config import IN_PROCESS, FilterConfig, LampConfig
 from palmlab_drivers.cameras.sen_cam import BLOCK_PX
 
 RIG_VERSION = 1
@@ -25,7 +25,7 @@ _KEEP_A_CALIBRATION: dict[str, Any] = {
     "sweep": True,
     "filter": _WIRE_KEYS | {"voltage_table", "reads_temperature"},
     "camera": {"timeout_s", "dll", "config_file", "adapter_folder"},
-    "lamp": _WIRE_KEYS | {"limit_s"},
+    "lamp": _WIRE_KEYS | {"limit_s", "warm_up_s"},
     "calibration": {"max_age_h"},
     "simulator": {"filter_faults", "lamp_faults", "camera_faults"},
 }
@@ -73,6 +73,11 @@ class RigConfig(Section):
     def simulated(self) -> bool:
         """Whether any device is not real."""
         return self.filter.simulated or self.lamp.simulated or not self.camera.is_real
+
+    @property
+    def in_process(self) -> bool:
+        """Whether every device is simulated with no pty or socket, so that time can be simulated too."""
+        return self.camera.simulated and {self.filter.port, self.lamp.port} <= {IN_PROCESS, ""}
 
     @property
     def bands_nm(self) -> tuple[float, ...]:

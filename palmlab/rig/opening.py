@@ -14,7 +14,6 @@ from palmlab.rig.connecting import Connector
 from palmlab.rig.holding import hold_devices
 from palmlab.rig.simulation import simulate
 from palmlab.rig.transcript import transcribing
-from palmlab.rig.wired_config import IN_PROCESS
 from palmlab_simulators.light_path import LightPath
 
 T = TypeVar("T")
@@ -93,8 +92,7 @@ def open_rig(config: RigConfig, *, clock: Clock | None = None, transcript: Path 
     `clock` is used only if the whole rig is simulated in this process: hardware, a pty and a socket take
     real time. Use `rig.devices.clock` afterwards.
     """
-    in_process = config.camera.simulated and {config.filter.port, config.lamp.port} <= {IN_PROCESS, ""}
-    clock = clock if clock and in_process else RealClock()
+    clock = clock if clock and config.in_process else RealClock()
     held = ExitStack()
     try:
         hold_devices(config, held)

@@ -134,11 +134,18 @@ class LampConfig(WiredConfig):
     driver: Annotated[Literal["operator", "scpi"], AnyCase] = "operator"
     # Room for one full sweep and its aiming. It is the lab's to set, and no claim of safety.
     limit_s: Annotated[Number, Field(gt=0, le=3600)] = 30.0
+    warm_up_s: Annotated[Number, Field(ge=0, le=3600)] | None = None
     commands: ScpiCommands = ScpiCommands()
 
     @property
     def controlled(self) -> bool:
         return self.driver == "scpi"
+
+    @property
+    def wait_after_switching_on_s(self) -> float:
+        if self.warm_up_s is not None:
+            return self.warm_up_s
+        return 0.0 if self.simulated else 60.0  # A cautious guess, not a measurement.
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -37,6 +37,7 @@ def calibrate_white(station: Station, monitor: Monitor, bands_nm: Sequence[float
             bands_nm or config.bands_nm,
             white_reflectance=settings.white_reflectance,
             frames=settings.frames,
+            longest_exposure_s=settings.longest_exposure_s,
             monitor=monitor,
             fingerprint=config.fingerprint,
         )
@@ -102,9 +103,7 @@ def _on_target(
                 rig.devices.lamp.switch(True)
             return job(rig)
 
-    if (
-        station.config.camera.simulated and station.config.filter.port == "simulated"
-    ):  # Nobody need wait for simulated lamps to warm up.
+    if station.config.in_process:  # Nobody need wait for simulated lamps to warm up.
         return station.run_without_rig(hurried)
     if target.level:
         station.switch_lamps(True, monitor)

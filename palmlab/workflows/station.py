@@ -1,5 +1,6 @@
 """A study with its rig at work: the devices' thread, the live picture, the lamps and the analyst."""
 
+import math
 import random
 import threading
 from collections.abc import Callable, Sequence
@@ -64,14 +65,15 @@ class Station:
         self.close()
 
     def close(self) -> None:
-        """The lamps go off first. Every capture is stored before the study is let go."""
+        """The lamps go off first, and every capture is stored. Raises, last of all, if they may be on."""
         if self._closed:
             return
         self._closed = True
         with self._open:
-            self._devices.submit(self._close_rig)
+            closing = self._devices.submit(self._close_rig)
             self._devices.close()
             self.keeper.shutdown()
+        closing.result()
 
     def wait_until_stored(self) -> None:
         self.keeper.submit(lambda: None).result()
@@ -190,9 +192,7 @@ class Station:
                 self._switch_lamps(False, Monitor(), rig)
             except DeviceError as lamp_error:
                 self._needs_reconnect = True
-                raise DeviceError(
-                    f"{error} The lamps may still be on: switch them off by hand. {lamp_error}"
-                ) from error
+                raise DeviceError(f"{error} {lamp_error}") from error
             raise
 
     def _switch_lamps(self, on: bool, monitor: Monitor, rig: Rig) -> None:
@@ -202,7 +202,7 @@ class Station:
         self.lamps_lit = False
         lamp.switch(on)
         if on:
-            start_s, seconds = clock.now_s(), 0 if self.config.simulated else 60
+            start_s, seconds = clock.now_s(), math.ceil(self.config.lamp.wait_after_switching_on_s)
             for second in range(seconds):
                 monitor.report("The lamps are warming up: keep hands clear", second, seconds)
                 clock.wait_until(start_s + second + 1, monitor.cancel)
@@ -240,7 +240,9 @@ class Station:
 
     def _close_rig(self) -> None:
         if self.rig:
-            self.rig.close()
+            with self.rig:
+                if self.lamps_lit:
+                    self._switch_lamps(False, Monitor(), self.rig)
 
 
 def _uncalibrated_exposure_s(rig: Rig) -> float:

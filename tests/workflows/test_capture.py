@@ -194,6 +194,17 @@ def test_controlled_lamps_go_off_on_abort_and_exit(tmp_path):
     assert not light.lamp_on
 
 
+def test_lamps_warm_up_before_a_capture_and_a_lost_supply_is_reported_on_exit(tmp_path):
+    rig = SMALL_RIG + '[lamp]\ndriver = "scpi"\nport = "simulated"\nwarm_up_s = 40\n'
+    station = Station(calibrated_study(tmp_path / "lamps", rig), real_time=False)
+    station.switch_lamps(True)
+    assert station.rig.devices.clock.now_s() >= 40
+    station.rig.simulators.lamp_cable.unplug()
+    with pytest.raises(DeviceError, match="switch them off by hand"):
+        station.close()
+    assert station.study.holders == 0
+
+
 def test_the_lamp_limit_is_for_each_placement(station):
     now_s = [0.0]
     station.hand_timer = HandTimer(lambda: now_s[0])
