@@ -11,7 +11,7 @@ from palmlab.core.errors import RoiError
 from palmlab.core.labels import Hand
 from palmlab.recognition.roi.extract import Extraction, extract
 from palmlab.recognition.roi.focus import ABOUT_GAPS, edge_blur_px
-from palmlab.recognition.roi.locate import OFF_CENTRE, locate
+from palmlab.recognition.roi.locate import OFF_CENTRE, SPREAD_FINGERS, locate
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import binned, cut_nearest, window
 
@@ -77,6 +77,8 @@ def inspect_frame(counts: Array, full_scale_counts: int, expected_hand: Hand | N
 
 
 def _position(placement: Placement, shape: tuple[int, ...], expected: Hand | None) -> str:
+    if placement.doubtful:
+        return f"The gaps between the fingers are unclear. {SPREAD_FINGERS}"
     if expected and placement.hand not in (None, expected):
         return f"This looks like a {placement.hand} hand. Use the {expected} hand."
     if placement.share_in_view(shape) < _LEAST_IN_VIEW:

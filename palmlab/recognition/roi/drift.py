@@ -6,6 +6,7 @@ noisy band from leading the rest astray.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import cv2
@@ -21,7 +22,7 @@ from palmlab.recognition.roi.resample import binned, finite, noise_level
 _TRACKED = Box(width=1.35, top=-0.22, height=1.55)  # The gaps' ends show alike at every wavelength.
 _SPAN_PX = 56  # Windows are binned to about this scale; lengths marked "bins" are in its pixels.
 _RENEWAL = 0.3  # A clean band's share in the running mean.
-_LEAST_LIKENESS = 0.3
+_LEAST_LIKENESS, _SURE_LIKENESS = 0.3, 0.6
 _CLEAR_SIGNAL_TO_NOISE = 30
 _STILL_BINS = 0.04
 _DOUBT_BINS = 0.12
@@ -52,13 +53,7 @@ def follow(cube: Cube, placement: Placement, first_band: int) -> Iterator[Sighti
 def _follow_outwards(window: "_Window", bands: range, template: Array) -> Iterator[Sighting]:
     drift_px = np.zeros(2)
     for band in bands:
-        look = window.look(band, drift_px, template)
-        if look.likeness < _LEAST_LIKENESS and window.is_clear(look.pixels):
-            look = _look_afresh(window, band, template) or look
-        elif (
-            look.likeness >= _LEAST_LIKENESS and np.abs(look.drift_px - look.offset_px).max() > window.bin_px
-        ):
-            look = window.look(band, look.drift_px, template)
+        look = _find(window, band, drift_px, template)
         found = look.likeness >= _LEAST_LIKENESS
         if found:
             # A step that noise could explain is not taken, so a still hand is cut as if it were not followed.
@@ -70,14 +65,18 @@ def _follow_outwards(window: "_Window", bands: range, template: Array) -> Iterat
         yield window.sighting(band, look.pixels, look.offset_px, drift_px, lost)
 
 
-def _look_afresh(window: "_Window", band: int, template: Array) -> "_Look | None":
-    """For a hand that jumped out of the window."""
-    try:
-        found = locate(window.cube.corrected(band), thorough=False)
-    except RoiError:
-        return None
-    look = window.look(band, (found.corners - window.placement.corners).mean(axis=0), template)
-    return look if look.likeness >= _LEAST_LIKENESS else None
+def _find(window: "_Window", band: int, last_px: Floats, template: Array) -> "_Look":
+    look = window.look(band, last_px, template)
+    jumped = look.likeness >= _LEAST_LIKENESS and np.abs(look.drift_px - look.offset_px).max() > window.bin_px
+    if jumped:
+        look = window.look(band, look.drift_px, template)
+    # The hand may have left the window, or one finger gap may have been taken for its neighbour.
+    if look.likeness < (_SURE_LIKENESS if jumped else _LEAST_LIKENESS) and window.is_clear(look.pixels):
+        with suppress(RoiError):
+            found = locate(window.cube.corrected(band), thorough=False)
+            afresh = window.look(band, (found.corners - window.placement.corners).mean(axis=0), template)
+            return max(look, afresh, key=lambda one: one.likeness)
+    return look
 
 
 @dataclass(frozen=True, eq=False)

@@ -132,7 +132,7 @@ def _holds_one_finger(placement: Placement, body: Array) -> bool:
 
 
 def _which_hand(placement: Placement, places: Array, leans_deg: Floats, body: Array) -> Hand | None:
-    """A thumb makes a notch beside the palm that opens towards the fingers, with skin outside and below it."""
+    """A thumb makes a notch beside the palm that opens upwards, with skin outside and below it."""
     sides = set()
     for across, down, lean_deg in zip(places.real, places.imag, leans_deg, strict=True):
         side = np.sign(across)

@@ -1,4 +1,4 @@
-"""Find a palm in one image, at any size and angle."""
+"""Find a palm in one image, at any size and angle. docs/roi.md describes the method."""
 
 import math
 from collections.abc import Iterable
@@ -19,13 +19,15 @@ from palmlab.recognition.roi.silhouette import Silhouette, silhouettes
 NO_HAND = "No hand is in view."
 SPREAD_FINGERS = "Spread your fingers."
 OFF_CENTRE = "Move your hand to the middle of the view."
+
+_LEAST_SIDE_PX = 32
 _LEAST_IN_VIEW = 0.7
-_SEARCH_PX = 256
+_SEARCH_PX = 256  # The side of a square with as many pixels as are searched.
+_REFINE_PX = 400
 _PLAIN_SILHOUETTES = 3
-_CONVINCING_MISFIT = 3
-_VOTE = 3
-_MISFIT_PER_TURN = 0.6
-_WORST_MISFIT = 17
+_CONVINCING_MISFIT, _DOUBTFUL_MISFIT, _WORST_MISFIT = 3, 11, 14.5
+_MISFIT_PER_TURN = 0.6  # Later silhouettes are less likely.
+_MISFIT_PER_VOTE = 3
 
 
 def locate(image: Array, *, thorough: bool = True) -> Placement:
@@ -34,44 +36,33 @@ def locate(image: Array, *, thorough: bool = True) -> Placement:
     Unless `thorough`, only the silhouettes that suit a plain ground are tried, so that a failure is quick.
     """
     size_px = math.sqrt(image.size)
-    if min(image.shape) < 32:
-        raise RoiError(NO_HAND)
-    factor = max(1, int(size_px / 400))
+    if min(image.shape) < max(_LEAST_SIDE_PX, max(image.shape) / 10):
+        rows, columns = image.shape
+        raise RoiError(f"An image of {columns}x{rows} pixels cannot show a whole hand. Use the full frame.")
+    factor = max(1, int(size_px / _REFINE_PX))
     detailed = binned(image, factor)
-    shape = np.maximum(np.round(np.array(image.shape) * _SEARCH_PX / size_px), 1).astype(int)
-    tried = islice(silhouettes(resized(detailed, *shape)), None if thorough else _PLAIN_SILHOUETTES)
-    found = _search(tried)
+    shape = np.round(np.array(image.shape) * _SEARCH_PX / size_px).astype(int)
+    found = _vote(islice(silhouettes(resized(detailed, *shape)), None if thorough else _PLAIN_SILHOUETTES))
     rough = found.placement.scaled((detailed.shape / shape)[::-1])
     placement = refine(detailed, rough, found.bright_ground).scaled(factor)
     if placement.share_in_view(image.shape) < _LEAST_IN_VIEW:
         raise RoiError(OFF_CENTRE)
-    return placement
+    return replace(placement, doubtful=found.misfit > _DOUBTFUL_MISFIT)
 
 
-def _search(tried: Iterable[Silhouette]) -> Candidate:
+def _vote(tried: Iterable[Silhouette]) -> Candidate:
     """Each silhouette's best guess is a vote. Voting stops once a guess is convincing."""
     guesses: list[Candidate] = []
     best, least, reason = None, math.inf, NO_HAND
     for turn, silhouette in enumerate(tried):
-        guess = None
-        for palm in silhouette.palms():
-            if palm.misfit >= (guess.misfit if guess else _WORST_MISFIT):
-                break
-            notches = find_notches(silhouette.fingers(palm), palm)
-            if turn == 0 and reason == NO_HAND and len(notches.tips):
-                off_centre = np.abs(
-                    np.divide((palm.centre.imag, palm.centre.real), silhouette.body.shape) - 0.5
-                ).max()
-                reason = OFF_CENTRE if off_centre > 0.3 else SPREAD_FINGERS
-            rival = best_pair(notches, palm, silhouette)
-            if rival and rival.misfit < (guess.misfit if guess else _WORST_MISFIT):
-                guess = rival
-        if guess is None:
+        guess = _guess(silhouette, _MISFIT_PER_TURN * turn)
+        if isinstance(guess, str):
+            reason = guess if turn == 0 else reason
             continue
-        guesses.append(replace(guess, misfit=guess.misfit + _MISFIT_PER_TURN * turn))
+        guesses.append(guess)
         alike = [other for other in guesses if _agree(guess.placement, other.placement)]
         leader = min(alike, key=lambda other: other.misfit)
-        misfit = leader.misfit - _VOTE * min(len(alike) - 1, 2)
+        misfit = leader.misfit - _MISFIT_PER_VOTE * min(len(alike) - 1, 2)
         if misfit < least:
             best, least = leader, misfit
         if least < _CONVINCING_MISFIT:
@@ -79,6 +70,22 @@ def _search(tried: Iterable[Silhouette]) -> Candidate:
     if best is None:
         raise RoiError(reason)
     return best
+
+
+def _guess(silhouette: Silhouette, handicap: float) -> Candidate | str:
+    """The best placement in one silhouette, or why it has none."""
+    best, least, reason = None, _WORST_MISFIT - handicap, NO_HAND
+    for palm in silhouette.palms():
+        if palm.misfit >= least:
+            continue
+        notches = find_notches(silhouette.fingers(palm), palm)
+        if reason == NO_HAND and len(notches.tips):
+            place = np.divide((palm.centre.imag, palm.centre.real), silhouette.body.shape)
+            reason = OFF_CENTRE if np.abs(place - 0.5).max() > 0.3 else SPREAD_FINGERS
+        candidate = best_pair(notches, palm, silhouette)
+        if candidate and candidate.misfit < least:
+            best, least = candidate, candidate.misfit
+    return replace(best, misfit=least + handicap) if best else reason
 
 
 def _agree(one: Placement, other: Placement) -> bool:

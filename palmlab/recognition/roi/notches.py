@@ -65,7 +65,7 @@ def _notches_of(outline: Array, palm: Palm) -> Array:
 
 
 def _wedges(points: Array, arm: int) -> tuple[Floats, Array]:
-    """At each point, the angle that two arms of the outline make on the background's side, and its bisector."""
+    """The angle that each point's two arms make on the background's side, and its bisector."""
     behind, ahead = np.roll(points, arm) - points, np.roll(points, -arm) - points
     # The arms of a hairline gap may cross a little, which must not read as a full turn.
     opening = (np.angle(behind * ahead.conj()) + 0.3) % (2 * np.pi) - 0.3

@@ -38,6 +38,7 @@ class Placement:
     left_gap: Point
     right_gap: Point
     hand: Hand | None = None  # None when no thumb is in view.
+    doubtful: bool = False  # Barely a hand: worth trying on a stored image, but not worth capturing.
 
     @property
     def span_px(self) -> float:

@@ -78,7 +78,7 @@ def silhouettes(image: Floats) -> Iterator[Silhouette]:
     """Likeliest first. There are none in a frame that holds nothing but noise."""
     smooth = np.asarray(cv2.GaussianBlur(image, (0, 0), 0.6))
     darkest, brightest = np.percentile(smooth[::3, ::3], [1, 99]).tolist()
-    if brightest - darkest <= 4 * noise_level(image):
+    if brightest - darkest <= max(4 * noise_level(image), 0.01 * abs(brightest)):
         return
     levels = np.clip((smooth - darkest) / (brightest - darkest), 0, 1)
     light = levels > _otsu(levels)
