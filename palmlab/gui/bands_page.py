@@ -1,0 +1,170 @@
+"""The band study: which bands, and how many. Also the accuracy of the bands in use."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices
+
+from palmlab.core.bands import describe_bands, parse_bands
+from palmlab.core.errors import InputError
+from palmlab.core.records import Settings
+from palmlab.gui import apart
+from palmlab.gui.apart import Findings
+from palmlab.gui.desk import Desk
+from palmlab.gui.dialogs import ask_path, typed_path
+from palmlab.gui.findings_panel import Figures, FindingsPanel, load_figures
+from palmlab.gui.page import Page
+from palmlab.gui.widgets import (
+    Bar,
+    Button,
+    Card,
+    Choice,
+    Entry,
+    Notice,
+    Number,
+    Text,
+    column,
+    form,
+    panel,
+    row,
+    set_tone,
+)
+from palmlab.gui.workers import Failure
+from palmlab.workflows.settings import adopt_bands
+from palmlab.workflows.workers import run_apart
+
+_MATCHERS = {"(2D)²PCA, the paper's": "2dpca", "Orientation code": "code"}
+_CU = "0.85, 0.90, 0.95"
+_WINNERS = {"Cu": 70, "Best bands": 280, "Rank-1": 100, "On other people": 0}
+_ACCURACY = {"Figure": 240, "Value": 120, "95 % interval": 0}
+_MOST_BANDS = 5
+
+
+class BandsPage(Page):
+    title = "Bands"
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.findings: Findings | None = None
+        self.matcher, self.cu = Choice("Matcher", _MATCHERS), Entry("Cu", _CU)
+        self.most, self.only = (
+            Number("Most bands", 3, 1, _MOST_BANDS),
+            Entry("Only", hint="All, or 660, 850, 940"),
+        )
+        self.folder = Entry("Folder for reports", str(desk.study.folder / "reports"))
+        choose = Button("…", partial(ask_path, self, "Folder for reports", "folder", self._name_folder))
+        choose.setAccessibleName("Choose a folder for reports")
+        self.run, self.progress, self.stage = Button("", self._run, "primary"), Bar(), Text("", "muted")
+        self.evaluate = Button("Measure their accuracy", self._evaluate)
+        self.default = Button("Use the default bands", partial(self._adopt, ()))
+        self.adopt = Button(
+            "Adopt these bands", lambda: self.findings and self._adopt(self.findings.recommended_nm)
+        )
+        self.report = Button("Open the report", self._open_report)
+        self.in_use, self.outcome = Text(), Notice()
+        self.results = FindingsPanel(self.adopt, self.report)
+        fields = form(
+            [
+                ("Matcher", self.matcher),
+                ("Cu", self.cu),
+                ("Most bands", self.most),
+                ("Only (nm)", self.only),
+                ("Save in", row((self.folder, 1), choose, spacing=6)),
+            ]
+        )
+        side = column(
+            Card(Text("Which bands, and how many?", "heading"), fields, self.run, self.stage, self.progress),
+            Card(Text("Bands for identification", "heading"), self.in_use, self.evaluate, self.default),
+            self.outcome,
+            None,
+        )
+        self.setLayout(row(panel(side, 340), (self.results, 1), spacing=14))
+
+    def enter(self) -> None:
+        self.run.setFocus()
+
+    def refresh(self) -> None:
+        job, adopted_nm = self.desk.job, self.desk.settings.adopted_bands_nm
+        self.run.setText("Cancel  (Esc)" if self.working else "Run the band study")
+        self.run.setEnabled(job is None or self.working)
+        set_tone(self.run, "bad" if self.working else "info")
+        self.cu.setEnabled(_MATCHERS[self.matcher.currentText()] == "2dpca")
+        for part in (self.stage, self.progress):
+            part.setVisible(self.working)
+        if job:
+            self.stage.setText(f"{job.progress[0] or job.title}…")
+            self.progress.fill(*job.progress[1:])
+        self.in_use.setText(describe_bands(adopted_nm) if adopted_nm else "The default spread")
+        self.evaluate.setEnabled(job is None)
+        self.default.setEnabled(job is None and bool(adopted_nm))
+        recommended_nm = self.findings.recommended_nm if self.findings else ()
+        self.adopt.setVisible(bool(recommended_nm))
+        self.adopt.setText("✓ Adopted" if recommended_nm == adopted_nm else "Adopt these bands")
+        self.adopt.setEnabled(job is None and recommended_nm != adopted_nm)
+
+    def _name_folder(self, folder: Path) -> None:
+        self.folder.setText(str(folder))
+
+    def _run(self) -> None:
+        if self.working:
+            self.desk.cancel()
+            return
+        try:
+            only = self.only.text().strip()
+            work = partial(
+                apart.study_bands,
+                matcher=_MATCHERS[self.matcher.currentText()],
+                cu=_shares(self.cu.text() if self.cu.isEnabled() else _CU),
+                max_bands=self.most.value(),
+                only_nm=parse_bands(only) if only else None,
+            )
+        except InputError as error:
+            self.outcome.tell("bad", str(error))
+        else:
+            self._analyse("The band study", "bands", work, _WINNERS)
+
+    def _evaluate(self) -> None:
+        self._analyse("The evaluation", "accuracy", apart.evaluate, _ACCURACY)
+
+    def _analyse(self, title: str, name: str, work: Callable[..., Findings], columns: dict[str, int]) -> None:
+        try:
+            reports = typed_path(self.folder, "Name a folder for the report.")
+        except InputError as error:
+            self.outcome.tell("bad", str(error))
+            return
+        apart_work = partial(work, self.desk.study, reports / f"{name}-{datetime.now():%Y%m%d-%H%M%S}")
+
+        def done(found: tuple[Findings, Figures]) -> None:
+            self.findings = found[0]
+            self.results.display(*found, columns)
+            self.outcome.tell("good", f"Saved: {self.findings.report}")
+
+        self.outcome.hide()
+        self.desk.start(
+            self, title, lambda monitor: load_figures(run_apart(apart_work, monitor)), done, self._failed
+        )
+
+    def _failed(self, failure: Failure) -> None:
+        self.outcome.tell("info" if failure.cancelled else "bad", failure.message)
+
+    def _adopt(self, bands_nm: Sequence[float]) -> None:
+        study, check_fakes = self.desk.study, self.desk.settings.check_fakes
+
+        def work(_: object) -> Settings:
+            return adopt_bands(study, bands_nm, check_fakes=check_fakes)
+
+        self.desk.start(self, "Adopting the bands", work, self.desk.set_settings, self._failed)
+
+    def _open_report(self) -> None:
+        if self.findings and not QDesktopServices.openUrl(QUrl.fromLocalFile(self.findings.report)):
+            self.outcome.tell("warn", f"No program would open it. The report is {self.findings.report}")
+
+
+def _shares(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.replace(",", " ").replace(";", " ").split()]
+    except ValueError:
+        raise InputError(f"{text[:40]!r} is not a list of shares, such as {_CU}.") from None

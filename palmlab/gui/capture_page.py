@@ -1,0 +1,167 @@
+"""The protocol: each hand so many times, with a verdict after every sweep."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from palmlab.core.labels import HANDS, Hand, Label
+from palmlab.gui.desk import Desk
+from palmlab.gui.live_page import LivePage
+from palmlab.gui.live_panel import LivePanel
+from palmlab.gui.page import Step
+from palmlab.gui.widgets import Card, Choice, Text, column, form, panel, row
+from palmlab.gui.workers import Failure, Latest
+from palmlab.workflows.capturing import Capture, capture
+from palmlab.workflows.keeping import Judgement
+from palmlab.workflows.volunteers import VISITS, Progress, roster
+
+_MOST_PIPS = 12
+
+
+class CapturePage(LivePage):
+    title = "Capture"
+    verb = "Capture"
+
+    def __init__(self, desk: Desk, live: LivePanel) -> None:
+        super().__init__(desk, live)
+        self.visit: Progress | None = None
+        self.judging = False
+        self.unsaved = 0  # Sweeps that the registry does not have yet.
+        self._counting = Latest(desk.workers)
+        self.subject, self.sample = Text(role="heading"), Text(role="title")
+        self.session = Choice("Visit", [f"Visit {session}" for session in VISITS])
+        self.hand = Choice("Hand", ["Both hands", "Left only", "Right only"])
+        self.pips = {hand: Text(wrap=False) for hand in HANDS}
+        who = Card(
+            row((self.subject, 1), self.session, self.hand, spacing=6),
+            self.sample,
+            form((hand.title(), pips) for hand, pips in self.pips.items()),
+        )
+        side = column(who, Card(self.controls), self.outcome, None)
+        self.setLayout(row((self.live_slot, 1), panel(side, 400), spacing=14))
+        desk.visit_started.connect(self._seat)
+        desk.withdrawn.connect(self._forget)
+        desk.cubes_changed.connect(self._count)
+
+    @property
+    def next_hand(self) -> Hand | None:
+        """None when the visit is complete. With one hand chosen, samples may go past the protocol's count."""
+        if self.visit is None:
+            return None
+        return (self.visit.next_hand(self._session), *HANDS)[self.hand.currentIndex()]
+
+    @property
+    def _session(self) -> int:
+        return VISITS[self.session.currentIndex()]
+
+    def enter(self) -> None:
+        super().enter()
+        self._count()
+
+    def obstacle(self) -> Step | None:
+        if self.visit is None:
+            return Step("Check a volunteer in first.", "Check in", self.go_to("Check in"))
+        if self.next_hand is None:
+            due = f" The second is due on {self.visit.due}." if self._session == 1 and self.visit.due else ""
+            return Step(f"This visit is complete.{due}", "Next volunteer", self._dismiss, "good")
+        return None
+
+    def waiting(self) -> bool:
+        return self.judging
+
+    def placing_prompt(self) -> str:
+        return f"Place the {self.next_hand} hand, with the fingers spread."
+
+    def refresh(self) -> None:
+        visit, hand = self.visit, self.next_hand
+        self.feed.expect(hand, self.desk.readiness.sweep_s)
+        self.live.simulator.follow(self.desk.seated if hand else None, hand, self._session)
+        super().refresh()
+        wanted = self.desk.settings.samples_per_hand
+        passed = {side: visit.passed.get((self._session, side), 0) if visit else 0 for side in HANDS}
+        self.subject.setText(visit.volunteer.subject if visit else "No volunteer")
+        if hand:
+            self.sample.setText(f"{hand.title()}, {passed[hand] + 1} of {wanted}")
+        else:
+            self.sample.setText("Visit complete" if visit else "Nobody is seated")
+        for side, count in passed.items():
+            pips = " ".join("●" * count + "○" * (wanted - count)) if max(wanted, count) <= _MOST_PIPS else ""
+            self.pips[side].setText(f"{pips}   {count} of {wanted}".strip())
+        for choice in (self.session, self.hand):
+            choice.setEnabled(visit is not None and not self.working)
+
+    def sweep(self) -> None:
+        assert self.visit and self.next_hand
+        work = partial(
+            capture, self.desk.station, self.visit.volunteer.subject, self.next_hand, self._session
+        )
+        self.start_sweep("Capturing", work, self._swept)
+
+    def _seat(self, visit: Progress) -> None:
+        self._counting.forget()
+        self.visit, self.desk.seated = visit, visit.volunteer.subject
+        self.session.setCurrentIndex(VISITS.index(visit.next_session))
+        self.hand.setCurrentIndex(0)
+        early = visit.next_session == 2 and not visit.done(2) and not visit.is_due
+        self.outcome.tell("warn", f"The second visit is not due until {visit.due}." if early else "")
+        self.desk.page_wanted.emit(self.title)
+
+    def _dismiss(self) -> None:
+        self._forget(self.desk.seated)
+        self.desk.page_wanted.emit("Check in")
+
+    def _forget(self, subject: str | None) -> None:
+        self.outcome.hide()  # A verdict may name any volunteer.
+        if subject == self.desk.seated:
+            self._counting.forget()
+            self.visit = self.desk.seated = None
+
+    def _swept(self, taken: Capture) -> None:
+        self._counting.forget()
+        self.judging, self.unsaved = True, self.unsaved + 1
+        self.outcome.tell("info", _describe(taken.label), "Checking the capture…")
+        self.desk.workers.run(
+            taken.judged.result, partial(self._judged, taken), partial(self._unjudged, taken)
+        )
+
+    def _judged(self, taken: Capture, judgement: Judgement) -> None:
+        label = taken.label
+        if judgement.verdict == "retake":
+            self.armed = False
+            notice = self.outcome if self.isVisible() else self.desk.notice
+            notice.tell("bad", f"{judgement.reason}\n{_describe(label)} is kept, but left out.", "Retake")
+        else:
+            self.outcome.tell("good", _describe(label), "Pass")
+            if self.visit and self.desk.seated == label.subject:  # The next sweep does not wait for the disk.
+                passed = Counter(self.visit.passed) + Counter([(label.session, label.hand)])
+                self.visit = replace(self.visit, passed=passed)
+        self._await_storing(taken)
+
+    def _unjudged(self, taken: Capture, failure: Failure) -> None:
+        self.armed = False
+        self.outcome.tell("bad", failure.message, "No verdict")
+        self._await_storing(taken)
+
+    def _await_storing(self, taken: Capture) -> None:
+        self.judging = False
+        self.desk.workers.run(taken.record, lambda _: self._stored(), self._not_stored)
+        if self.isVisible():
+            self.refresh()
+
+    def _stored(self) -> None:
+        self.unsaved -= 1
+        self.desk.cubes_changed.emit()
+
+    def _not_stored(self, failure: Failure) -> None:
+        self.armed = False
+        self.desk.notice.tell("bad", failure.message, "A capture is not stored yet")
+        self._stored()
+
+    def _count(self) -> None:
+        if self.desk.seated and not self.unsaved:
+            work = partial(roster, self.desk.study, self.desk.seated)
+            self._counting.run(work, lambda found: setattr(self, "visit", found[0]))
+
+
+def _describe(label: Label) -> str:
+    return f"{label.subject} {label.hand}, visit {label.session}, sample {label.sample}"

@@ -1,0 +1,166 @@
+"""What the pages that sweep a hand share: the live picture, the prompts and the pedal."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from PySide6.QtCore import Qt
+
+from palmlab.core.monitor import Monitor
+from palmlab.gui.desk import Desk
+from palmlab.gui.live_panel import LivePanel
+from palmlab.gui.page import Step, SteppedPage
+from palmlab.gui.widgets import Bar, Button, Notice, Text, column, row, set_tone
+from palmlab.gui.workers import Failure
+
+Result = TypeVar("Result")
+
+
+class LivePage(SteppedPage):
+    """Space starts the sweep as soon as the hand has been lifted, placed well, and is still."""
+
+    watches = True
+    verb: str
+
+    def __init__(self, desk: Desk, live: LivePanel) -> None:
+        super().__init__(desk)
+        self.live, self.feed = live, live.feed
+        self.armed = False
+        self.live_slot, self.outcome = row(), Notice()
+        self.anyway = Button("Start anyway  (Shift+Space)", self.insist)
+        self.progress, self.progress_text = Bar(), Text("", "muted", wrap=False)
+        self.exposure, self.exposure_text = Bar(), Text("", "muted", wrap=False)
+        self.prompt.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.prompt.setMinimumHeight(68)
+        self.controls = column(
+            self.prompt,
+            self.button,
+            self.anyway,
+            column(self.progress_text, self.progress, spacing=4),
+            column(self.exposure_text, self.exposure, spacing=4),
+        )
+
+    def obstacle(self) -> Step | None:
+        """Why this page wants no hand now."""
+        return None
+
+    def waiting(self) -> bool:
+        """Whether the sweep must wait for something other than the hand."""
+        return False
+
+    def sweep(self) -> None:
+        raise NotImplementedError
+
+    def enter(self) -> None:
+        self.live_slot.addWidget(self.live)
+        self.live.show()
+        self.live.simulator.list_people()
+        self.setFocus()
+
+    def leave(self) -> None:
+        self.armed = False
+
+    def escape(self) -> None:
+        self.armed = False
+        super().escape()
+
+    def insist(self) -> None:
+        if self._may_sweep():
+            self.sweep()
+
+    def step(self) -> Step:
+        return self._hindrance() or self._hand_step()
+
+    def refresh(self) -> None:
+        ready = self.feed.steady and not self.feed.lift_needed
+        self.armed &= self._hindrance() is None
+        if self.armed and ready and self._may_sweep():
+            self.sweep()
+        super().refresh()
+        self.anyway.setEnabled(self._may_sweep() and not ready)
+        self._show_times()
+
+    def start_sweep(
+        self, title: str, work: Callable[[Monitor], Result], done: Callable[[Result], object]
+    ) -> None:
+        def finish(tell: Callable[[Any], object], outcome: object) -> None:
+            self.feed.lift_needed = True
+            self.live.simulator.swept()
+            tell(outcome)
+
+        self.armed = False
+        self.outcome.hide()
+        self.desk.start(self, title, work, partial(finish, done), partial(finish, self.failed), uses_rig=True)
+
+    def failed(self, failure: Failure) -> None:
+        if failure.cancelled:
+            self.outcome.tell("warn", failure.message.removeprefix("Cancelled.").strip(), "Aborted")
+        else:
+            self.outcome.tell("bad", failure.message, "Stopped")
+        self.desk.read_readiness()
+
+    def _may_sweep(self) -> bool:
+        return self._hindrance() is None and not self.waiting() and not self.live.simulator.moving
+
+    def _hindrance(self) -> Step | None:
+        desk, readiness = self.desk, self.desk.readiness
+        if job := desk.job:
+            if not self.working:
+                return Step(f"{job.title} must finish first.", "Wait")
+            stage = job.progress[0]
+            prompt = "Keep the hand still." if _is_band(stage) else f"{stage or job.title}…"
+            return Step(prompt, "Abort", desk.cancel, stops=True)
+        if readiness.config is None:
+            return Step("This study has no working rig.", "Set up", self.go_to("Set up"))
+        if problem := self.feed.fault or readiness.rig_problem:
+            return Step(problem, "Trying the rig again…", tone="bad")
+        if readiness.calibration_problem:
+            return Step("The rig must be calibrated first.", "Calibrate", self.go_to("Set up"), "warn")
+        if obstacle := self.obstacle():
+            return obstacle
+        if desk.lamps_off:
+            switch = partial(desk.switch_lamps, self, True)
+            return Step("The lamps are off. Keep hands clear while they warm up.", "Switch them on", switch)
+        return None
+
+    def _hand_step(self) -> Step:
+        position = self.feed.position
+        if self.feed.lift_needed:
+            prompt = "Lift the hand clear of the lamps."
+        elif position is None or not position.hand_in_view:
+            prompt = self.placing_prompt()
+        else:
+            prompt = position.prompt or ("" if self.feed.steady else "Hold the hand still.")
+        wrong = bool(position and position.hand_in_view and position.prompt == prompt)
+        if self.armed:
+            return Step(prompt or "Starting…", "Starts when ready. Cancel", self.escape, stops=True)
+        if not prompt:
+            return Step("The hand is ready.", self.verb, self._arm, "good")
+        return Step(prompt, f"{self.verb} when ready", self._arm, "warn" if wrong else "info")
+
+    def placing_prompt(self) -> str:
+        return "Place the hand, with the fingers spread."
+
+    def _arm(self) -> None:
+        self.armed = True
+
+    def _show_times(self) -> None:
+        job, config = self.desk.job, self.desk.readiness.config
+        stage, done, total = job.progress if job and self.working else ("", 0, 0)
+        self.progress.fill(done, total)
+        if _is_band(stage):
+            left_s = self.feed.sweep_s * (1 - done / total)
+            self.progress_text.setText(f"{stage}, band {done} of {total}, {left_s:.0f} s left")
+        else:
+            self.progress_text.setText(f"A sweep takes about {max(self.feed.sweep_s, 1):.0f} s")
+        elapsed_s, limit_s = self.desk.station.hand_timer.elapsed_s, config.lamp.limit_s if config else 0
+        self.exposure.fill(elapsed_s, limit_s)
+        over = elapsed_s > limit_s
+        self.exposure_text.tell(
+            "bad" if over else "info", f"Under the lamps: {elapsed_s:.0f} s of {limit_s:g} s"
+        )
+        set_tone(self.exposure, "bad" if over else "info")
+
+
+def _is_band(stage: str) -> bool:
+    return stage.endswith(" nm")

@@ -1,0 +1,42 @@
+"""One curve against wavelength, legible on light and on dark."""
+
+from collections.abc import Sequence
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
+
+from palmlab.core.arrays import Floats
+from palmlab.gui.theme import PLOT_AXIS, PLOT_LINE
+from palmlab.gui.widgets import column
+
+
+class Plot(QWidget):
+    """pyqtgraph reads labels as HTML, so they must never hold a user's text."""
+
+    def __init__(self, name: str, guide_angle: int) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.view = pg.PlotWidget(background=None, enableMenu=False)
+        self.view.setStyleSheet("background: transparent")
+        self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.view.setMouseEnabled(False, False)
+        self.view.hideButtons()
+        for side in ("left", "bottom"):
+            axis = self.view.getAxis(side)
+            axis.setPen(PLOT_AXIS)
+            axis.setTextPen(PLOT_AXIS)
+            axis.enableAutoSIPrefix(False)
+            axis.setStyle(maxTickLevel=1, maxTextLevel=0)
+        self.curve = self.view.plot(pen=pg.mkPen(PLOT_LINE, width=2), antialias=True)
+        self.guide = pg.InfiniteLine(angle=guide_angle, pen=pg.mkPen(PLOT_AXIS, style=Qt.PenStyle.DashLine))
+        self.view.addItem(self.guide, ignoreBounds=True)
+        self.setLayout(column(self.view))
+
+    def display(self, x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: str, up: str) -> None:
+        dots = {"symbol": "o" if len(x) < 20 else None, "symbolSize": 6, "symbolBrush": PLOT_LINE}
+        self.curve.setData(list(x), list(y), symbolPen=None, **dots)
+        self.view.setYRange(min(0, *y, 0), max(1e-9, *y, 0) * 1.05)
+        for side, label in (("bottom", across), ("left", up)):
+            if self.view.getAxis(side).labelText != label:
+                self.view.setLabel(side, label)

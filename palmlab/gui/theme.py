@@ -1,0 +1,108 @@
+"""Light and dark."""
+
+from string import Template
+
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+# Plots and pictures keep these in both themes.
+PLOT_LINE = "#2f8fd6"
+PLOT_AXIS = "#7b8594"
+PICTURE_GROUND = "#0c0e11"
+
+_LIGHT_AND_DARK = {
+    "ground": ("#f2f4f7", "#16191e"),
+    "card": ("#ffffff", "#20242b"),
+    "field": ("#ffffff", "#171a1f"),
+    "control": ("#f7f8fa", "#2c313a"),
+    "line": ("#d5dae1", "#383e48"),
+    "text": ("#1a2029", "#e6e9ee"),
+    "muted": ("#586372", "#9ca6b4"),
+    "faint": ("#98a1ad", "#69727f"),
+    "accent": ("#1463ad", "#62aef0"),
+    "on_accent": ("#ffffff", "#0b1622"),
+    "info_ground": ("#e4eefa", "#1c3047"),
+    "good": ("#14692f", "#78d694"),
+    "good_ground": ("#e1f4e6", "#183323"),
+    "warn": ("#7a4b00", "#f2c261"),
+    "warn_ground": ("#fdf1d6", "#3a2f15"),
+    "bad": ("#ab1f1a", "#ff9790"),
+    "bad_ground": ("#fce7e5", "#421f1e"),
+}
+_SHEET = Template("""
+QWidget { font-size: 13px; }
+QLabel[role=title] { font-size: 26px; font-weight: 600; }
+QLabel[role=prompt] { font-size: 18px; }
+QLabel[role=heading] { font-size: 15px; font-weight: 600; }
+QLabel[role=muted] { color: $muted; }
+QLabel[role=simulated] { background: #ffc933; color: #1a1400; font-weight: 700; padding: 4px 10px; }
+QLabel[tone=good] { color: $good; }
+QLabel[tone=warn] { color: $warn; }
+QLabel[tone=bad] { color: $bad; }
+QFrame[role=card] { background: $card; border: 1px solid $line; border-radius: 8px; }
+QScrollArea[role=bare] { background: transparent; border: 0; }
+QFrame[role=simulator] { border: 2px dashed #d9a200; border-radius: 8px; }
+QFrame[role=notice] { background: $info_ground; border-radius: 6px; }
+QFrame[role=notice][tone=good] { background: $good_ground; }
+QFrame[role=notice][tone=warn] { background: $warn_ground; }
+QFrame[role=notice][tone=bad] { background: $bad_ground; }
+QFrame[role=sidebar] { background: $card; border-right: 1px solid $line; }
+QFrame[role=status] { background: $card; border-top: 1px solid $line; }
+QPushButton { background: $control; border: 1px solid $line; border-radius: 6px; padding: 6px 12px; outline: 0; }
+QPushButton:hover { border-color: $muted; }
+QPushButton:checked, QPushButton:pressed { background: $info_ground; font-weight: 600; }
+QPushButton:focus { border: 2px solid $accent; padding: 5px 11px; }
+QPushButton[role=primary] {
+    background: $accent; color: $on_accent; border: 2px solid $accent; font-size: 15px; font-weight: 600;
+    padding: 10px 16px;
+}
+QPushButton[role=primary]:focus { border-color: $text; }
+QPushButton[role=primary][tone=bad] { background: $bad; border-color: $bad; }
+QPushButton[role=page] {
+    background: transparent; border: 2px solid transparent; text-align: left; font-size: 14px; padding: 8px 10px;
+}
+QPushButton[role=small] { padding: 2px 10px; }
+QPushButton[role=page]:hover { background: $ground; }
+QPushButton[role=page]:checked { background: $info_ground; color: $accent; }
+QPushButton[role=page]:focus { border-color: $accent; }
+QPushButton:disabled, QPushButton[role=page]:disabled { color: $faint; }
+QPushButton[role=primary]:disabled { background: $control; border-color: $line; color: $muted; }
+QLineEdit { background: $field; border: 1px solid $line; border-radius: 6px; padding: 6px; }
+QLineEdit:focus { border: 2px solid $accent; padding: 5px; }
+QComboBox, QSpinBox { min-height: 24px; }
+QCheckBox::indicator:unchecked {
+    width: 12px; height: 12px; border: 1px solid $muted; border-radius: 2px; background: $field;
+}
+QTableView { background: $card; border: 1px solid $line; border-radius: 6px; outline: 0; }
+QTableView:focus { border-color: $accent; }
+QHeaderView { background: transparent; }
+QHeaderView::section {
+    background: transparent; color: $muted; border: 0; border-bottom: 1px solid $line; padding: 6px 3px;
+}
+QProgressBar { background: $line; border: 0; border-radius: 4px; max-height: 8px; min-height: 8px; }
+QProgressBar::chunk { background: $accent; border-radius: 4px; }
+QProgressBar[tone=bad]::chunk { background: $bad; }
+""")
+
+
+def apply_theme(dark: bool) -> None:
+    colours = {name: pair[dark] for name, pair in _LIGHT_AND_DARK.items()}
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(colours["control"]), QColor(colours["ground"]))
+    for name, roles in {
+        "text": (role.WindowText, role.Text, role.ButtonText),
+        "field": (role.Base, role.AlternateBase),
+        "muted": (role.PlaceholderText,),
+        "accent": (role.Highlight, role.Accent),
+        "on_accent": (role.HighlightedText,),
+    }.items():
+        for each in roles:
+            palette.setColor(each, QColor(colours[name]))
+            if name == "text":
+                palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(colours["faint"]))
+    application = QApplication.instance()
+    assert isinstance(application, QApplication)
+    application.setStyleSheet("")
+    application.setStyle("Fusion")
+    application.setPalette(palette)
+    application.setStyleSheet(_SHEET.substitute(colours))

@@ -1,0 +1,199 @@
+"""The small parts that every page is made of. None of them reads its text as markup."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, TypeVar
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QCheckBox,
+    QComboBox,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QProgressBar,
+    QPushButton,
+    QSizePolicy,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+Tone = Literal["info", "good", "warn", "bad"]
+Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None  # A pair stretches; None is a spring.
+Box = TypeVar("Box", bound=QBoxLayout)
+
+MARKS: dict[Tone, str] = {"info": "", "good": "✓ ", "warn": "! ", "bad": "✕ "}  # Never colour alone.
+_ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+_NOTICE_LINES = 6
+
+
+def set_tone(widget: QWidget, tone: Tone) -> None:
+    if widget.property("tone") != tone:
+        widget.setProperty("tone", tone)
+        widget.style().polish(widget)
+        widget.update()
+
+
+class Text(QLabel):
+    def __init__(self, text: str = "", role: str = "", *, wrap: bool = True) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setWordWrap(wrap)
+        if wrap:  # A long path must not widen the window.
+            self.setMinimumWidth(40)
+        self.setText(text)
+
+    def tell(self, tone: Tone, text: str) -> None:
+        set_tone(self, tone)
+        self.setText(text and MARKS[tone] + text)
+
+
+class Button(QPushButton):
+    """Enter presses it, since on some pages Space belongs to the pedal."""
+
+    def __init__(self, text: str, pressed: Callable[[], object], role: str = "") -> None:
+        super().__init__(text)
+        self.setProperty("role", role)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.clicked.connect(lambda: pressed())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() not in _ENTER:
+            super().keyPressEvent(event)
+        elif not event.isAutoRepeat():
+            self.click()
+
+
+class Tick(QCheckBox):
+    def __init__(self, text: str, checked: bool = False) -> None:
+        super().__init__(text)
+        self.setChecked(checked)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in _ENTER:
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+
+class Choice(QComboBox):
+    def __init__(self, name: str, items: Iterable[str] = ()) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(8)
+        self.addItems(list(items))
+
+    def offer(self, items: list[str]) -> None:
+        """Keeps what is chosen, if it is still among them."""
+        chosen = self.currentText()
+        self.blockSignals(True)
+        self.clear()
+        self.addItems(items)
+        self.setCurrentText(chosen)
+        self.blockSignals(False)
+
+
+class Entry(QLineEdit):
+    def __init__(self, name: str, text: str = "", hint: str = "") -> None:
+        super().__init__(text)
+        self.setAccessibleName(name)
+        self.setPlaceholderText(hint)
+
+
+class Number(QSpinBox):
+    def __init__(self, name: str, value: int, least: int, most: int) -> None:
+        super().__init__(minimum=least, maximum=most)
+        self.setAccessibleName(name)
+        self.setValue(value)
+
+
+class Bar(QProgressBar):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setTextVisible(False)
+        self.setRange(0, 1000)
+
+    def fill(self, done: float, total: float) -> None:
+        self.setValue(round(1000 * min(done / total, 1)) if total else 0)
+
+
+class Card(QFrame):
+    def __init__(self, *parts: Part, role: str = "card", margin: int = 16) -> None:
+        super().__init__()
+        self.setProperty("role", role)
+        self.box = column(*parts, margin=margin)
+        self.setLayout(self.box)
+
+
+class Notice(QFrame):
+    """An outcome, in the page and never in a dialog. Hidden until it has something to say."""
+
+    def __init__(self, *, dismissable: bool = False) -> None:
+        super().__init__()
+        self.setProperty("role", "notice")
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self.headline, self.detail = Text(role="heading"), Text()
+        self.detail.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        layout = row((column(self.headline, self.detail, spacing=3), 1), margin=10)
+        if dismissable:
+            layout.addWidget(Button("Dismiss", self.hide), 0, Qt.AlignmentFlag.AlignTop)
+        self.setLayout(layout)
+        self.hide()
+
+    def tell(self, tone: Tone, detail: str, headline: str = "") -> None:
+        lines = detail.splitlines()
+        if len(lines) > _NOTICE_LINES + 1:
+            detail = "\n".join([*lines[:_NOTICE_LINES], f"And {len(lines) - _NOTICE_LINES:,} more."])
+        set_tone(self, tone)
+        self.headline.tell(tone, headline)
+        self.detail.tell("info" if headline else tone, detail)
+        self.headline.setVisible(bool(headline))
+        self.detail.setVisible(bool(detail))
+        self.setVisible(bool(headline or detail))
+
+
+def row(*parts: Part, spacing: int = 10, margin: int = 0) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), parts, spacing, margin)
+
+
+def column(*parts: Part, spacing: int = 10, margin: int = 0) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), parts, spacing, margin)
+
+
+def form(fields: Iterable[tuple[str, QWidget | QLayout]]) -> QFormLayout:
+    layout = QFormLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(10)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for name, field in fields:
+        layout.addRow(Text(name, "muted", wrap=len(name) > 30), field)
+    return layout
+
+
+def panel(layout: QLayout, width: int | None = None) -> QWidget:
+    widget = QWidget()
+    widget.setLayout(layout)
+    if width:
+        widget.setFixedWidth(width)
+    return widget
+
+
+def _filled(box: Box, parts: Iterable[Part], spacing: int, margin: int) -> Box:
+    box.setSpacing(spacing)
+    box.setContentsMargins(margin, margin, margin, margin)
+    for part in parts:
+        item, stretch = part if isinstance(part, tuple) else (part, 0)
+        if item is None:
+            box.addStretch(1)
+        elif isinstance(item, QLayout):
+            box.addLayout(item, stretch)
+        else:
+            box.addWidget(item, stretch)
+    return box

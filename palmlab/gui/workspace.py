@@ -1,0 +1,144 @@
+"""An open study: its pages, the keys that work on all of them, and the status line."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from palmlab.gui.bands_page import BandsPage
+from palmlab.gui.capture_page import CapturePage
+from palmlab.gui.check_in_page import CheckInPage
+from palmlab.gui.desk import Desk
+from palmlab.gui.feed import Feed
+from palmlab.gui.identify_page import IdentifyPage
+from palmlab.gui.live_panel import LivePanel
+from palmlab.gui.page import Page
+from palmlab.gui.review_page import ReviewPage
+from palmlab.gui.setup_page import SetupPage
+from palmlab.gui.study_page import StudyPage
+from palmlab.gui.widgets import Bar, Button, Card, Text, column, panel, row
+
+_REFRESH_MS = 100
+_READINESS_MS = 60_000
+
+
+class Workspace(QWidget):
+    def __init__(self, desk: Desk, close_study: Callable[[], None], toggle_theme: Callable[[], None]) -> None:
+        super().__init__()
+        self.desk, self.feed = desk, Feed(desk)
+        self.live = live = LivePanel(desk, self.feed)
+        self.setup, self.check_in, self.capture = (
+            SetupPage(desk, live),
+            CheckInPage(desk),
+            CapturePage(desk, live),
+        )
+        self.review, self.identify = ReviewPage(desk, self.feed), IdentifyPage(desk, live)
+        self.bands, self.study = BandsPage(desk), StudyPage(desk)
+        pages = (self.setup, self.check_in, self.capture, self.review, self.identify, self.bands, self.study)
+        self.pages: dict[str, Page] = {page.title: page for page in pages}
+        self.page: Page = self.setup
+        self._stack, self.links = QStackedWidget(), {}
+        for number, page in enumerate(pages, 1):
+            self._stack.addWidget(page)
+            self.links[page.title] = Button(f"{number}   {page.title}", partial(self.go, page.title), "page")
+            self.links[page.title].setCheckable(True)
+            self._key(f"Ctrl+{number}", partial(self.go, page.title))
+        self._pedal = [
+            self._key("Space", lambda: self.page.press()),
+            self._key("Shift+Space", lambda: self.page.insist()),
+        ]
+        self._key("Esc", lambda: self.page.escape())
+        self.close_button = Button("Close study", close_study)
+        keys = Text(
+            f"{QKeySequence('Ctrl+1').toString(QKeySequence.SequenceFormat.NativeText)} to 7: pages", "muted"
+        )
+        links = column(*self.links.values(), spacing=2)
+        sidebar = Card(
+            links,
+            None,
+            keys,
+            Button("Light or dark", toggle_theme),
+            self.close_button,
+            role="sidebar",
+            margin=10,
+        )
+        sidebar.setFixedWidth(150)
+        self.content = column((self._stack, 1), margin=14)
+        self.setLayout(
+            column((row(sidebar, (self.content, 1), spacing=0), 1), self._status_line(), spacing=0)
+        )
+        desk.page_wanted.connect(self.go)
+        desk.changed.connect(self.refresh)
+        self._timers = [
+            self._every(_REFRESH_MS, self.refresh),
+            self._every(_READINESS_MS, desk.read_readiness),
+        ]
+
+    def begin(self) -> None:
+        desk = self.desk
+        analyses_only = desk.readiness.config is None and not desk.readiness.rig_problem
+        self.go((self.review if analyses_only else self.setup).title)
+        if desk.readiness.config:  # So that the first capture does not wait for it.
+            desk.workers.run(lambda: desk.station.analyst, lambda _: None)
+
+    def stop(self) -> None:
+        for timer in (*self._timers, self.feed.timer):
+            timer.stop()
+        self.page.leave()
+        self.desk.stop()
+
+    def go(self, title: str) -> None:
+        if not self.desk.rig_busy:  # With a hand under the lamps, Abort stays in view.
+            self.page.leave()
+            self.page = self.pages[title]
+            self._stack.setCurrentWidget(self.page)
+            self.feed.wanted = self.page.watches
+            for key in self._pedal:
+                key.setEnabled(self.page.pedal)
+            self.page.enter()
+        self.refresh()
+
+    def refresh(self) -> None:
+        desk, job, config = self.desk, self.desk.job, self.desk.readiness.config
+        for title, link in self.links.items():
+            link.setChecked(title == self.page.title)
+            link.setEnabled(not desk.rig_busy or title == self.page.title)
+        self.close_button.setEnabled(not desk.rig_busy)
+        self.job_line.setVisible(job is not None)
+        if job:
+            self.job_text.setText(job.title + (f": {job.progress[0]}" if job.progress[0] else "…"))
+            self.job_bar.fill(*job.progress[1:])
+        self.saving.setVisible(self.capture.unsaved > 0)
+        self.lamps.setVisible(bool(config and config.lamp.controlled))
+        self.lamps.setText("○ Lamps are off: switch on" if desk.lamps_off else "● Lamps are on: switch off")
+        self.lamps.setEnabled(job is None or not (desk.rig_busy or desk.lamps_off))
+        self.page.refresh()
+
+    def _status_line(self) -> QWidget:
+        desk = self.desk
+        self.job_text, self.job_bar = Text(wrap=False), Bar()
+        self.job_bar.setFixedWidth(160)
+        self.job_line = panel(row(self.job_text, self.job_bar, Button("Cancel", desk.cancel, "small")))
+        self.saving = Text("Saving…", "muted", wrap=False)
+        self.lamps = Button("", lambda: desk.switch_lamps(self.page, desk.lamps_off), "small")
+        folder = Text(str(desk.study.folder), "muted", wrap=False)
+        folder.setMinimumWidth(100)
+        line = Card(row((folder, 1), self.saving, self.job_line, self.lamps), role="status")
+        line.box.setContentsMargins(12, 0, 12, 0)
+        line.setFixedHeight(32)
+        return line
+
+    def _key(self, keys: str, action: Callable[[], object]) -> QShortcut:
+        """A shortcut comes before the button that has the focus, and after a text field."""
+        shortcut = QShortcut(QKeySequence(keys), self)
+        shortcut.setAutoRepeat(False)  # A pedal that is held down is one press.
+        shortcut.activated.connect(action)
+        return shortcut
+
+    def _every(self, interval_ms: int, action: Callable[[], object]) -> QTimer:
+        timer = QTimer(self)
+        timer.timeout.connect(action)
+        timer.start(interval_ms)
+        return timer
