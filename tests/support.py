@@ -94,10 +94,10 @@ def take(station, subject, hand, session, *, shown=None, bands_nm=None, **scene)
 
 
 def captured_study(folder):
-    """Ann and Bob, with two cubes of each hand from their first visit."""
+    """Two volunteers, with two cubes of each hand from their first visit."""
     study = calibrated_study(folder)
     with Station(study, real_time=False, seed=1) as station:
-        for subject in ("Ann-7731", "Bob-5519"):
+        for subject in ("Va-7731", "Vb-5519"):
             enrol(study, subject, "v1")
             for hand in ("left", "left", "right", "right"):
                 assert take(station, subject, hand, 1).verdict == "pass"

@@ -17,6 +17,7 @@ from palmlab.cli.console import (
     has_terminal,
 )
 from palmlab.core.errors import InputError
+from palmlab.workflows.holding import announce_recovery
 from palmlab.workflows.listings import Listing, export_listing, listing
 from palmlab.workflows.study import Study
 
@@ -131,7 +132,7 @@ def check(folder: StudyFolder, as_json: Json = False) -> None:
         study = Study.open(folder)
         result = check_study(study, console.monitor)
         for record in result.recovered:
-            console.note(f"Recovered an unfinished capture of {record.title}: {record.status}.")
+            console.note(announce_recovery(record))
         console.report(
             {
                 "ok": not result.problems,

@@ -11,7 +11,7 @@ from palmlab.core.cube import ArrayCube, Cube
 from palmlab.core.errors import InputError
 from palmlab.core.references import WHOLE, References
 from palmlab.storage.formats.opening import open_cube
-from palmlab.storage.formats.saving import save_cube
+from palmlab.storage.formats.saving import files_saved_as, save_cube
 from palmlab.workflows.study import REGISTRY_NAME, Study
 
 
@@ -34,8 +34,11 @@ def convert(
 ) -> list[Path]:
     """One cube, or its ROI, into the format that `dest`'s extension names. Returns the files written."""
     source, dest = Path(source).expanduser().resolve(), Path(dest).expanduser().resolve()
-    if dest.exists() and (not overwrite or dest == source):
-        raise InputError(f"{dest} exists already. Choose another name, or replace it with --overwrite.")
+    for path in files_saved_as(dest):
+        if path == source:
+            raise InputError(f"{path} is the file to be read. Choose another name for the copy.")
+        if path.exists() and not overwrite:
+            raise InputError(f"{path} exists already. Choose another name, or replace it with --overwrite.")
     if _study_of(dest):
         raise InputError(f"{dest.parent} is a study's own folder of cubes. Write the copy somewhere else.")
     study = _study_of(source)

@@ -18,8 +18,11 @@ class Recovery:
 
     @property
     def announcements(self) -> list[str]:
-        found = [f"Recovered an unfinished capture of {cube.title}: {cube.status}." for cube in self.cubes]
-        return [*found, *self.problems]
+        return [*map(announce_recovery, self.cubes), *self.problems]
+
+
+def announce_recovery(cube: CubeRecord) -> str:
+    return f"Recovered an unfinished capture of {cube.title}: {cube.status}. {cube.reason}".rstrip()
 
 
 def open_study(folder: Path) -> tuple[Study, Recovery]:

@@ -30,7 +30,7 @@ def test_help_and_list_load_nothing_heavy(study):
     printed = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
-    assert "Ann-7731" in printed
+    assert "Va-7731" in printed
     assert printed.endswith("set()\n")
 
 
@@ -96,7 +96,7 @@ def test_ctrl_c_keeps_the_sweep_and_says_so(study):
     arguments = (
         "capture",
         study.folder,
-        "Ann-7731",
+        "Va-7731",
         "--hand",
         "left",
         "--session",

@@ -111,6 +111,8 @@ def test_convert_keeps_counts_wavelengths_and_the_simulated_mark(study, tmp_path
 
 def test_exports_of_reflectance_and_rois(study, tmp_path):
     first, second = (study.cube_path(record.cube_id) for record in study.registry.cubes()[:2])
+    (tmp_path / "taken.img").touch()
+    assert "taken.img exists already" in refused("convert", first, tmp_path / "taken.hdr")
     assert "own folder" in refused("convert", first, second, "--overwrite")
     ok("convert", first, tmp_path / "reflectance.hdr", "--reflectance")
     ok("convert", first, tmp_path / "roi.ome.tif", "--roi", "--reflectance")
@@ -124,7 +126,7 @@ def test_exports_of_reflectance_and_rois(study, tmp_path):
     exported = ok("export", study.folder, tmp_path / "rois", "--bands", "700,960")
     rois = np.load(exported["path"])
     labels = list(csv.DictReader((tmp_path / "rois" / "labels.csv").read_text("utf-8-sig").splitlines()))
-    assert (rois.shape, labels[7]["subject"], labels[7]["simulated"]) == ((8, 2, 128, 128), "Bob-5519", "yes")
+    assert (rois.shape, labels[7]["subject"], labels[7]["simulated"]) == ((8, 2, 128, 128), "Vb-5519", "yes")
     np.testing.assert_allclose(rois[0], tifffile.imread(tmp_path / "roi.ome.tif")[[1, 4]], atol=1e-4)
 
 

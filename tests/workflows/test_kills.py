@@ -7,12 +7,12 @@ from palmlab.workflows.holding import open_study
 from tests.support import BANDS_NM, ok, palmlab, take
 from tests.workflows.killing import kill_and_recover
 
-ANN = "Ann-7731"
+FIRST = "Va-7731"
 
 
 def test_a_killed_capture_loses_no_acknowledged_frame(study):
     counts = [
-        kill_and_recover(study.folder, ANN, 2 + n, s, len(BANDS_NM)) for n, s in enumerate([0.3, 0.9, 1.7])
+        kill_and_recover(study.folder, FIRST, 2 + n, s, len(BANDS_NM)) for n, s in enumerate([0.3, 0.9, 1.7])
     ]
     assert sum(frames for frames, _, _ in counts) > 0
     assert ok("check", study.folder)["ok"]
@@ -25,7 +25,7 @@ def refuse(*_):
 def test_a_crash_between_file_and_registry_is_finished_once(station, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(StorageError, match="frames are kept in"):
         patch.setattr(Registry, "add_cubes", refuse)
-        take(station, ANN, "left", 2)
+        take(station, FIRST, "left", 2)
     station.close()
     (spool,) = station.study.spools()
     content = spool.read_bytes()
@@ -42,9 +42,9 @@ def test_a_withdrawal_cut_short_is_finished_and_takes_unfinished_spools(station,
         patch.setattr(Registry, "add_cubes", refuse)
         patch.setattr(withdrawal, "purge", refuse)
         with pytest.raises(StorageError):
-            take(station, ANN, "left", 2)
+            take(station, FIRST, "left", 2)
         with pytest.raises(StorageError):
-            withdrawal.withdraw(study, ANN)
+            withdrawal.withdraw(study, FIRST)
     station.close()
     assert not study.spools()
     assert ok("check", study.folder)["checked"] == len(list(study.cubes_folder.iterdir())) == 4

@@ -12,7 +12,7 @@ from palmlab.workflows.volunteers import enrol
 from palmlab_simulators.hand.scene import Spoil
 from tests.support import ok, refused, take
 
-ANN, BOB = "Ann-7731", "Bob-5519"
+FIRST, SECOND = "Va-7731", "Vb-5519"
 
 
 def live(station, *shown, claim=None, **scene):
@@ -21,23 +21,23 @@ def live(station, *shown, claim=None, **scene):
 
 
 def test_live_decisions(station):
-    answer = live(station, BOB, "right")
+    answer = live(station, SECOND, "right")
     assert (answer.decision, answer.subject, answer.hand, answer.liveness.verdict) == (
         "match",
-        BOB,
+        SECOND,
         "right",
         "live",
     )
     assert len(answer.candidates) == 4
     assert answer.simulated
     assert live(station, "stranger").decision == "unknown"
-    assert live(station, ANN, spoil=Spoil(absent=True)).decision == "unusable"
+    assert live(station, FIRST, spoil=Spoil(absent=True)).decision == "unusable"
     for material in ("print", "plastic", "silicone"):
-        fake = live(station, ANN, material=material)
+        fake = live(station, FIRST, material=material)
         assert (fake.decision, fake.subject, fake.liveness.verdict) == ("spoof", None, "spoof")
-    assert live(station, ANN, "left", claim=Claim(ANN, "left")).decision == "match"
-    assert live(station, ANN, "right", claim=Claim(ANN, "left")).decision == "no_match"
-    assert live(station, BOB, "left", claim=Claim(ANN, "left")).decision == "no_match"
+    assert live(station, FIRST, "left", claim=Claim(FIRST, "left")).decision == "match"
+    assert live(station, FIRST, "right", claim=Claim(FIRST, "left")).decision == "no_match"
+    assert live(station, SECOND, "left", claim=Claim(FIRST, "left")).decision == "no_match"
     assert len(station.study.registry.cubes()) == 8
 
 
@@ -46,33 +46,33 @@ def test_live_decisions(station):
 )
 def test_a_live_sweep_takes_only_the_adopted_bands(station, check_fakes, frames, liveness):
     adopt_bands(station.study, [700, 960], check_fakes=check_fakes)
-    answer = live(station, ANN)
-    assert (answer.subject, answer.bands_nm, answer.liveness.verdict) == (ANN, (700, 960), liveness)
+    answer = live(station, FIRST)
+    assert (answer.subject, answer.bands_nm, answer.liveness.verdict) == (FIRST, (700, 960), liveness)
     assert station.frames.frames_put == frames
 
 
 def test_a_new_cube_joins_the_gallery_whatever_its_bands(station):
-    enrol(station.study, "Cy", "v1")
-    assert live(station, "Cy", "left").decision == "unknown"
-    assert take(station, "Cy", "left", 1, bands_nm=[760]).usable
-    assert live(station, "Cy").subject == "Cy"
-    assert live(station, ANN).subject == ANN
+    enrol(station.study, "Vc", "v1")
+    assert live(station, "Vc", "left").decision == "unknown"
+    assert take(station, "Vc", "left", 1, bands_nm=[760]).usable
+    assert live(station, "Vc").subject == "Vc"
+    assert live(station, FIRST).subject == FIRST
 
 
 def test_the_commands(study):
-    path = study.cube_path(study.registry.cubes(BOB)[0].cube_id)
+    path = study.cube_path(study.registry.cubes(SECOND)[0].cube_id)
     found = ok("identify", study.folder, path)
     assert [found[key] for key in ("decision", "subject", "hand", "liveness")] == [
         "match",
-        BOB,
+        SECOND,
         "left",
         "live",
     ]
-    assert ok("identify", study.folder, "--as", ANN.lower())["subject"] == ANN
-    assert ok("verify", study.folder, BOB, "--hand", "left", path)["decision"] == "match"
-    assert ok("verify", study.folder, ANN, "--hand", "left", path)["decision"] == "no_match"
-    assert "--hand" in refused("verify", study.folder, ANN, path)
-    assert "not enrolled" in refused("verify", study.folder, "Zed", path)
+    assert ok("identify", study.folder, "--as", FIRST.lower())["subject"] == FIRST
+    assert ok("verify", study.folder, SECOND, "--hand", "left", path)["decision"] == "match"
+    assert ok("verify", study.folder, FIRST, "--hand", "left", path)["decision"] == "no_match"
+    assert "--hand" in refused("verify", study.folder, FIRST, path)
+    assert "not enrolled" in refused("verify", study.folder, "Vz", path)
     assert "between 0 and 1" in refused("identify", study.folder, path, "--false-match-rate", 5)
 
 
@@ -92,4 +92,4 @@ def test_bands_that_do_not_match_the_gallery(study, tmp_path):
     )
     assert "--wavelength" in refused("identify", study.folder, tmp_path / "lone.png")
     found = ok("identify", study.folder, tmp_path / "lone.png", "--wavelength", 700)
-    assert (found["subject"], found["liveness"]) == (ANN, "not_checked")
+    assert (found["subject"], found["liveness"]) == (FIRST, "not_checked")

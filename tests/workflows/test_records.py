@@ -19,7 +19,7 @@ from palmlab.workflows.settings import change_settings
 from palmlab.workflows.volunteers import roster
 from tests.support import all_bytes, ok, palmlab, refused
 
-ANN, BOB = "Ann-7731", "Bob-5519"
+FIRST, SECOND = "Va-7731", "Vb-5519"
 
 
 def test_ids_that_differ_in_case_or_spaces_are_one_and_print_as_first_typed(empty):
@@ -69,7 +69,7 @@ def test_hostile_notes_stay_text(empty, tmp_path):
     note = "=1+1 '); DROP TABLE cubes; <script>"
     ok("enrol", empty.folder, "CON", "--consent", "@v1", "--field", f"note={note}")
     assert "no field called 'name'" in refused(
-        "enrol", empty.folder, "X", "--consent", "v1", "--field", "name=Jo"
+        "enrol", empty.folder, "X", "--consent", "v1", "--field", "name=x"
     )
     assert ok("roster", empty.folder)["volunteers"][0]["Note"] == note
     ok("roster", empty.folder, "--csv", tmp_path / "roster.csv")
@@ -80,40 +80,40 @@ def test_hostile_notes_stay_text(empty, tmp_path):
 
 
 def test_the_roster_shows_who_is_due(study):
-    assert roster(study, ANN)[0].status == "first visit unfinished"
+    assert roster(study, FIRST)[0].status == "first visit unfinished"
     change_settings(study, samples_per_hand=2)
-    (ann,) = roster(study, ANN)
-    assert (ann.done(1), ann.due, ann.is_due) == (4, date.today() + timedelta(28), False)
+    (first,) = roster(study, FIRST)
+    assert (first.done(1), first.due, first.is_due) == (4, date.today() + timedelta(28), False)
     with closing(sqlite3.connect(study.registry.path)) as db, db:
         db.execute("UPDATE cubes SET created_utc = '2020-01-01T12:00:00+00:00' WHERE slot = 1")
     assert [progress.status for progress in roster(study)] == [
         "due for second visit",
-        f"second visit from {ann.due}",
+        f"second visit from {first.due}",
     ]
 
 
 def test_relabel_changes_the_registry_the_file_and_the_gallery(study):
-    ok("enrol", study.folder, "Cy", "--consent", "v1")
+    ok("enrol", study.folder, "Vc", "--consent", "v1")
     paths = []
-    for record in study.registry.cubes(BOB)[:2]:
+    for record in study.registry.cubes(SECOND)[:2]:
         old = study.cube_path(record.cube_id)
         with CubeFile(old) as cube:
             counts = cube.array()
-        paths.append(ok("relabel", study.folder, old, "--subject", "cy", "--reason", "mixed up")["path"])
+        paths.append(ok("relabel", study.folder, old, "--subject", "vc", "--reason", "mixed up")["path"])
         assert not old.exists()
     with CubeFile(study.cube_path(study.record(paths[1]).cube_id)) as cube:
-        assert (cube.info.label.subject, cube.info.label.sample) == ("Cy", 2)
+        assert (cube.info.label.subject, cube.info.label.sample) == ("Vc", 2)
         np.testing.assert_array_equal(cube.array(), counts)
-    assert ok("identify", study.folder, paths[0])["subject"] == "Cy"
+    assert ok("identify", study.folder, paths[0])["subject"] == "Vc"
     assert [e["subject"] for e in ok("audit", study.folder)["entries"] if "mixed up" in e["detail"]] == [
-        BOB,
-        "Cy",
+        SECOND,
+        "Vc",
     ] * 2
     assert ok("check", study.folder)["ok"]
 
 
 def test_overrule_takes_a_cube_out_of_recognition(study):
-    paths = [study.cube_path(record.cube_id) for record in study.registry.cubes(BOB)[:2]]
+    paths = [study.cube_path(record.cube_id) for record in study.registry.cubes(SECOND)[:2]]
     for path in paths:
         ok("overrule", study.folder, path.name, "retake", "--reason", "ink on the palm")
     assert ok("identify", study.folder, paths[0])["decision"] == "unknown"
@@ -139,23 +139,30 @@ def test_check_finds_a_flipped_bit_a_missing_cube_and_a_stray(study):
 
 def test_withdrawal_leaves_only_a_note_and_reaches_the_backup(study, tmp_path):
     ok("settings", study.folder, "--fields", "remark")
-    ok("enrol", study.folder, ANN, "--consent", "v1", "--field", "remark=scar-on-thumb")
-    source = study.cube_path(study.registry.cubes(ANN)[0].cube_id)
-    (replayed,) = ok("capture", study.folder, BOB, "--session", 1, "--replay", source)["cubes"]
+    ok("enrol", study.folder, FIRST, "--consent", "v1", "--field", "remark=scar-on-thumb")
+    source = study.cube_path(study.registry.cubes(FIRST)[0].cube_id)
+    (replayed,) = ok("capture", study.folder, SECOND, "--session", 1, "--replay", source)["cubes"]
     ok("overrule", study.folder, replayed["path"], "retake", "--reason", "a test")
-    ok("overrule", study.folder, study.registry.cubes(BOB)[0].cube_id, "pass", "--reason", f'not "{ANN}"')
+    ok(
+        "overrule",
+        study.folder,
+        study.registry.cubes(SECOND)[0].cube_id,
+        "pass",
+        "--reason",
+        f'not "{FIRST}"',
+    )
     ok("convert", source, tmp_path / "copy.ome.tif")
     ok("list", study.folder, "--csv", tmp_path / "log.csv")
     assert ok("backup", study.folder, tmp_path / "backup")["copied"] == 9
     for folder in (study.folder, tmp_path / "backup"):
-        assert ok("identify", folder, tmp_path / "copy.ome.tif")["subject"] == ANN
+        assert ok("identify", folder, tmp_path / "copy.ome.tif")["subject"] == FIRST
     caches = [path.read_bytes() for path in study.cache_folder.rglob("700.00nm.slots")]
-    traces = [ANN.encode(), ANN.lower().encode(), b"scar-on-thumb", *(cache[400:464] for cache in caches)]
+    traces = [FIRST.encode(), FIRST.lower().encode(), b"scar-on-thumb", *(cache[400:464] for cache in caches)]
     assert len(caches) == 2
     assert all(trace in all_bytes(tmp_path / "backup") for trace in traces)
 
-    assert "--yes" in refused("withdraw", study.folder, ANN)
-    result = ok("withdraw", study.folder, ANN.upper(), "--yes")
+    assert "--yes" in refused("withdraw", study.folder, FIRST)
+    result = ok("withdraw", study.folder, FIRST.upper(), "--yes")
     assert result == {
         "erased": 5,
         "out_of_reach": [str(tmp_path / "copy.ome.tif"), str(tmp_path / "log.csv")],
@@ -167,9 +174,9 @@ def test_withdrawal_leaves_only_a_note_and_reaches_the_backup(study, tmp_path):
         assert len(list(folder.rglob("cubes/*"))) == len(ok("list", folder)["cubes"]) == 4
         assert "withdrawal" in [entry["action"] for entry in ok("audit", folder)["entries"]]
         assert ok("identify", folder, tmp_path / "copy.ome.tif")["decision"] == "unknown"
-        assert ok("identify", folder, next(folder.glob("cubes/*")))["subject"] == BOB
+        assert ok("identify", folder, next(folder.glob("cubes/*")))["subject"] == SECOND
         assert ok("check", folder)["ok"]
-    assert not log_path().exists() or ANN not in log_path().read_text("utf-8")
+    assert not log_path().exists() or FIRST not in log_path().read_text("utf-8")
 
 
 def test_backup_is_incremental_repairs_itself_and_never_copies_damage(study, tmp_path):
@@ -191,9 +198,9 @@ def test_backup_refuses_a_folder_where_it_would_destroy_something(study, empty, 
     (tmp_path / "papers" / "thesis.txt").touch()
     assert "not empty" in refused("backup", study.folder, tmp_path / "papers")
     ok("backup", study.folder, tmp_path / "backup")
-    ok("capture", tmp_path / "backup", ANN, "--hand", "left", "--session", 2)
+    ok("capture", tmp_path / "backup", FIRST, "--hand", "left", "--session", 2)
     assert "holds 1 cubes that" in refused("backup", study.folder, tmp_path / "backup")
-    ok("withdraw", tmp_path / "backup", BOB, "--yes")
+    ok("withdraw", tmp_path / "backup", SECOND, "--yes")
     assert "withdrawn or relabelled" in refused("backup", study.folder, tmp_path / "backup")
 
 

@@ -25,8 +25,19 @@ from palmlab.storage.formats.note import read_note, write_note
 from palmlab.storage.spans import span
 
 _KIND = "an ENVI cube"
-_OWN_SUFFIX = ".img"
-_DATA_SUFFIXES = ("", _OWN_SUFFIX, ".dat", ".raw", ".bin", ".cue", ".bsq", ".bil", ".bip", ".hyspex", ".sli")
+_DATA_SUFFIXES = (
+    "",
+    suffixes.ENVI_DATA_WRITTEN,
+    ".dat",
+    ".raw",
+    ".bin",
+    ".cue",
+    ".bsq",
+    ".bil",
+    ".bip",
+    ".hyspex",
+    ".sli",
+)
 _SLAB_BYTES = 2**28
 
 
@@ -133,7 +144,7 @@ def save_envi(path: Path, cube: Cube) -> list[Path]:
         fields |= {"wavelength units": "Nanometers", "wavelength": cube.wavelengths_nm.tolist()}
     if cube.exposures_s is not None:
         fields["exposure seconds"] = cube.exposures_s.tolist()
-    data_path = path.with_suffix(_OWN_SUFFIX)
+    data_path = path.with_suffix(suffixes.ENVI_DATA_WRITTEN)
     require_free_space(path.parent, math.prod(cube.shape) * dtype.itemsize)
     with replacing(path) as new_header, replacing(data_path) as new_data:
         spectral_envi.write_envi_header(str(new_header), fields)
@@ -155,7 +166,7 @@ def _stored_dtype(header: Header) -> np.dtype[np.generic]:
 
 
 def _find_data(header_path: Path, size_bytes: int, own: bool) -> Path:
-    if own and (own_path := header_path.with_suffix(_OWN_SUFFIX)).is_file():
+    if own and (own_path := header_path.with_suffix(suffixes.ENVI_DATA_WRITTEN)).is_file():
         return own_path
     stem = header_path.stem.casefold()
     namesakes = [

@@ -5,3 +5,4 @@ ENVI_HEADER = (".hdr",)
 TIFF = (".tif", ".tiff")
 IMAGE = (".png", ".bmp", ".jpg", ".jpeg")
 READABLE = HDF5 + ENVI_HEADER + TIFF + IMAGE
+ENVI_DATA_WRITTEN = ".img"
