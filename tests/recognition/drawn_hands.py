@@ -10,8 +10,11 @@ import numpy as np
 
 SCENES = (
     "plain", "nearly touching", "cut by the frame", "pads", "pegs", "rings", "sleeve", "uneven light",
-    "over-exposed", "grey ground", "bright ground", "clutter", "small", "noisy",
+    "over-exposed", "grey ground", "bright ground", "clutter", "small", "noisy", "thumb tucked in",
+    "spread wide",
 )  # fmt: skip
+_SPREADS_DEG = {"nearly touching": ([-0.5] * 3, [2] * 3), "spread wide": ([25, 10, 15], [45, 25, 35])}
+_THUMB_DEG = {"thumb tucked in": (18, 38), "spread wide": (60, 95)}
 _PX_PER_MM = 2.5
 _ORIGIN_MM = np.array([100, 110])
 _CANVAS = (800, 600)
@@ -22,6 +25,11 @@ class Drawn:
     image: np.ndarray  # uint8
     gaps: np.ndarray  # The left and right gaps' ends as (x, y).
     hand: str
+
+    def error_spans(self, placement):
+        """How far the worse of the two gaps was put from the truth."""
+        errors_px = np.hypot(*(self.gaps - [placement.left_gap, placement.right_gap]).T)
+        return errors_px.max() / np.hypot(*(self.gaps[0] - self.gaps[1]))
 
 
 def draw_hand(person, sample=0, scene="plain", size_px=480):
@@ -78,7 +86,7 @@ def _right_hand(person, random, scene):
     wide, long = own.uniform(-3, 6), own.uniform(88, 108)
     close = scene == "nearly touching"
     web_mm = random.uniform(0.7, 1.5) if close else own.uniform(2.5, 6)
-    spreads = random.uniform(-0.5, 2, 3) if close else random.uniform([4, 2, 3], [26, 14, 20])
+    spreads = random.uniform(*_SPREADS_DEG.get(scene, ([4, 2, 3], [26, 14, 20])))
     leans = np.append(0, spreads.cumsum())
     leans += random.uniform(-5, 5) - leans[1:3].mean()
     mask, creases = np.zeros(_CANVAS, np.uint8), np.zeros(_CANVAS, np.float32)
@@ -94,7 +102,7 @@ def _right_hand(person, random, scene):
             _stroke(creases, [base + along_mm * heading - half, base + along_mm * heading + half], 1)
     for gap, lean in zip(gaps, (leans[1:] + leans[:-1]) / 2, strict=True):
         _stroke(mask, [gap + _heading(lean) * web_mm / 2, gap + _heading(lean) * 80], web_mm - 0.4, 0)
-    root, thumb_deg = np.array([30, long - 25]), random.uniform(38, 75)
+    root, thumb_deg = np.array([30, long - 25]), random.uniform(*_THUMB_DEG.get(scene, (38, 75)))
     knuckle = root + 36 * _heading(thumb_deg)
     _stroke(mask, [root, knuckle], 32)
     _stroke(mask, [knuckle, knuckle + 42 * _heading(thumb_deg + random.uniform(-15, 15))], 21)

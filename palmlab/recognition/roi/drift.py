@@ -51,7 +51,7 @@ def follow(cube: Cube, placement: Placement, first_band: int) -> Iterator[Sighti
 
 
 def _follow_outwards(window: "_Window", bands: range, template: Array) -> Iterator[Sighting]:
-    drift_px = np.zeros(2)
+    drift_px: Floats = np.zeros(2)
     for band in bands:
         look = _find(window, band, drift_px, template)
         found = look.likeness >= _LEAST_LIKENESS

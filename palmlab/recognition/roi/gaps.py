@@ -12,7 +12,7 @@ from palmlab.recognition.roi.resample import cut
 from palmlab.recognition.roi.silhouette import Palm, Silhouette
 
 _ON_THUMB = np.array([[0.1, 0.2], [0.2, 0.25], [0.3, 0.25]])  # From its notch: outwards, and down.
-_FINGER_REACH = Box(width=1.6, top=-2.4, height=2.2)
+_FINGER_REACH = Box(width=1.6, top=-2.8, height=2.6)
 _BELOW_GAPS = Box(width=1.4, top=0.1, height=0.45)
 
 
@@ -34,20 +34,27 @@ def best_pair(notches: Notches, palm: Palm, silhouette: Silhouette) -> Candidate
     places = (tips - middles[:, None]) / chords[:, None]
     leans_deg = np.angle(1j * notches.headings / chords[:, None], deg=True)
     pairs = np.arange(len(chords))
-    murk = _murk(notches, palm, silhouette.picture)
+    framed = np.pad(silhouette.body[1:-1, 1:-1], 1)
+    lengths = _lengths_radii(notches, palm, framed)
+    # Where three gaps are long the fingers are whole, and a shorter one is beside a tucked-in thumb.
+    third_longest = float(np.sort(lengths)[-3]) if len(tips) > 2 else 0.0
+    whole_fingers = third_longest > 0.8
+    own = _murk(notches, palm, silhouette.picture) + whole_fingers * _excess(
+        third_longest - lengths, 0.05, 0.05
+    ).clip(0, 5)
     misfits = (
         _place_misfit(np.abs(chords) / palm.radius_px, (palm.centre - middles) / chords, palm.at_frame)
         + _lean_misfit(-leans_deg[pairs, left], leans_deg[pairs, right])
         + _shape_misfit(notches.openings_deg[left], notches.openings_deg[right])
-        + murk[left]
-        + murk[right]
-        + _neighbour_misfit(places, leans_deg, notches.openings_deg)
+        + own[left]
+        + own[right]
+        + _neighbour_misfit(places, leans_deg, notches.openings_deg, whole_fingers)
     )
     best = int(np.argmin(misfits))
     left_gap, right_gap = ((float(tip.real), float(tip.imag)) for tip in tips[[left[best], right[best]]])
     placement = Placement(left_gap, right_gap)
     misfit = float(misfits[best]) + palm.misfit + _surface_misfit(placement, silhouette)
-    misfit += 12 * _holds_one_finger(placement, silhouette.body)
+    misfit += 12 * _holds_one_finger(placement, framed)
     hand = _which_hand(placement, places[best], leans_deg[best], silhouette.body)
     return Candidate(replace(placement, hand=hand), misfit, silhouette.bright_ground)
 
@@ -58,11 +65,13 @@ def _excess(values: Floats, limit: float, unit: float) -> Floats:
 
 def _place_misfit(span_radii: Floats, centre: Array, at_frame: bool) -> Floats:
     """The outer gaps are about one palm radius apart and one above its centre. Neighbours are half as far."""
-    least_span_radii = 0.95 if at_frame else 0.83  # A frame that cuts the palm shrinks its circle.
+    # A frame that cuts the palm shrinks its circle.
+    least_span_radii, most_span_radii = (0.95, 1.6) if at_frame else (0.83, 1.27)
     depth_radii = centre.imag * span_radii
     return np.asarray(
         (np.log(span_radii / 1.08) / 0.2) ** 2
         + _excess(np.log(least_span_radii / span_radii), 0, 0.09) ** 2
+        + _excess(np.log(span_radii / most_span_radii), 0, 0.09) ** 2
         + (centre.real / 0.2) ** 2
         + _excess(depth_radii, 1.2, 0.2) ** 2
         + _excess(-depth_radii, -0.85, 0.04)
@@ -87,14 +96,20 @@ def _shape_misfit(left_deg: Floats, right_deg: Floats) -> Floats:
 def _murk(notches: Notches, palm: Palm, picture: Floats) -> Floats:
     """The ground shows through a true gap. A fold of skin, or the shadow beside a pad, is less dark."""
     fan = np.outer(np.linspace(0.1, 0.3, 5), np.exp(1j * np.linspace(-0.4, 0.4, 5)))
-    points = notches.tips[:, None, None] + notches.headings[:, None, None] * fan * palm.radius_px
-    rows = np.clip(points.imag.round().astype(int), 0, picture.shape[0] - 1)
-    columns = np.clip(points.real.round().astype(int), 0, picture.shape[1] - 1)
-    greys = np.median(picture[rows, columns].min(axis=2), axis=1)
+    greys = np.median(notches.probe(picture, fan * palm.radius_px).min(axis=2), axis=1)
     return np.minimum(_excess(greys - np.sort(greys)[:2].mean(), 0.04, 0.06), 3)
 
 
-def _neighbour_misfit(places: Array, leans_deg: Floats, openings_deg: Floats) -> Floats:
+def _lengths_radii(notches: Notches, palm: Palm, framed: Array) -> Floats:
+    """How far each notch runs with skin on both sides."""
+    step = 0.06
+    along = np.arange(step, 1.8, step)[:, None]
+    side = along + 1j * (0.2 + 0.2 * along) * np.linspace(0.3, 1, 4)
+    one, other = (notches.probe(framed, way * palm.radius_px).any(axis=2) for way in (side, side.conj()))
+    return np.asarray(step * (one & other).sum(axis=1))
+
+
+def _neighbour_misfit(places: Array, leans_deg: Floats, openings_deg: Floats, whole_fingers: bool) -> Floats:
     aside, down = np.abs(places.real), places.imag
     # The middle gap lies midway and a little above the others. A pad that hides it still leaves a notch.
     as_middle = (aside / 0.08) ** 2 + ((down + 0.1) / 0.12) ** 2 + (leans_deg / 30) ** 2
@@ -107,11 +122,13 @@ def _neighbour_misfit(places: Array, leans_deg: Floats, openings_deg: Floats) ->
     below = (aside < 0.75) & (down > 0.18) & (down < 0.6)
     sideways = (aside > 0.5) & (aside < 1.5) & (down > 0.3) & (down < 1.4) & (np.abs(leans_deg) > 80)
     stray = np.maximum(further, np.maximum(below, 0.6 * sideways)) * np.clip((110 - openings_deg) / 30, 0, 1)
+    # Three even gaps between whole fingers leave the fourth to a thumb, however close it is held.
+    even = (as_middle.min(axis=1) < 2) & whole_fingers
     return np.asarray(
         np.minimum(as_middle.min(axis=1), 3.5)
         + 3 * ~between.any(axis=1)
-        + 1.5 * ((between & (openings_deg < 60)).sum(axis=1) > 1)
-        + 5.5 * stray.max(axis=1)
+        + (5 if whole_fingers else 1.5) * ((between & (openings_deg < 60)).sum(axis=1) > 1)
+        + np.where(even, 1.5, 5.5) * stray.max(axis=1)
     )
 
 
@@ -124,10 +141,9 @@ def _surface_misfit(placement: Placement, silhouette: Silhouette) -> float:
     return (bare / 0.07) ** 2 + min((shallower / 0.06) ** 2 + (deeper / 0.2) ** 2, 12)
 
 
-def _holds_one_finger(placement: Placement, body: Array) -> bool:
-    """No finger is as long as 2.4 spans, unless the span is only the width of that finger."""
-    framed = np.pad(body[1:-1, 1:-1].astype(np.float32), 1)
-    shares = cut(framed, placement, _FINGER_REACH, 16).mean(axis=1)
+def _holds_one_finger(placement: Placement, framed: Array) -> bool:
+    """No finger is as long as 2.8 spans, unless the span is only the width of that finger."""
+    shares = cut(framed.astype(np.float32), placement, _FINGER_REACH, 16).mean(axis=1)
     return bool(shares.min() > 0.15 and shares.mean() < 0.8)
 
 

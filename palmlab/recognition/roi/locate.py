@@ -23,7 +23,6 @@ OFF_CENTRE = "Move your hand to the middle of the view."
 _LEAST_SIDE_PX = 32
 _LEAST_IN_VIEW = 0.7
 _SEARCH_PX = 256  # The side of a square with as many pixels as are searched.
-_REFINE_PX = 400
 _PLAIN_SILHOUETTES = 3
 _CONVINCING_MISFIT, _DOUBTFUL_MISFIT, _WORST_MISFIT = 3, 11, 14.5
 _MISFIT_PER_TURN = 0.6  # Later silhouettes are less likely.
@@ -39,12 +38,12 @@ def locate(image: Array, *, thorough: bool = True) -> Placement:
     if min(image.shape) < max(_LEAST_SIDE_PX, max(image.shape) / 10):
         rows, columns = image.shape
         raise RoiError(f"An image of {columns}x{rows} pixels cannot show a whole hand. Use the full frame.")
-    factor = max(1, int(size_px / _REFINE_PX))
-    detailed = binned(image, factor)
+    factor = max(1, int(size_px / _SEARCH_PX))
+    small = binned(image, factor)
     shape = np.round(np.array(image.shape) * _SEARCH_PX / size_px).astype(int)
-    found = _vote(islice(silhouettes(resized(detailed, *shape)), None if thorough else _PLAIN_SILHOUETTES))
-    rough = found.placement.scaled((detailed.shape / shape)[::-1])
-    placement = refine(detailed, rough, found.bright_ground).scaled(factor)
+    found = _vote(islice(silhouettes(resized(small, *shape)), None if thorough else _PLAIN_SILHOUETTES))
+    rough = found.placement.scaled(factor * (small.shape / shape)[::-1])
+    placement = refine(image, rough, found.bright_ground)
     if placement.share_in_view(image.shape) < _LEAST_IN_VIEW:
         raise RoiError(OFF_CENTRE)
     return replace(placement, doubtful=found.misfit > _DOUBTFUL_MISFIT)

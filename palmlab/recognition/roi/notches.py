@@ -24,6 +24,13 @@ class Notches:
     headings: Array  # Unit vectors from each tip out through its opening.
     openings_deg: Floats
 
+    def probe(self, image: Array, offsets_px: Array) -> Array:
+        """(notch, ...) pixels at complex offsets from each tip: along its heading, and to its side."""
+        points = np.multiply.outer(self.headings, offsets_px).T + self.tips
+        rows = np.clip(points.imag.round().astype(int), 0, image.shape[0] - 1)
+        columns = np.clip(points.real.round().astype(int), 0, image.shape[1] - 1)
+        return np.asarray(image[rows, columns].T)
+
 
 def find_notches(skin: Array, palm: Palm) -> Notches:
     """The notches near a palm that open away from it, sharpest first."""

@@ -3,27 +3,31 @@
 import cv2
 import numpy as np
 
-from palmlab.core.arrays import Floats
+from palmlab.core.arrays import Array, Floats
 from palmlab.recognition.roi.placement import Box, Placement
-from palmlab.recognition.roi.resample import cut
+from palmlab.recognition.roi.resample import binned, cut, window
 
 _PX_PER_SPAN = 100
 _STRIP = Box(width=1.6, top=-0.3, height=0.55)
+_REACH = Box(width=1.9, top=-0.5, height=1.0)  # Room for the strip to move between passes.
 _HALF_WIDTH_PX = 25
 _EDGE_LEVEL = 0.6  # Of the way from the skin's grey to the gap's.
 _CAP_PX = 7  # How much of a gap's end sets its sideways position.
 
 
-def refine(image: Floats, rough: Placement, bright_ground: bool) -> Placement:
+def refine(image: Array, rough: Placement, bright_ground: bool) -> Placement:
     """Move both points to where one line touches the two gaps. A second pass settles that line's angle."""
-    placement = rough
+    rows, columns = window(rough.outline(_REACH), image.shape)
+    corner = np.array([columns.start, rows.start])
+    factor = max(1, int(rough.span_px / _PX_PER_SPAN))
+    nearby = binned(image[rows, columns], factor) * (-1 if bright_ground else 1)
+    placement = rough.moved(-corner).scaled(1 / factor)
     for _ in range(2):
-        strip = cut(image, placement, _STRIP, round(_STRIP.width * _PX_PER_SPAN))
-        strip = np.asarray(cv2.GaussianBlur(strip, (0, 0), 0.8)) * (-1 if bright_ground else 1)
-        placement = placement.with_gaps(
-            placement.to_image(np.array([_gap_end(strip, x) for x in (-0.5, 0.5)]))
-        )
-    return placement
+        strip = cut(nearby, placement, _STRIP, round(_STRIP.width * _PX_PER_SPAN))
+        strip = np.asarray(cv2.GaussianBlur(strip, (0, 0), 0.8))
+        ends = np.array([_gap_end(strip, across) for across in (-0.5, 0.5)])
+        placement = placement.with_gaps(placement.to_image(ends))
+    return placement.scaled(factor).moved(corner)
 
 
 def _gap_end(strip: Floats, across: float) -> tuple[float, float]:

@@ -13,7 +13,6 @@ from palmlab.recognition.roi.resample import noise_level
 _MIN_PALM_RADIUS_PX = 9
 _USUAL_LEAST_RADIUS_PX = 30
 _GROOVE_HALF_WIDTH_DEG = 4
-_RING_WIDTH = 0.07  # As a share of its distance from the palm's centre.
 _SPECK = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -33,6 +32,7 @@ class Silhouette:
     picture: Floats  # Greys in which the gaps are darker than the fingers.
     bright_ground: bool
     groove_depth: float = 0.4  # The share of the fingers' grey by which a line between them must dip.
+    ring_widths: tuple[float, ...] = (0.07,)  # As shares of the distance from the palm's centre.
 
     def palms(self) -> Iterator[Palm]:
         """The widest place, then the next ones, in case that was a sleeve or part of the ground."""
@@ -67,11 +67,16 @@ class Silhouette:
             matrix = cv2.getRotationMatrix2D(centre, degrees, scale)
             return cv2.warpAffine(image, matrix, image.shape[::-1])
 
-        bridges = about_palm(self.body, 0, 1 + _RING_WIDTH) & about_palm(self.body, 0, 1 - _RING_WIDTH)
-        sides = np.minimum(*(about_palm(self.picture, way * _GROOVE_HALF_WIDTH_DEG, 1) for way in (-1, 1)))
-        grooves = (self.picture < (1 - self.groove_depth) * sides).view(np.uint8)
+        inner, outer = (
+            np.maximum.reduce([about_palm(self.body, 0, 1 + way * width) for width in self.ring_widths])
+            for way in (1, -1)
+        )
+        # Smoothing along the fingers keeps a faint line in one piece.
+        lines = self.picture + about_palm(self.picture, 0, 1.025) + about_palm(self.picture, 0, 0.975)
+        sides = np.minimum(*(about_palm(lines, way * _GROOVE_HALF_WIDTH_DEG, 1) for way in (-1, 1)))
+        grooves = (lines < (1 - self.groove_depth) * sides).view(np.uint8)
         cv2.circle(grooves, centre, round(0.95 * palm.radius_px), (0,), cv2.FILLED)
-        return np.asarray((self.body | bridges) > grooves).view(np.uint8)
+        return np.asarray((self.body | inner & outer) > grooves).view(np.uint8)
 
 
 def silhouettes(image: Floats) -> Iterator[Silhouette]:
@@ -87,7 +92,8 @@ def silhouettes(image: Floats) -> Iterator[Silhouette]:
         picture = 1 - levels if bright else levels
         split = _otsu(picture)
         yield Silhouette(_mask(picture > 0.65 * split), picture, bright)
-        yield Silhouette(_mask(picture > _grey_at_nearby_edges(picture)), picture, bright, groove_depth=0.25)
+        evened = _mask(picture > _grey_at_nearby_edges(picture))
+        yield Silhouette(evened, picture, bright, groove_depth=0.25, ring_widths=(0.06, 0.13))
         yield Silhouette(_mask(picture > 0.3 * split), picture, bright)
         yield Silhouette(_mask(picture > split), picture, bright, groove_depth=0.15)
         if bright == seems_bright:
@@ -120,7 +126,7 @@ def _without_small_holes(body: Array) -> Array:
     """Deep creases, moles and glints leave holes, which would shrink the palm's circle."""
     contours, _ = cv2.findContours(body, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     holes = [contour for contour in contours if 0 < cv2.contourArea(contour, True) < body.size / 300]
-    return cv2.drawContours(body.copy(), holes, -1, (1,), cv2.FILLED) | body
+    return np.asarray(cv2.drawContours(body.copy(), holes, -1, (1,), cv2.FILLED) | body)
 
 
 def _middle(image: Array) -> Array:
