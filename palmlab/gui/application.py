@@ -32,12 +32,12 @@ def run(folder: Path | None) -> None:
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
             number = getattr(signal, name, None)
             if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
-                before = signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+                before = signal.signal(number, lambda *_: QTimer.singleShot(0, application.exit))
                 stack.callback(signal.signal, number, before)
         stack.callback(setattr, sys, "excepthook", sys.excepthook)
         sys.excepthook = lambda _kind, error, _traceback: window.notice.tell("bad", explain(error))
         stack.enter_context(responsive())
-        stack.callback(window.release)  # The desktop may end the loop without asking the window.
+        stack.callback(window.release)  # A signal, or the desktop, ends the loop without the window.
         window.show()
         if folder:
             window.open_study(folder)

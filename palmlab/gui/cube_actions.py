@@ -61,8 +61,8 @@ class CubeActions:
             return f"Replayed as {copy.title}. Verdict: {copy.verdict}. {copy.reason}"
 
         explanation = (
-            "The cube goes through the simulators and the drivers, with no hardware. The copy is stored under "
-            "this label, is marked as simulated, and stays out of analysis."
+            "The cube goes through the simulators and the drivers, with no hardware. The copy is stored "
+            "under this label, is marked as simulated, and stays out of analysis."
         )
 
         def start() -> None:
@@ -90,7 +90,7 @@ class CubeActions:
             )
 
         def write(only_roi: bool, corrected: bool, dest: Path) -> None:
-            work = partial(convert, path, dest, roi=only_roi, reflectance=corrected, overwrite=True)
+            work = partial(convert, path, dest, roi=only_roi, reflectance=corrected, overwrite=dest.exists())
             self._start("Exporting", lambda _: "\n".join(f"Wrote {file}" for file in work()))
 
         explanation = "A copy of this study's cube is recorded, so that a withdrawal can list it."

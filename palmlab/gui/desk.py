@@ -118,8 +118,8 @@ class Desk(QObject):
 
         def run(_: Monitor) -> Result:
             with holding(self.study):
-                self.station.close()
                 try:
+                    self.station.close()
                     return work()
                 finally:
                     self.station = Station(self.study)

@@ -10,6 +10,8 @@ from palmlab.core.labels import Hand
 from palmlab.core.plan import Frame
 from palmlab.gui.desk import Desk
 from palmlab.gui.workers import Latest
+from palmlab.recognition.roi.placement import Placement
+from palmlab.recognition.roi.resample import cut_nearest
 from palmlab.workflows.positioning import Position, check_position
 
 _POLL_MS = 8
@@ -36,6 +38,8 @@ class Feed(QObject):
         self._expected_hand: Hand | None = None
         self._previewing: object = None
         self._checked_s = 0.0
+        self._gone = False
+        self._last_palm: tuple[float, Placement, float] | None = None  # Its band, place and mean counts.
         self._checks = Latest(desk.workers)
         self.timer = QTimer(self)
         self.timer.setTimerType(Qt.TimerType.PreciseTimer)
@@ -52,7 +56,7 @@ class Feed(QObject):
     def forget(self) -> None:
         """What was seen so far says nothing of what is there now."""
         self._checks.forget()
-        self.position, self.steady = None, False
+        self.position, self.steady, self._gone = None, False, False
         self.checked.emit()
 
     def _steer(self) -> None:
@@ -84,18 +88,29 @@ class Feed(QObject):
         if not self._checks.busy and time.monotonic() - self._checked_s >= _CHECK_EVERY_S:
             self._checked_s = time.monotonic()
             work = partial(check_position, self._desk.station, frame, self._expected_hand)
-            self._checks.run(work, self._note)
+            self._checks.run(work, partial(self._note, frame))
 
-    def _note(self, position: Position) -> None:
+    def _note(self, frame: Frame, position: Position) -> None:
         before, self.position = self.position, position
         self.steady = before is not None and _ready_and_still(before, position)
         config = self._desk.readiness.config
-        if position.hand_in_view and config:
+        was_gone, self._gone = self._gone, not position.hand_in_view or self._palm_has_left(frame)
+        if self.steady and not self.lift_needed and (place := position.check.placement):
+            self._last_palm = frame.wavelength_nm, place, cut_nearest(frame.counts, place).mean()
+        if not self._gone and config:
             left_s = config.lamp.limit_s - self.sweep_s - _SPARE_S
             self.lift_needed |= 0 < left_s < self._desk.station.hand_timer.elapsed_s
-        elif before and not before.hand_in_view and not self._desk.lamps_off:  # The dark hides a hand too.
+        elif was_gone and not self._desk.lamps_off:  # The dark hides a hand too.
             self.lift_needed = False
+            self._desk.station.hand_timer.lift()
         self.checked.emit()
+
+    def _palm_has_left(self, frame: Frame) -> bool:
+        """Pegs and pads can pass for part of a hand, so the place where the palm lay is watched too."""
+        if not (self.lift_needed and self._last_palm):
+            return False
+        wavelength_nm, place, counts = self._last_palm
+        return frame.wavelength_nm == wavelength_nm and cut_nearest(frame.counts, place).mean() < counts / 2
 
 
 def _ready_and_still(before: Position, now: Position) -> bool:

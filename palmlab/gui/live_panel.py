@@ -71,7 +71,9 @@ class LivePanel(QWidget):
             self.outline,
             self.saturation,
             column(
-                self.histogram, row(Text("0", "muted"), Text("full scale", "muted", wrap=False)), spacing=2
+                self.histogram,
+                row((Text("0", "muted"), 1), Text("full scale", "muted", wrap=False)),
+                spacing=2,
             ),
             form([("Focus", self.focus), ("Saturated", self.saturated)]),
             None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
@@ -35,8 +36,9 @@ class Plot(QWidget):
 
     def display(self, x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: str, up: str) -> None:
         dots = {"symbol": "o" if len(x) < 20 else None, "symbolSize": 6, "symbolBrush": PLOT_LINE}
-        self.curve.setData(list(x), list(y), symbolPen=None, **dots)
-        self.view.setYRange(min(0, *y, 0), max(1e-9, *y, 0) * 1.05)
+        values = np.asarray(y, np.float64)  # pyqtgraph's limits overflow single precision.
+        self.curve.setData(np.asarray(x, np.float64), values, symbolPen=None, **dots)
+        self.view.setYRange(values.min(initial=0), values.max(initial=1e-9) * 1.05)
         for side, label in (("bottom", across), ("left", up)):
             if self.view.getAxis(side).labelText != label:
                 self.view.setLabel(side, label)

@@ -18,7 +18,7 @@ from palmlab.gui.workers import Latest
 from palmlab.workflows.browsing import stretched
 from palmlab.workflows.study import Study
 
-_COLUMNS = {"Volunteer": 86, "Hand": 48, "Visit": 40, "No.": 34, "Status": 0}
+_COLUMNS = {"Volunteer": 88, "Hand": 54, "Visit": 44, "No.": 40, "Status": 0}
 _MARKS = {"pass": "✓ ", "retake": "✕ ", "incomplete": "✕ "}
 
 
@@ -44,7 +44,7 @@ class ReviewPage(Page):
             "relabel": Button("Correct label…", lambda: self.record and actions.relabel(self.record)),
             "overrule": Button("Overrule…", lambda: self.record and actions.overrule(self.record)),
         }
-        self._list = panel(column(self.table.search, (self.table, 1), self.other), 330)
+        self._list = panel(column(self.table.search, (self.table, 1), self.other), 350)
         top = row((self.heading, 1), *self.buttons.values(), spacing=6)
         shown = column(column(top, self.verdict, spacing=0), self.outcome, (self.browser, 1))
         self.setLayout(row(self._list, (shown, 1), spacing=14))

@@ -141,9 +141,10 @@ class SetupPage(SteppedPage):
             ratios = calibration.signal_to_noise
             self.plot.display(bands_nm, ratios, "Wavelength (nm)", "Signal-to-noise ratio")
             weak = [nm for nm, ratio in zip(bands_nm, ratios, strict=True) if ratio < GOOD_SIGNAL_TO_NOISE]
+            verdict = f"Weak, below the dashed line: {describe_bands(weak)}." if weak else "No band is weak."
             self.plot_text.setText(
                 f"{'SIMULATED. ' * calibration.simulated}One pixel of the white target, at "
-                f"{describe_bands(bands_nm)}. Weak, below the dashed line: {describe_bands(weak)}."
+                f"{describe_bands(bands_nm)}. {verdict}"
             )
 
     def _begin(self) -> None:

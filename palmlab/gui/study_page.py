@@ -18,7 +18,7 @@ from palmlab.workflows.settings import change_settings
 from palmlab.workflows.study import Study
 
 _LISTINGS: dict[Listing, str] = {"roster": "Roster…", "log": "Capture log…", "audit": "Audit trail…"}
-_AUDIT = {"Time (UTC)": 130, "Action": 100, "Volunteer": 90, "Detail": 0}
+_AUDIT = {"Time (UTC)": 140, "Action": 110, "Volunteer": 90, "Detail": 0}
 
 
 class StudyPage(Page):

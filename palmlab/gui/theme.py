@@ -31,6 +31,7 @@ _LIGHT_AND_DARK = {
 }
 _SHEET = Template("""
 QWidget { font-size: 13px; }
+QPushButton, QTableView { outline: 0; }
 QLabel[role=title] { font-size: 26px; font-weight: 600; }
 QLabel[role=prompt] { font-size: 18px; }
 QLabel[role=heading] { font-size: 15px; font-weight: 600; }
@@ -48,9 +49,10 @@ QFrame[role=notice][tone=warn] { background: $warn_ground; }
 QFrame[role=notice][tone=bad] { background: $bad_ground; }
 QFrame[role=sidebar] { background: $card; border-right: 1px solid $line; }
 QFrame[role=status] { background: $card; border-top: 1px solid $line; }
-QPushButton { background: $control; border: 1px solid $line; border-radius: 6px; padding: 6px 12px; outline: 0; }
+QPushButton { background: $control; border: 1px solid $line; border-radius: 6px; padding: 6px 12px; }
 QPushButton:hover { border-color: $muted; }
-QPushButton:checked, QPushButton:pressed { background: $info_ground; font-weight: 600; }
+QPushButton:pressed { background: $info_ground; }
+QPushButton:checked { background: $info_ground; border-bottom: 3px solid $accent; padding-bottom: 4px; }
 QPushButton:focus { border: 2px solid $accent; padding: 5px 11px; }
 QPushButton[role=primary] {
     background: $accent; color: $on_accent; border: 2px solid $accent; font-size: 15px; font-weight: 600;
@@ -59,11 +61,12 @@ QPushButton[role=primary] {
 QPushButton[role=primary]:focus { border-color: $text; }
 QPushButton[role=primary][tone=bad] { background: $bad; border-color: $bad; }
 QPushButton[role=page] {
-    background: transparent; border: 2px solid transparent; text-align: left; font-size: 14px; padding: 8px 10px;
+    background: transparent; border: 2px solid transparent; text-align: left; font-size: 14px;
+    padding: 8px 10px;
 }
 QPushButton[role=small] { padding: 2px 10px; }
 QPushButton[role=page]:hover { background: $ground; }
-QPushButton[role=page]:checked { background: $info_ground; color: $accent; }
+QPushButton[role=page]:checked { background: $info_ground; color: $accent; font-weight: 600; }
 QPushButton[role=page]:focus { border-color: $accent; }
 QPushButton:disabled, QPushButton[role=page]:disabled { color: $faint; }
 QPushButton[role=primary]:disabled { background: $control; border-color: $line; color: $muted; }
@@ -73,11 +76,13 @@ QComboBox, QSpinBox { min-height: 24px; }
 QCheckBox::indicator:unchecked {
     width: 12px; height: 12px; border: 1px solid $muted; border-radius: 2px; background: $field;
 }
-QTableView { background: $card; border: 1px solid $line; border-radius: 6px; outline: 0; }
+QTableView { background: $card; border: 1px solid $line; border-radius: 6px; }
 QTableView:focus { border-color: $accent; }
+QTableView::item { padding-left: 6px; }
 QHeaderView { background: transparent; }
 QHeaderView::section {
-    background: transparent; color: $muted; border: 0; border-bottom: 1px solid $line; padding: 6px 3px;
+    background: transparent; color: $muted; border: 0; border-bottom: 1px solid $line;
+    padding: 6px 2px 6px 9px;
 }
 QProgressBar { background: $line; border: 0; border-radius: 4px; max-height: 8px; min-height: 8px; }
 QProgressBar::chunk { background: $accent; border-radius: 4px; }

@@ -56,16 +56,18 @@ class Window(QWidget):
                 dialog.reject()
 
             def closed(_: None) -> None:
-                workspace.deleteLater()
                 self.start.notice.hide()
                 self._offer_studies()
 
             self.notice.hide()
             self._change("Putting the lamps out, and storing every capture…", workspace.desk.close, closed)
+            workspace.deleteLater()
 
     def release(self) -> None:
         """Block until no study is held."""
         self._workers.wait()
+        self._quitting = False
+        QGuiApplication.processEvents()  # A study that has just been opened arrives.
         if workspace := self.workspace:
             self.workspace = None
             workspace.stop()

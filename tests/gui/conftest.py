@@ -1,0 +1,59 @@
+import shutil
+from functools import partial
+
+import pytest
+from PySide6.QtCore import Qt
+
+from palmlab.core.monitor import Monitor
+from palmlab.gui import desk
+from palmlab.gui.application import responsive
+from palmlab.workflows.calibrating import calibrate_dark, calibrate_white
+from palmlab.workflows.capturing import capture
+from palmlab.workflows.rigs import create_study
+from palmlab.workflows.settings import change_settings
+from palmlab.workflows.station import Station
+from palmlab.workflows.study import Study
+from palmlab.workflows.volunteers import enrol
+from tests.gui.operating import Operator, new_window
+from tests.gui.rigs import write_rig
+
+
+@pytest.fixture
+def operator(qtbot, qapp, tmp_path, monkeypatch):
+    """qtbot fails a test on an exception in a slot."""
+    qapp.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
+    monkeypatch.setattr(desk, "Station", partial(Station, seed=1))
+    with responsive():
+        operator = Operator(new_window(tmp_path / "window.ini"))
+        yield operator
+        assert "fault of its own" not in operator.screen()
+        operator.quit()
+        operator.window.deleteLater()
+
+
+@pytest.fixture(scope="session")
+def first_study(tmp_path_factory):
+    """Calibrated, with one cube of each of ANN's and BOB's hands."""
+    folder = tmp_path_factory.mktemp("window")
+    study = create_study(folder / "study", write_rig(folder / "rig.toml"))
+    change_settings(study, samples_per_hand=2, consent_version="v1")
+    with Station(study, real_time=False, seed=0) as station:
+        calibrate_white(station, Monitor())
+        calibrate_dark(station, Monitor())
+        for subject in ("ANN", "BOB"):
+            enrol(study, subject, "v1")
+            for hand in ("left", "right"):
+                station.show_hand(subject, hand, 1)
+                assert capture(station, subject, hand, 1, Monitor()).record().usable
+    return study.folder
+
+
+@pytest.fixture
+def study(first_study, tmp_path):
+    return Study.open(shutil.copytree(first_study, tmp_path / "study"))
+
+
+@pytest.fixture
+def rigless(study):
+    study.rig_file.unlink()
+    return study

@@ -1,0 +1,177 @@
+"""An operator, who has only the keys and the mouse."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, QSettings, Qt, QTimer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QDialog, QLabel, QLineEdit, QPushButton
+
+from palmlab.gui.window import Window
+
+PATIENCE_S = 120  # The first run compiles the matcher.
+
+
+def pause(seconds):
+    """Unlike QTest's wait, this lets other threads run Python meanwhile."""
+    loop = QEventLoop()
+    QTimer.singleShot(round(seconds * 1000), loop.quit)
+    loop.exec()
+
+
+def new_window(preferences):
+    return Window(QSettings(str(preferences), QSettings.Format.IniFormat))
+
+
+@contextmanager
+def sweeping_elsewhere(folder, subject):
+    """Yields another palmlab in the middle of a sweep, and the frames that it has shown as taken."""
+    command = [sys.executable, "-m", "tests.gui.sweeping_window", str(folder), subject]
+    environment = os.environ | {"XDG_CONFIG_HOME": str(folder.parent)}
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2], env=environment
+    ) as other:
+        try:
+            yield other, int(other.stdout.readline())
+        finally:
+            other.kill()
+
+
+class Operator:
+    def __init__(self, window):
+        self.window = window
+        self.window.resize(1366, 700)
+        self.window.show()
+        self.focus(self.window)
+
+    @property
+    def space(self):
+        return self.window.workspace
+
+    def open(self, folder):
+        self.window.open_study(folder)
+        self.until(lambda: self.space)
+        return self.space
+
+    def quit(self):
+        self.window.close()
+        self.until(lambda: not self.window.isVisible())
+
+    def focus(self, window):
+        window.activateWindow()
+        self.until(window.isActiveWindow)
+
+    def until(self, condition):
+        deadline_s = time.monotonic() + PATIENCE_S
+        while not (found := condition()):
+            assert time.monotonic() < deadline_s, f"Gave up waiting. The screen says:\n{self.screen()}"
+            pause(0.01)
+        return found
+
+    def screen(self):
+        parts = [*self.window.findChildren(QLabel), *self.window.findChildren(QPushButton)]
+        return "\n".join(part.text() for part in parts if part.isVisible() and part.text())
+
+    def reads(self, text):
+        self.until(lambda: text in self.screen())
+
+    def idle(self):
+        self.until(lambda: not self.space.desk.job and not self.space.capture.unsaved)
+
+    def key(self, name):
+        combination = QKeySequence(name)[0]
+        target = QApplication.focusWidget() or self.window
+        QTest.keyClick(target, combination.key(), combination.keyboardModifiers())
+
+    def type(self, text, field=None):
+        field = field or QApplication.focusWidget()
+        field.setFocus()
+        field.selectAll()
+        QTest.keyClick(field, Qt.Key.Key_Backspace)
+        QTest.keyClicks(field, str(text))
+
+    def click(self, widget):
+        """A widget, or the text of a button."""
+        if isinstance(widget, str):
+            text = widget
+            widget = self.until(lambda: self._button(text))
+        self.until(lambda: widget.isVisible() and widget.isEnabled())
+        inside = widget.rect().center()
+        inside.setX(8)  # Where a tick box has its box.
+        QTest.mouseClick(widget, Qt.MouseButton.LeftButton, pos=inside)
+
+    def choose(self, choice, text):
+        self.until(lambda: choice.findText(text) >= 0)
+        key = Qt.Key.Key_Down if choice.findText(text) > choice.currentIndex() else Qt.Key.Key_Up
+        for _ in range(abs(choice.findText(text) - choice.currentIndex())):
+            QTest.keyClick(choice, key)
+        assert choice.currentText() == text
+
+    def dialog(self):
+        dialog = self.until(self._dialog)
+        self.focus(dialog)
+        return dialog
+
+    def answer(self, **typed):
+        """Fill in the question's fields by name, and press Enter."""
+        dialog = self.dialog()
+        fields = {f.accessibleName().lower().replace(" ", "_"): f for f in dialog.findChildren(QLineEdit)}
+        for name, text in typed.items():
+            self.type(text, fields[name])
+        self.key("Return")
+        self.focus(self._dialog() or self.window)
+
+    def name_file(self, path):
+        self.type(path, self.dialog().findChild(QLineEdit, "fileNameEdit"))
+        if popup := QApplication.activePopupWidget():
+            popup.hide()
+        self.key("Return")
+        self.focus(self._dialog() or self.window)
+
+    def enrol(self, subject=None):
+        self.key("Ctrl+2")
+        form = self.space.check_in.form
+        self.until(form.subject.text)
+        if subject:
+            self.type(subject, form.subject)
+        self.type("v1", form.version)
+        self.click(form.signed)
+        self.click("Enrol and start visit")
+        self.until(lambda: self.space.page is self.space.capture)
+
+    def check_in(self, subject):
+        self.key("Ctrl+2")
+        self.type(subject)
+        self.until(lambda: self.space.check_in.table.chosen)
+        self.key("Return")
+        self.until(lambda: self.space.page is self.space.capture)
+
+    def sweep(self, key="Space"):
+        """Press the pedal, and return the headline and the detail of what came of it."""
+        page = self.space.page
+        if key != "Space":
+            self.until(page.anyway.isEnabled)
+        self.key(key)
+        self.until(lambda: page.working)
+        return self.outcome()
+
+    def outcome(self):
+        page = self.space.page
+        self.until(lambda: not page.working and not page.waiting())
+        return page.outcome.headline.text(), page.outcome.detail.text()
+
+    def until_mid_sweep(self):
+        desk = self.space.desk
+        self.until(lambda: desk.job and desk.job.progress[0].endswith(" nm") and desk.job.progress[1] >= 2)
+
+    def _dialog(self):
+        return next((d for d in reversed(self.window.findChildren(QDialog)) if d.isVisible()), None)
+
+    def _button(self, text):
+        buttons = (self._dialog() or self.window).findChildren(QPushButton)
+        return next((b for b in buttons if b.isVisible() and b.text().startswith(text)), None)

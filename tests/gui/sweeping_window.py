@@ -1,0 +1,26 @@
+"""The real program, in which a sweep is started by keys. It says when it is under way, to be ended then."""
+
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+
+from palmlab.gui import application
+from tests.gui.operating import Operator
+
+
+def operate(subject):
+    (window,) = [w for w in QApplication.topLevelWidgets() if isinstance(w, application.Window)]
+    operator = Operator(window)
+    operator.until(lambda: operator.space)
+    operator.check_in(subject)
+    operator.key("Space")
+    operator.until_mid_sweep()
+    print(operator.space.desk.job.progress[1], flush=True)
+
+
+if __name__ == "__main__":
+    qt = QApplication([])
+    QTimer.singleShot(0, lambda: operate(sys.argv[2]))
+    application.run(Path(sys.argv[1]))

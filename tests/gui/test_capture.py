@@ -1,0 +1,106 @@
+"""The pedal, the lift between samples, the lamps, and every way of stopping."""
+
+import signal
+import sys
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from palmlab.gui.widgets import Tick
+from palmlab.workflows.holding import holding
+from tests.gui.operating import pause, sweeping_elsewhere
+from tests.gui.rigs import write_rig
+
+
+def test_the_pedal_and_the_lift(operator, study):
+    space = operator.open(study.folder)
+    operator.check_in("ann")
+    operator.reads("Left, 2 of 2")
+    operator.choose(space.capture.hand, "Left only")
+    operator.choose(space.live.zoom, "2×")
+    operator.choose(space.live.band, "700 nm")
+    operator.choose(space.live.simulator.mishap, "Is never lifted")
+    operator.reads("The hand is ready")
+    zoomed = space.live.picture.box.viewRange()
+
+    # A held pedal is not a press, and the tick box with the focus does not take the key.
+    tick = space.live.findChild(Tick)
+    tick.setFocus()
+    for pressed in (True, False, True, False):
+        QTest.simulateEvent(tick, pressed, Qt.Key.Key_Space, Qt.KeyboardModifier.NoModifier, " ", True, -1)
+    assert space.desk.job is None
+    assert not space.capture.armed
+    operator.key("Space")
+    operator.until_mid_sweep()
+    operator.key("Space")
+    operator.key("Ctrl+4")
+    assert space.page is space.capture
+    assert operator.outcome()[0] == "✓ Pass"
+    assert tick.isChecked()
+    assert space.live.picture.box.viewRange() == zoomed
+
+    operator.key("Space")
+    operator.reads("Lift the hand")
+    operator.until(lambda: space.feed.steady)
+    pause(0.3)
+    assert space.desk.job is None
+    assert space.live.picture.caption.text() == "700 nm"
+    operator.key("Shift+Space")
+    operator.until_mid_sweep()
+    operator.key("Esc")
+    assert operator.outcome()[0] == "! Aborted"
+
+    operator.choose(space.live.simulator.mishap, "Nothing wrong")
+    operator.key("Space")
+    operator.until_mid_sweep()
+    operator.quit()
+    assert [r.status for r in study.registry.cubes("ANN")[2:]] == ["pass", "incomplete", "incomplete"]
+    assert not study.spools()
+    with holding(study):
+        pass
+
+
+def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
+    rig = write_rig(tmp_path / "lamps.toml", '[lamp]\ndriver = "scpi"\nport = "simulated"\nlimit_s = 3\n')
+    space = operator.open(study.folder)
+    operator.click("Change rig…")
+    choice = operator.dialog().focusWidget()
+    operator.choose(choice, "From a rig file")
+    operator.answer(rig_file=rig)
+    operator.reads("the rig's settings have changed")
+    operator.click("Test the rig")
+    operator.reads("Every check passed")
+    for prompt in ("Put the white target", "Cover the lens", "Ready for volunteers"):
+        operator.key("Space")
+        operator.reads(prompt)
+        operator.idle()
+
+    operator.check_in("BOB")
+    operator.choose(space.live.simulator.mishap, "Is never lifted")
+    operator.reads("The lamps are off")
+    operator.key("Space")
+    operator.reads("Lamps are on")
+    light = space.desk.station.rig.light_path
+    assert light.lamp_on
+    operator.key("Ctrl+7")  # The limit holds on every page.
+    operator.reads("Lamps are off")
+    operator.until(lambda: not light.lamp_on)
+
+    operator.key("Ctrl+3")
+    operator.choose(space.live.simulator.mishap, "Nothing wrong")
+    operator.until(lambda: not space.live.simulator.moving)
+    operator.click("○ Lamps are off")
+    operator.reads("Lamps are on")
+    operator.quit()
+    assert not light.lamp_on
+    assert len(study.registry.cubes("BOB")) == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM that a process can handle")
+def test_sigterm_in_a_sweep_stores_the_frames(study):
+    with sweeping_elsewhere(study.folder, "BOB") as (other, frames):
+        other.send_signal(signal.SIGTERM)
+        assert other.wait(60) == 0
+    assert not study.spools()
+    assert len(study.registry.cubes("BOB")[2].wavelengths_nm) >= frames

@@ -1,0 +1,100 @@
+"""Opening a study, checking in, and the records."""
+
+import csv
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel
+
+from palmlab.gui.widgets import Tick
+from palmlab.workflows.holding import holding
+from palmlab.workflows.study import Study
+from palmlab.workflows.volunteers import enrol
+
+
+def test_a_study_that_cannot_be_opened_says_why(operator, rigless, tmp_path):
+    operator.click("Open another folder…")
+    operator.name_file(tmp_path)
+    operator.reads("There is no study in")
+    with holding(Study.open(rigless.folder)):
+        operator.window.open_study(rigless.folder)
+        operator.reads("is in use by palmlab (process")
+    operator.type(rigless.folder, operator.window.start.folder)
+    operator.key("Return")
+    operator.reads("is a study already")
+    assert operator.space is None
+
+
+def test_a_broken_rig_file_leaves_the_study_open_for_review(operator, study):
+    study.rig_file.write_text("[filtre]\n", "utf-8")
+    space = operator.open(study.folder)
+    operator.reads("The rig needs attention")
+    operator.key("Space")
+    operator.reads("checks failed")
+    operator.key("Ctrl+4")
+    operator.until(lambda: space.review.browser.view)
+
+
+def test_checking_in(operator, rigless, tmp_path):
+    for subject in ("V1", "V10"):
+        enrol(rigless, subject, "v1")
+    space = operator.open(rigless.folder)
+    page, form = space.check_in, space.check_in.form
+    operator.key("Ctrl+7")
+    operator.type("<i>age</i>, skin & tone", space.study.fields)
+    operator.click("Save settings")
+    operator.reads("Settings saved")
+
+    operator.key("Ctrl+2")
+    operator.reads("4 enrolled")
+    operator.type("v")
+    assert page.table.chosen is None
+    operator.type("v1")
+    assert (len(page.table.items), page.table.chosen.volunteer.subject) == (2, "V1")
+    operator.click("Record new consent…")
+    operator.click(operator.dialog().findChild(Tick))
+    operator.type("v2", operator.dialog().findChild(type(form.subject)))
+    operator.answer()
+    operator.idle()
+    assert rigless.registry.volunteer("V1").consent_version == "v2"
+
+    operator.type("CY", form.subject)
+    operator.click("Enrol and start visit")
+    operator.reads("No consent, no capture")
+    operator.key("Space")  # The tick box has the focus now, and on this page it has the key too.
+    for subject, refusal in [("a nn", "ANN is enrolled already"), ("../x", "cannot be a volunteer's ID")]:
+        operator.type(subject, form.subject)
+        operator.key("Return")
+        operator.reads(refusal)
+    assert len(rigless.registry.volunteers()) == 4
+    operator.type("=1+1", form.fields["<i>age</i>"])
+    operator.type("CY", form.subject)
+    operator.key("Return")
+    operator.reads("This study has no working rig")
+    assert rigless.registry.volunteer("cy").fields == {"<i>age</i>": "=1+1"}
+    for label in operator.window.findChildren(QLabel):
+        assert not label.text() or label.textFormat() == Qt.TextFormat.PlainText
+
+    operator.key("Ctrl+7")
+    operator.click("Roster…")
+    operator.name_file(tmp_path / "people")
+    operator.reads("Exported")
+    with (tmp_path / "people.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [row["subject"] for row in csv.DictReader(file)] == ["ANN", "BOB", "V1", "V10", "CY"]
+    operator.click("Check every cube")
+    operator.reads("Every cube is intact")
+
+
+@pytest.mark.parametrize("toggles", [0, 1])
+def test_every_page_fits_a_small_laptop_in_both_themes(operator, rigless, toggles):
+    space = operator.open(rigless.folder)
+    ground = operator.window.palette().window().color()
+    for _ in range(toggles):
+        operator.click("Light or dark")
+        assert operator.window.palette().window().color() != ground
+    for number, title in enumerate(space.pages, 1):
+        operator.key(f"Ctrl+{number}")
+        assert space.page.title == title
+        least = operator.window.minimumSizeHint()
+        assert least.width() <= 1366
+        assert least.height() <= 670  # What a title bar, a task bar and the simulated mark leave of 768.
