@@ -8,6 +8,7 @@ from palmlab.core.errors import InputError
 from palmlab.core.labels import Hand
 from palmlab.core.records import CubeRecord
 from palmlab.recognition.liveness import Liveness
+from palmlab.recognition.thresholds import check_rate
 from palmlab.workflows.study import Study
 
 IDENTIFY_FALSE_MATCH_RATE = 1e-3  # For each search.
@@ -82,10 +83,7 @@ class Answer:
 def checked_rate(false_match_rate: float | None, claim: Claim | None) -> float:
     if false_match_rate is None:
         return VERIFY_FALSE_MATCH_RATE if claim else IDENTIFY_FALSE_MATCH_RATE
-    if not 0 < false_match_rate < 1:
-        raise InputError(
-            f"A false-match rate lies between 0 and 1, as in 1e-4; {false_match_rate:g} does not."
-        )
+    check_rate(false_match_rate)
     return false_match_rate
 
 

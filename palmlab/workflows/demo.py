@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from palmlab.core.bands import describe_bands
@@ -17,7 +18,7 @@ from palmlab.workflows.station import Station
 from palmlab.workflows.volunteers import enrol
 from palmlab_simulators.hand.scene import Material
 
-_VOLUNTEERS = ("DEMO-1", "DEMO-2", "DEMO-3")
+_VISITS = {"DEMO-1": (1, 2), "DEMO-2": (1, 2), "DEMO-3": (1,)}  # One is left for the window.
 _SAMPLES = 2
 _CONSENT = "demo"
 _RIG = """\
@@ -57,26 +58,24 @@ def run_demo(folder: Path | None, monitor: Monitor, tell: Callable[[str], None])
         calibrate_white(station, monitor)
         calibration, _ = calibrate_dark(station, monitor)
         tell(f"Calibrated the simulated rig for {describe_bands(calibration.wavelengths_nm)}.")
-        for subject in _VOLUNTEERS:
+        for subject, sessions in _VISITS.items():
             enrol(study, subject, _CONSENT)
             captures = []
-            for hand in HANDS:
-                for _ in range(_SAMPLES):
-                    station.show_hand(subject, hand, 1)
-                    captures.append(capture(station, subject, hand, 1, monitor))
-            tell(f"Enrolled and captured {subject}: {', '.join(c.record().verdict for c in captures)}.")
+            for session, hand, _ in product(sessions, HANDS, range(_SAMPLES)):
+                station.show_hand(subject, hand, session)
+                captures.append(capture(station, subject, hand, session, monitor))
+            passed = sum(taken.record().usable for taken in captures)
+            tell(f"Enrolled {subject}, and took {len(captures)} cubes, of which {passed} passed.")
 
         skin: Material = "skin"
-        trials = [
-            (subject, hand, skin, ("match", subject, hand)) for subject in _VOLUNTEERS for hand in HANDS
-        ]
+        trials = [(subject, hand, skin, ("match", subject, hand)) for subject in _VISITS for hand in HANDS]
         correct = 0
         for subject, hand, material, expected in [
             *trials,
             ("stranger", HANDS[0], skin, ("unknown", None, None)),
-            (_VOLUNTEERS[0], HANDS[0], "print", ("spoof", None, None)),
+            ("DEMO-1", HANDS[0], "print", ("spoof", None, None)),
         ]:
-            station.show_hand(subject, hand, 2, material=material)
+            station.show_hand(subject, hand, material=material)
             answer = recognise_live(station, monitor)
             correct += (answer.decision, answer.subject, answer.hand) == expected
             tell(f"Shown {subject}, {hand} hand ({material}). {answer.headline}.")

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from palmlab.core.arrays import Array, Integers
+from palmlab.core.arrays import Array, Integers, Mask
 from palmlab.core.bands import find_band
 from palmlab.core.monitor import Monitor
 from palmlab.recognition import orientation_code
@@ -28,7 +29,11 @@ class BandGallery:
     palm: Integers
     templates: list[Array]
 
-    def gallery(self, chosen: Array | slice = slice(None)) -> Gallery:
+    @cached_property
+    def whole(self) -> Gallery:
+        return Gallery(self.templates, self.palm)
+
+    def part(self, chosen: Mask) -> Gallery:
         return Gallery([band[chosen] for band in self.templates], self.palm[chosen])
 
 

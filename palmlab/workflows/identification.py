@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -39,16 +40,19 @@ def recognise_file(
     with open_cube(path) as cube:
         cube.info = replace(cube.info, cropped=cropped or cube.info.cropped)
         give_wavelengths(study, cube, path, wavelength_nm)
-        return recognise(study, cube, claim, false_match_rate, monitor)
+        return recognise(
+            study, cube, claim, false_match_rate, partial(load_galleries, study, monitor=monitor or Monitor())
+        )
 
 
 def recognise(
     study: Study,
     cube: Cube,
-    claim: Claim | None = None,
-    false_match_rate: float | None = None,
-    monitor: Monitor | None = None,
+    claim: Claim | None,
+    false_match_rate: float | None,
+    load: Callable[[tuple[float, ...]], list[BandGallery]],
 ) -> Answer:
+    """`load` gives the galleries for the probe's bands."""
     rate = checked_rate(false_match_rate, claim)
     simulated = cube.info.simulated
     if not cube.info.complete or cube.info.uncalibrated:
@@ -56,7 +60,7 @@ def recognise(
         return Answer("unusable", f"The cube is {fault}, and is never used for recognition.", simulated)
     probe_bands_nm = band_keys(cube.wavelengths_nm)
     claimed = claimed_cubes(study, claim) if claim else None
-    galleries = load_galleries(study, probe_bands_nm, monitor or Monitor())
+    galleries = load(probe_bands_nm)
     _require_shared_bands(claimed or usable_cubes(study), probe_bands_nm)
     try:
         rois = extract(cube).rois
@@ -100,10 +104,10 @@ def compare(
         indices = np.arange(len(gallery.palm)) if chosen is None else np.flatnonzero(chosen)
         decision: Decision
         if verify:  # The other palms stay in: they show how close an impostor comes.
-            decision = gallery.gallery().verify(probe, int(gallery.palm[indices[0]]), rate)
+            decision = gallery.whole.verify(probe, int(gallery.palm[indices[0]]), rate)
             indices = np.arange(len(gallery.palm))
         else:
-            decision = gallery.gallery(slice(None) if chosen is None else chosen).identify(probe, rate)
+            decision = (gallery.whole if chosen is None else gallery.part(chosen)).identify(probe, rate)
         found = [int(indices[candidate.index]) for candidate in decision.candidates]
         shown = gallery.rois.cubes(found, gallery.bands_nm[:1])[:, 0]
         candidates = tuple(
@@ -111,7 +115,7 @@ def compare(
             for index, candidate, roi in zip(found, decision.candidates, shown, strict=True)
         )
         simulated = any(candidate.cube.simulated for candidate in candidates)
-        outcome = "match" if decision.matched else rejected
+        outcome = "match" if decision.matched else rejected if candidates else "unusable"
         answers.append(
             Answer(outcome, decision.basis, simulated, NOT_CHECKED, candidates, gallery.bands_nm, probe[0])
         )

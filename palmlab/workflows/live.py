@@ -1,8 +1,10 @@
 """Identifying the palm at the rig, from as few bands as will do. Nothing of it is stored."""
 
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from palmlab.core.bands import describe_bands, find_band
+from palmlab.core.bands import band_keys, describe_bands, find_band
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
@@ -14,6 +16,9 @@ from palmlab.workflows.capturing import cube_of, describe, hand_sweeper, show_fr
 from palmlab.workflows.enrolled import bands_in, matching_bands, usable_cubes
 from palmlab.workflows.station import Station
 from palmlab.workflows.study import Study
+
+if TYPE_CHECKING:
+    from palmlab.workflows.galleries import BandGallery
 
 
 def prepare_live(
@@ -46,10 +51,9 @@ def recognise_live(
 ) -> Answer:
     """Identify, or with a claim verify."""
     plan = prepare_live(station, monitor, claim, false_match_rate)
-    bands_nm = tuple(step.wavelength_nm for step in plan)
-    station.keeper.submit(
-        station.analyst.run, partial(_load_galleries, station.study, bands_nm)
-    )  # Meanwhile.
+    bands_nm = band_keys(step.wavelength_nm for step in plan)
+    # The galleries load during the sweep.
+    station.keeper.submit(station.analyst.run, partial(_load_galleries, station.study, bands_nm))
     cube = station.run(partial(_sweep, station, plan, monitor))
     return station.analyst.run(partial(_recognise, station.study, cube, claim, false_match_rate))
 
@@ -65,14 +69,20 @@ def _sweep(station: Station, plan: Plan, monitor: Monitor, rig: Rig) -> Cube:
     return cube_of(frames, *describe(rig, plan, station.calibration, None))
 
 
-# These two run in the analyst, and import there what loads Numba.
-def _load_galleries(study: Study, bands_nm: tuple[float, ...]) -> None:
+# The rest runs in the analyst, and imports there what loads Numba.
+@lru_cache(maxsize=1)
+def _kept_galleries(folder: Path, _revision: int, bands_nm: tuple[float, ...]) -> list["BandGallery"]:
     from palmlab.workflows.galleries import load_galleries
 
-    load_galleries(study, bands_nm, Monitor())
+    return load_galleries(Study(folder), bands_nm, Monitor())
+
+
+def _load_galleries(study: Study, bands_nm: tuple[float, ...]) -> None:
+    _kept_galleries(study.folder, study.registry.revision(), bands_nm)
 
 
 def _recognise(study: Study, cube: Cube, claim: Claim | None, false_match_rate: float | None) -> Answer:
     from palmlab.workflows.identification import recognise
 
-    return recognise(study, cube, claim, false_match_rate)
+    load = partial(_kept_galleries, study.folder, study.registry.revision())
+    return recognise(study, cube, claim, false_match_rate, load)

@@ -17,7 +17,8 @@ from tests.support import SMALL_RIG, ok, palmlab, refused, start
 def test_the_demo_answers_every_trial_rightly(tmp_path):
     result = ok("demo", tmp_path / "demo")
     assert (result["study"], result["correct"], result["trials"]) == (str(tmp_path / "demo"), 8, 8)
-    assert len(ok("list", tmp_path / "demo")["cubes"]) == 12
+    assert len(ok("list", tmp_path / "demo")["cubes"]) == 20
+    assert ok("evaluate", tmp_path / "demo")["rank1"] == 1
 
 
 def test_help_and_list_load_nothing_heavy(study):

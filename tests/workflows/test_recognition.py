@@ -76,6 +76,14 @@ def test_the_commands(study):
     assert "between 0 and 1" in refused("identify", study.folder, path, "--false-match-rate", 5)
 
 
+def test_a_featureless_roi_is_unusable(study, tmp_path):
+    cv2.imwrite(str(tmp_path / "flat.png"), np.full((128, 128), 90, np.uint8))
+    assert (
+        ok("identify", study.folder, tmp_path / "flat.png", "--roi", "--wavelength", 700)["decision"]
+        == "unusable"
+    )
+
+
 def test_an_empty_gallery_knows_nobody(study, empty):
     assert (
         ok("identify", empty.folder, study.cube_path(study.registry.cubes()[0].cube_id))["decision"]
