@@ -1,11 +1,13 @@
 """The paper's figure 4: how alike the bands' pictures are."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from palmlab.core.arrays import Floats, Integers
 from palmlab.core.monitor import Monitor
+from palmlab.recognition.bands.result import CORRELATED_CUBES
 from palmlab.recognition.bands.workers import ROI_BYTES, in_threads
 
 _ROIS_AT_ONCE = 2048
@@ -15,7 +17,7 @@ _BLANK_CONTRAST = 1e-4  # What rounding leaves of a blank ROI when its mean is t
 def correlation_map(
     cube_rois: Callable[[Integers], Floats], cubes: int, bands: int, monitor: Monitor
 ) -> Floats:
-    """Pearson's correlation between two bands' ROI pixels, averaged over all cubes.
+    """Pearson's correlation between two bands' ROI pixels, averaged over evenly spread cubes.
 
     A blank ROI has no correlation and is left out; two bands that are never both seen get 0.
     """
@@ -34,15 +36,14 @@ def correlation_map(
         return products
 
     total, seen = np.zeros((bands, bands)), np.zeros((bands, bands))
-    parts = np.array_split(np.arange(cubes), min(-(-cubes * bands // _ROIS_AT_ONCE), cubes))
-    for indices, products in zip(
-        parts, in_threads(correlate, parts, 2 * _ROIS_AT_ONCE * ROI_BYTES), strict=True
-    ):
+    chosen = np.linspace(0, cubes - 1, min(cubes, CORRELATED_CUBES)).round().astype(np.intp)
+    parts = np.array_split(chosen, min(math.ceil(len(chosen) * bands / _ROIS_AT_ONCE), len(chosen)))
+    for done, products in enumerate(in_threads(correlate, parts, 2 * _ROIS_AT_ONCE * ROI_BYTES), 1):
         lengths = np.sqrt(np.diagonal(products, axis1=1, axis2=2))
         scales = lengths[:, :, None] * lengths[:, None, :]
         total += np.divide(products, scales, out=np.zeros_like(products), where=scales > 0).sum(axis=0)
         seen += (scales > 0).sum(axis=0)
-        monitor.report("Correlating bands", int(indices[-1]) + 1, cubes)
+        monitor.report("Correlating bands", done, len(parts))
     correlation: Floats = np.clip(total / np.maximum(seen, 1), -1, 1)
     np.fill_diagonal(correlation, 1)
     return correlation

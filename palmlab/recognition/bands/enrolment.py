@@ -50,18 +50,19 @@ def enrol_band(
     if not np.isfinite(np.vdot(rois, rois)):
         raise InputError("Some ROIs hold values that are not numbers. Import those cubes again.")
     fits = [matcher.fit(rois[fold.gallery]) for fold in folds]
-    models = [
-        [replace(fit, cu=cu) if cu and isinstance(fit, Pca2dModel) else fit for fit in fits] for cu in cus
-    ]
-    # A matcher with nothing to fit is its own model, and gives both folds the same templates.
-    distinct = {id(model): model for by_fold in models for model in by_fold}
-    templates = dict(zip(distinct, _encode(list(distinct.values()), rois, store, monitor), strict=True))
+    # Models are shared where they are the same: by both folds if the matcher has nothing to fit, and by
+    # values of Cu that keep the same axes.
+    models: dict[object, Model] = {}
+    keys: list[list[object]] = [[] for _ in cus]
+    for cu, by_fold in zip(cus, keys, strict=True):
+        for fit in fits:
+            model = replace(fit, cu=cu) if cu and isinstance(fit, Pca2dModel) else fit
+            by_fold.append((id(fit), model.encode(rois[:1]).shape))
+            models.setdefault(by_fold[-1], model)
+    templates = dict(zip(models, _encode(list(models.values()), rois, store, monitor), strict=True))
     return [
-        [
-            _enrol(model, templates[id(model)], fold, monitor)
-            for model, fold in zip(by_fold, folds, strict=True)
-        ]
-        for by_fold in models
+        [_enrol(models[key], templates[key], fold, monitor) for key, fold in zip(by_fold, folds, strict=True)]
+        for by_fold in keys
     ]
 
 

@@ -10,6 +10,7 @@ from palmlab.core.arrays import Floats
 
 NEAR_INFRARED_FROM_NM = 755.0  # The paper's visible range ends at 750 nm, and its infrared starts at 760.
 MAX_GROUPS = 40  # Of people. They bound the error counts' memory, whatever the size of the study.
+CORRELATED_CUBES = 1000  # More would read a large study a second time for the third decimal.
 HELD_OUT_PARTS = 5
 RESAMPLES = 200
 CONFIDENCE = 0.95
