@@ -132,7 +132,7 @@ def painting(folder):
 
 def sweeping(folder):
     with operating(calibrated_study(folder / "study", "sim").folder) as (operator, space):
-        page, station = space.capture, space.desk.station
+        station = space.desk.station
         operator.enrol()
         operator.until(station.analyst.ready.done)
         operator.reads("The hand is ready")
@@ -218,9 +218,8 @@ def opening(folder):
                 table.search.setText("pad")
                 QApplication.processEvents()
                 searched_s = time.perf_counter() - start_s
-                print(
-                    f"  {space.page.title}: {rows:,} rows in {duration(listed_s)}, searched in {duration(searched_s)}"
-                )
+                print(f"  {rows:,} {table.accessibleName()} listed in {duration(listed_s)}", end="")
+                print(f", and searched in {duration(searched_s)}")
 
 
 def memory(folder):

@@ -24,7 +24,8 @@ class _Tile(QWidget):
 
     def display(self, roi: Floats, tone: Tone, name: str, figure: str) -> None:
         pixels = stretched(roi)
-        image = QImage(pixels.data, *pixels.shape[::-1], pixels.strides[0], QImage.Format.Format_Grayscale8)
+        rows, columns = pixels.shape
+        image = QImage(pixels.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
         self.image.setPixmap(QPixmap.fromImage(image.copy()))
         self.name.tell(tone, self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _TILE_PX - 12))
         self.figure.setText(figure)

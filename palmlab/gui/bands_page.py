@@ -60,9 +60,7 @@ class BandsPage(Page):
         self.run, self.progress, self.stage = Button("", self._run, "primary"), Bar(), Text("", "muted")
         self.evaluate = Button("Measure their accuracy", self._evaluate)
         self.default = Button("Use the default bands", partial(self._adopt, ()))
-        self.adopt = Button(
-            "Adopt these bands", lambda: self.findings and self._adopt(self.findings.recommended_nm)
-        )
+        self.adopt = Button("Adopt these bands", lambda: self._adopt(self._recommended_nm))
         self.report = Button("Open the report", self._open_report)
         self.in_use, self.outcome = Text(), Notice()
         self.results = FindingsPanel(self.adopt, self.report)
@@ -83,6 +81,10 @@ class BandsPage(Page):
         )
         self.setLayout(row(panel(side, 340), (self.results, 1), spacing=14))
 
+    @property
+    def _recommended_nm(self) -> tuple[float, ...]:
+        return self.findings.recommended_nm if self.findings else ()
+
     def enter(self) -> None:
         self.run.setFocus()
 
@@ -100,7 +102,7 @@ class BandsPage(Page):
         self.in_use.setText(describe_bands(adopted_nm) if adopted_nm else "The default spread")
         self.evaluate.setEnabled(job is None)
         self.default.setEnabled(job is None and bool(adopted_nm))
-        recommended_nm = self.findings.recommended_nm if self.findings else ()
+        recommended_nm = self._recommended_nm
         self.adopt.setVisible(bool(recommended_nm))
         self.adopt.setText("✓ Adopted" if recommended_nm == adopted_nm else "Adopt these bands")
         self.adopt.setEnabled(job is None and recommended_nm != adopted_nm)

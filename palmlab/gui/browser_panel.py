@@ -136,7 +136,8 @@ class BrowserPanel(QWidget):
     def _show(self, view: View) -> None:
         assert self.cube
         self.view, band = view, self.slider.value()
-        self.picture.display(view.pixels, view.caption, self.cube.info.simulated, shape=view.shape)
+        simulated, smooth = self.cube.info.simulated, not self._whole_frame
+        self.picture.display(view.pixels, view.caption, simulated, shape=view.shape, smooth=smooth)
         self.plot.guide.setValue(self.cube.wavelengths_nm[band] if self.cube.has_wavelengths else band + 1)
         self._show_outline()
         self.shown.emit()

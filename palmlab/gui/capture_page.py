@@ -4,12 +4,15 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 
-from palmlab.core.labels import HANDS, Hand, Label
+from PySide6.QtWidgets import QApplication
+
+from palmlab.core.labels import HANDS, Hand
 from palmlab.gui.desk import Desk
 from palmlab.gui.live_page import LivePage
 from palmlab.gui.live_panel import LivePanel
 from palmlab.gui.page import Step
 from palmlab.gui.widgets import Card, Choice, Text, column, form, panel, row
+from palmlab.gui.wording import name_of
 from palmlab.gui.workers import Failure, Latest
 from palmlab.workflows.capturing import Capture, capture
 from palmlab.workflows.keeping import Judgement
@@ -39,6 +42,8 @@ class CapturePage(LivePage):
         )
         side = column(who, Card(self.controls), self.outcome, None)
         self.setLayout(row((self.live_slot, 1), panel(side, 400), spacing=14))
+        for choice in (self.session, self.hand):
+            choice.activated.connect(lambda: self.disarm())  # A press was for the label that was shown then.
         desk.visit_started.connect(self._seat)
         desk.withdrawn.connect(self._forget)
         desk.cubes_changed.connect(self._count)
@@ -62,8 +67,9 @@ class CapturePage(LivePage):
         if self.visit is None:
             return Step("Check a volunteer in first.", "Check in", self.go_to("Check in"))
         if self.next_hand is None:
-            due = f" The second is due on {self.visit.due}." if self._session == 1 and self.visit.due else ""
-            return Step(f"This visit is complete.{due}", "Next volunteer", self._dismiss, "good")
+            due = f"The second is due on {self.visit.due}." if self._session == 1 and self.visit.due else ""
+            prompt = "This visit is complete." + " Lift the hand." * self.feed.lift_needed
+            return Step(prompt, "Next volunteer", self._dismiss, "good", detail=due)
         return None
 
     def waiting(self) -> bool:
@@ -119,7 +125,7 @@ class CapturePage(LivePage):
     def _swept(self, taken: Capture) -> None:
         self._counting.forget()
         self.judging, self.unsaved = True, self.unsaved + 1
-        self.outcome.tell("info", _describe(taken.label), "Checking the capture…")
+        self.outcome.tell("info", name_of(taken.label), "Checking the capture…")
         self.desk.workers.run(
             taken.judged.result, partial(self._judged, taken), partial(self._unjudged, taken)
         )
@@ -128,10 +134,11 @@ class CapturePage(LivePage):
         label = taken.label
         if judgement.verdict == "retake":
             self.armed = False
+            QApplication.beep()  # The operator is looking at the volunteer.
             notice = self.outcome if self.isVisible() else self.desk.notice
-            notice.tell("bad", f"{judgement.reason}\n{_describe(label)} is kept, but left out.", "Retake")
+            notice.tell("bad", f"{judgement.reason}\n{name_of(label)} is kept, but left out.", "Retake")
         else:
-            self.outcome.tell("good", _describe(label), "Pass")
+            self.outcome.tell("good", name_of(label), "Pass")
             if self.visit and self.desk.seated == label.subject:  # The next sweep does not wait for the disk.
                 passed = Counter(self.visit.passed) + Counter([(label.session, label.hand)])
                 self.visit = replace(self.visit, passed=passed)
@@ -161,7 +168,3 @@ class CapturePage(LivePage):
         if self.desk.seated and not self.unsaved:
             work = partial(roster, self.desk.study, self.desk.seated)
             self._counting.run(work, lambda found: setattr(self, "visit", found[0]))
-
-
-def _describe(label: Label) -> str:
-    return f"{label.subject} {label.hand}, visit {label.session}, sample {label.sample}"

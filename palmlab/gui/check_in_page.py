@@ -54,6 +54,7 @@ class CheckInPage(Page):
         self.table.search.clear()
         self.table.clearSelection()  # The last volunteer's row must not be started for the next one.
         self.table.search.setFocus()
+        self.outcome.hide()
         self.form.reset()
         self._load()
 

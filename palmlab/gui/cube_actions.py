@@ -13,6 +13,7 @@ from palmlab.core.records import CubeRecord, Verdict
 from palmlab.gui.desk import Desk
 from palmlab.gui.dialogs import Question, ask_path
 from palmlab.gui.widgets import Choice, Entry, Notice, Number, Tick
+from palmlab.gui.wording import name_of
 from palmlab.gui.workers import Failure
 from palmlab.workflows.corrections import overrule, relabel
 from palmlab.workflows.exports import convert
@@ -58,7 +59,7 @@ class CubeActions:
                 copy = replay(self.desk.station, path, subject, hand, session, monitor).record()
             finally:
                 self.desk.station.wait_until_stored()
-            return f"Replayed as {copy.title}. Verdict: {copy.verdict}. {copy.reason}"
+            return f"Replayed as {name_of(copy.label)}. Verdict: {copy.verdict}. {copy.reason}"
 
         explanation = (
             "The cube goes through the simulators and the drivers, with no hardware. The copy is stored "
@@ -108,11 +109,13 @@ class CubeActions:
                     self.desk.study, record.cube_id, why, subject=subject, hand=hand, session=session
                 )
                 still = " It is still a retake: overrule that if the label was its only fault."
-                return f"The cube is now {now.title}." + still * (now.verdict == "retake")
+                return f"The cube is now {name_of(now.label)}." + still * (now.verdict == "retake")
 
             self._start("Correcting the label", work)
 
-        explanation = f"It is now {record.title}. The change and your reason go into the audit trail."
+        explanation = (
+            f"It is now {name_of(record.label)}. The change and your reason go into the audit trail."
+        )
         Question(
             self.page, "Correct the label", explanation, [*label.rows, ("Reason", reason)], "Correct", start
         )
@@ -125,10 +128,10 @@ class CubeActions:
             work = partial(
                 overrule, self.desk.study, record.cube_id, verdict, parse_note(reason.text(), "The reason")
             )
-            self._start("Overruling", lambda _: f"{work().title} is now a {verdict}.")
+            self._start("Overruling", lambda _: f"{name_of(work().label)} is now a {verdict}.")
 
         effect = "Analysis will use it." if verdict == "pass" else "It is kept, but left out of analysis."
-        explanation = f"{record.title}. {effect} Your reason goes into the audit trail."
+        explanation = f"{name_of(record.label)}. {effect} Your reason goes into the audit trail."
         Question(self.page, f"Make this a {verdict}", explanation, [("Reason", reason)], "Overrule", start)
 
     def _start(self, title: str, work: Callable[[Monitor], str], *, uses_rig: bool = False) -> None:

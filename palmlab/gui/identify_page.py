@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
@@ -52,7 +53,7 @@ class IdentifyPage(LivePage):
         self.verb = "Verify" if claim else "Identify"
         self.feed.expect(None, 0.0)
         expected = claim.subject if claim else self.desk.seated or simulator.last_enrolled
-        simulator.follow(expected, claim and claim.hand, None)
+        simulator.follow(expected, claim.hand if claim else None, None)
         super().refresh()
         self.hand.setEnabled(claim is not None and not self.working)
         self.claimed.setReadOnly(self.working)
@@ -72,7 +73,7 @@ class IdentifyPage(LivePage):
             if self.desk.job:
                 raise InputError(f"{self.desk.job.title} must finish first.")
             self._forget()
-            options = {"cropped": cropped.isChecked(), "wavelength_nm": band.value() or None}
+            options: dict[str, Any] = {"cropped": cropped.isChecked(), "wavelength_nm": band.value() or None}
             work = partial(run_apart, partial(apart.recognise, self.desk.study, path, self._claim, **options))
             self.desk.start(self, "Reading the file", work, partial(self._show, path.name), self.failed)
 

@@ -1,10 +1,9 @@
 """What the pages that sweep a hand share: the live picture, the prompts and the pedal."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
-
-from PySide6.QtCore import Qt
 
 from palmlab.core.monitor import Monitor
 from palmlab.gui.desk import Desk
@@ -14,6 +13,7 @@ from palmlab.gui.widgets import Bar, Button, Notice, Text, column, row, set_tone
 from palmlab.gui.workers import Failure
 
 Result = TypeVar("Result")
+_LIFT = "Lift the hand clear of the lamps."
 
 
 class LivePage(SteppedPage):
@@ -30,10 +30,9 @@ class LivePage(SteppedPage):
         self.anyway = Button("Start anyway  (Shift+Space)", self.insist)
         self.progress, self.progress_text = Bar(), Text("", "muted", wrap=False)
         self.exposure, self.exposure_text = Bar(), Text("", "muted", wrap=False)
-        self.prompt.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.prompt.setMinimumHeight(68)
+        self.telling.setMinimumHeight(68)  # So that the button stays where it is.
         self.controls = column(
-            self.prompt,
+            self.telling,
             self.button,
             self.anyway,
             column(self.progress_text, self.progress, spacing=4),
@@ -58,6 +57,9 @@ class LivePage(SteppedPage):
         self.setFocus()
 
     def leave(self) -> None:
+        self.disarm()
+
+    def disarm(self) -> None:
         self.armed = False
 
     def escape(self) -> None:
@@ -107,13 +109,15 @@ class LivePage(SteppedPage):
         if job := desk.job:
             if not self.working:
                 return Step(f"{job.title} must finish first.", "Wait")
-            stage = job.progress[0]
-            prompt = "Keep the hand still." if _is_band(stage) else f"{stage or job.title}…"
+            stage, done, total = job.progress
+            prompt = f"{stage or job.title}…"
+            if _is_band(stage):
+                prompt = "Keep the hand still." if done < total else _LIFT
             return Step(prompt, "Abort", desk.cancel, stops=True)
         if readiness.config is None:
             return Step("This study has no working rig.", "Set up", self.go_to("Set up"))
         if problem := self.feed.fault or readiness.rig_problem:
-            return Step(problem, "Trying the rig again…", tone="bad")
+            return Step("The rig does not answer.", "Trying the rig again…", tone="bad", detail=problem)
         if readiness.calibration_problem:
             return Step("The rig must be calibrated first.", "Calibrate", self.go_to("Set up"), "warn")
         if obstacle := self.obstacle():
@@ -126,7 +130,7 @@ class LivePage(SteppedPage):
     def _hand_step(self) -> Step:
         position = self.feed.position
         if self.feed.lift_needed:
-            prompt = "Lift the hand clear of the lamps."
+            prompt = _LIFT
         elif position is None or not position.hand_in_view:
             prompt = self.placing_prompt()
         else:
@@ -145,14 +149,14 @@ class LivePage(SteppedPage):
         self.armed = True
 
     def _show_times(self) -> None:
-        job, config = self.desk.job, self.desk.readiness.config
+        job, config, sweep_s = self.desk.job, self.desk.readiness.config, self.feed.sweep_s
         stage, done, total = job.progress if job and self.working else ("", 0, 0)
         self.progress.fill(done, total)
         if _is_band(stage):
-            left_s = self.feed.sweep_s * (1 - done / total)
-            self.progress_text.setText(f"{stage}, band {done} of {total}, {left_s:.0f} s left")
+            left = f", {math.ceil(sweep_s * (1 - done / total))} s left" if sweep_s else ""
+            self.progress_text.setText(f"{stage}, band {done} of {total}{left}")
         else:
-            self.progress_text.setText(f"A sweep takes about {max(self.feed.sweep_s, 1):.0f} s")
+            self.progress_text.setText(f"A sweep takes about {math.ceil(sweep_s)} s" if sweep_s else "Sweep")
         elapsed_s, limit_s = self.desk.station.hand_timer.elapsed_s, config.lamp.limit_s if config else 0
         self.exposure.fill(elapsed_s, limit_s)
         over = elapsed_s > limit_s

@@ -24,9 +24,8 @@ _GREYS_AND_SATURATION = np.vstack([_GREYS[:-1], np.array([[255, 40, 160]], np.ui
 
 
 def preview_pixels(counts: Counts, full_scale_counts: int) -> Array:
-    """Eight bits, of which 255 is kept for saturation alone."""
-    scaled = cv2.convertScaleAbs(counts, alpha=254 / full_scale_counts)
-    return np.maximum(scaled, (counts >= full_scale_counts).view(np.uint8) * np.uint8(255), out=scaled)
+    """Eight bits, scaled so that only a saturated pixel rounds to 255."""
+    return np.asarray(cv2.convertScaleAbs(counts, alpha=254.5 / (full_scale_counts - 0.5)))
 
 
 class Histogram(QWidget):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtWidgets import QWidget
 
 from palmlab.gui.desk import Desk
-from palmlab.gui.widgets import Button, Text, Tone, set_tone
+from palmlab.gui.widgets import Button, Passage, Text, Tone, column, panel, set_tone
 
 
 class Page(QWidget):
@@ -52,6 +52,7 @@ class Step:
     action: Callable[[], object] | None = None
     tone: Tone = "info"
     stops: bool = False  # Then the key is Esc, so that a second press of the pedal cannot abort.
+    detail: str = ""
 
 
 class SteppedPage(Page):
@@ -59,7 +60,8 @@ class SteppedPage(Page):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.prompt = Text(role="prompt")
+        self.prompt, self.detail = Text(role="prompt"), Passage()
+        self.telling = panel(column(self.prompt, self.detail, None, spacing=4))
         self.button = Button("", self._click, "primary")
 
     def step(self) -> Step:
@@ -71,6 +73,7 @@ class SteppedPage(Page):
     def refresh(self) -> None:
         step = self.step()
         self.prompt.tell(step.tone, step.prompt)
+        self.detail.tell("info", step.detail)
         key = "  (Esc)" if step.stops else "  (Space)" if step.action else ""
         self.button.setText(step.verb + key)
         self.button.setEnabled(step.action is not None)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QPolygonF
+from PySide6.QtGui import QColor, QPainter, QPolygonF
 from PySide6.QtWidgets import QGraphicsPolygonItem, QWidget
 
 from palmlab.core.arrays import Array, Floats
@@ -64,8 +64,10 @@ class Picture(QWidget):
         *,
         shape: tuple[int, int] | None = None,
         colours: Array | None = None,
+        smooth: bool = False,
     ) -> None:
         """`pixels` are 8-bit grey or RGB, and stand for an image of `shape`."""
+        self.view.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
         before = None if self.item.image is None else self.item.image.shape
         self.item.setImage(pixels, autoLevels=False, levels=None, lut=colours)
         rows, columns = shape or pixels.shape[:2]

@@ -23,6 +23,7 @@ class Plot(QWidget):
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.view.setMouseEnabled(False, False)
         self.view.hideButtons()
+        self.view.plotItem.layout.setContentsMargins(0, 10, 12, 0)  # Room for the outermost labels.
         for side in ("left", "bottom"):
             axis = self.view.getAxis(side)
             axis.setPen(PLOT_AXIS)

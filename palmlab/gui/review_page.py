@@ -14,11 +14,13 @@ from palmlab.gui.feed import Feed
 from palmlab.gui.page import Page
 from palmlab.gui.table import Table
 from palmlab.gui.widgets import Button, Notice, Text, Tone, column, panel, row
+from palmlab.gui.wording import name_of
 from palmlab.gui.workers import Latest
 from palmlab.workflows.browsing import stretched
 from palmlab.workflows.study import Study
 
 _COLUMNS = {"Volunteer": 88, "Hand": 54, "Visit": 44, "No.": 40, "Status": 0}
+_NOTHING_OPEN = "This study's cubes are listed on the left. Any other cube or image opens too."
 _MARKS = {"pass": "✓ ", "retake": "✕ ", "incomplete": "✕ "}
 
 
@@ -39,17 +41,21 @@ class ReviewPage(Page):
             "Open another file…", partial(ask_path, self, "Open", "file", self.open, CUBE_FILES)
         )
         self.buttons = {
-            "replay": Button("Replay…", lambda: self.path and actions.replay(self.path, self.record)),
-            "export": Button("Export…", lambda: self.path and actions.export(self.path)),
-            "relabel": Button("Correct label…", lambda: self.record and actions.relabel(self.record)),
-            "overrule": Button("Overrule…", lambda: self.record and actions.overrule(self.record)),
+            "replay": Button(
+                "Replay…", lambda: actions.replay(self.path, self.record) if self.path else None
+            ),
+            "export": Button("Export…", lambda: actions.export(self.path) if self.path else None),
+            "relabel": Button(
+                "Correct label…", lambda: actions.relabel(self.record) if self.record else None
+            ),
+            "overrule": Button("Overrule…", lambda: actions.overrule(self.record) if self.record else None),
         }
         self._list = panel(column(self.table.search, (self.table, 1), self.other), 350)
         top = row((self.heading, 1), *self.buttons.values(), spacing=6)
         shown = column(column(top, self.verdict, spacing=0), self.outcome, (self.browser, 1))
         self.setLayout(row(self._list, (shown, 1), spacing=14))
         self.table.picked.connect(self._open_chosen)
-        desk.cubes_changed.connect(lambda: self.isVisible() and self._load())
+        desk.cubes_changed.connect(self._load)
         desk.withdrawn.connect(self._forget)
         feed.frame_came.connect(self._show_replayed)
 
@@ -57,13 +63,16 @@ class ReviewPage(Page):
         self.table.setFocus()
         if self.path and self.path.exists():
             self.browser.open(self.path)
+        else:
+            self.browser.release(_NOTHING_OPEN)
         self._load()
 
     def leave(self) -> None:
+        self.outcome.hide()
         self.browser.release()
 
     def refresh(self) -> None:
-        idle = self.desk.job is None
+        idle = self.desk.job is None and not self._loading.busy  # Else the record may be out of date.
         for name, button in self.buttons.items():
             button.setEnabled(
                 idle and (self.path if name in ("replay", "export") else self.record) is not None
@@ -76,7 +85,7 @@ class ReviewPage(Page):
             self.browser.open(path)
         self.path, self.record = path, record
         if record:
-            self.heading.setText(record.title.replace("session", "visit"))
+            self.heading.setText(name_of(record.label))
             tone: Tone = "good" if record.usable else "bad" if record.verdict == "retake" else "info"
             used = "used in analysis" if record.usable else "left out of analysis"
             self.verdict.tell(tone, f"{record.status.capitalize()}, {used}. {record.reason}")
@@ -97,7 +106,8 @@ class ReviewPage(Page):
             self.open(self.desk.study.cube_path(record.cube_id), record)
 
     def _load(self) -> None:
-        self._loading.run(partial(_read, self.desk.study, self._revision), self._loaded)
+        if self.isVisible():
+            self._loading.run(partial(_read, self.desk.study, self._revision), self._loaded)
 
     def _loaded(self, found: tuple[int, list[CubeRecord], list[str]] | None) -> None:
         if found is None or not self.isVisible():
@@ -112,7 +122,7 @@ class ReviewPage(Page):
             self.table.search.clear()
             if not self.table.choose(lambda record: record.slot == wanted_slot):
                 self._forget()
-                self.browser.release("There are no cubes yet. Capture one, or open another file.")
+                self.browser.release(_NOTHING_OPEN)
 
     def _show_replayed(self, frame: Frame) -> None:
         if self.working and self.desk.rig_busy:

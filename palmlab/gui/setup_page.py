@@ -50,7 +50,7 @@ class SetupPage(SteppedPage):
             {_SIGNAL: Card(self.plot_text, (self.plot, 1)), _LIVE: panel(self._live_slot), _TEST: self.checks}
         )
         side = column(
-            Card(self.heading, self.prompt, self.button, self.progress),
+            Card(self.heading, self.telling, self.button, self.progress),
             self.outcome,
             Card(form(self.status.items()), row(self.again, self.test, self.change, spacing=6)),
             None,
@@ -76,14 +76,16 @@ class SetupPage(SteppedPage):
                 return Step(f"{job.title} must finish first.", "Wait")
             return Step(f"{job.progress[0] or job.title}…", "Cancel", desk.cancel, stops=True)
         if problem := self.live.feed.fault or readiness.rig_problem:
-            return Step(problem, "Test the rig", self._test, "bad")
+            return Step("It could not be opened.", "Test the rig", self._test, "bad", detail=problem)
         if readiness.config is None:
             return Step(
                 "You can review and analyse. To capture, choose a rig.", "Choose a rig…", self._ask_rig
             )
         if stage := self.calibrating:
-            simulated = " The simulator does this for you." if readiness.config.camera.simulated else ""
-            return Step(INSTRUCTIONS[stage] + simulated, f"Measure {stage}", partial(self._measure, stage))
+            simulated = "The simulator does this for you." if readiness.config.camera.simulated else ""
+            return Step(
+                INSTRUCTIONS[stage], f"Measure {stage}", partial(self._measure, stage), detail=simulated
+            )
         if readiness.calibration_problem:
             return Step("Calibrate the rig before the first volunteer.", "Calibrate", self._begin)
         return Step("The rig is calibrated.", "Check a volunteer in", self.go_to("Check in"), "good")

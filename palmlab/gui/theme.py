@@ -1,5 +1,6 @@
 """Light and dark."""
 
+from pathlib import Path
 from string import Template
 
 from PySide6.QtGui import QColor, QPalette
@@ -72,10 +73,21 @@ QPushButton:disabled, QPushButton[role=page]:disabled { color: $faint; }
 QPushButton[role=primary]:disabled { background: $control; border-color: $line; color: $muted; }
 QLineEdit { background: $field; border: 1px solid $line; border-radius: 6px; padding: 6px; }
 QLineEdit:focus { border: 2px solid $accent; padding: 5px; }
-QComboBox, QSpinBox { min-height: 24px; }
-QCheckBox::indicator:unchecked {
-    width: 12px; height: 12px; border: 1px solid $muted; border-radius: 2px; background: $field;
+QPlainTextEdit { background: transparent; border: 1px solid $line; }
+QComboBox, QSpinBox { background: $field; border: 1px solid $line; border-radius: 6px; padding: 4px 6px; }
+QComboBox { combobox-popup: 0; }
+QComboBox:focus, QSpinBox:focus { border: 2px solid $accent; padding: 3px 5px; }
+QComboBox:disabled, QLineEdit:disabled { color: $faint; }
+QComboBox::drop-down, QSpinBox::up-button, QSpinBox::down-button { border: 0; width: 22px; }
+QComboBox::down-arrow, QSpinBox::down-arrow { image: url("$icons/down.svg"); width: 12px; height: 12px; }
+QSpinBox::up-arrow { image: url("$icons/up.svg"); width: 12px; height: 12px; }
+QComboBox QAbstractItemView { background: $card; border: 1px solid $line; }
+QComboBox QAbstractItemView::item { padding: 4px; }
+QCheckBox::indicator {
+    width: 14px; height: 14px; border: 1px solid $muted; border-radius: 3px; background: $field;
 }
+QCheckBox::indicator:checked { image: url("$icons/tick.svg"); background: #2478c4; border-color: #2478c4; }
+QCheckBox:focus { color: $accent; text-decoration: underline; }
 QTableView { background: $card; border: 1px solid $line; border-radius: 6px; }
 QTableView:focus { border-color: $accent; }
 QTableView::item { padding-left: 6px; }
@@ -110,4 +122,4 @@ def apply_theme(dark: bool) -> None:
     application.setStyleSheet("")
     application.setStyle("Fusion")
     application.setPalette(palette)
-    application.setStyleSheet(_SHEET.substitute(colours))
+    application.setStyleSheet(_SHEET.substitute(colours, icons=Path(__file__).with_name("icons").as_posix()))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal, TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QKeyEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QCheckBox,
@@ -15,10 +15,12 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QLineEdit,
+    QPlainTextEdit,
     QProgressBar,
     QPushButton,
     QSizePolicy,
     QSpinBox,
+    QStyledItemDelegate,
     QVBoxLayout,
     QWidget,
 )
@@ -29,7 +31,7 @@ Box = TypeVar("Box", bound=QBoxLayout)
 
 MARKS: dict[Tone, str] = {"info": "", "good": "✓ ", "warn": "! ", "bad": "✕ "}  # Never colour alone.
 _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-_NOTICE_LINES = 6
+_SHORT_LINES, _SHORT_CHARACTERS = 6, 340
 
 
 def set_tone(widget: QWidget, tone: Tone) -> None:
@@ -52,6 +54,32 @@ class Text(QLabel):
     def tell(self, tone: Tone, text: str) -> None:
         set_tone(self, tone)
         self.setText(text and MARKS[tone] + text)
+
+
+class Passage(QWidget):
+    """Text of any length. When it is long it scrolls, and none of it is lost."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said = ""
+        self._short, self._long = Text(), QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self._short.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._long.setFixedHeight(120)
+        self.setLayout(column(self._short, self._long))
+        self.hide()
+
+    def text(self) -> str:
+        return self._said
+
+    def tell(self, tone: Tone, text: str) -> None:
+        long = len(text) > _SHORT_CHARACTERS or text.count("\n") >= _SHORT_LINES
+        if text != self._said:
+            self._said = text
+            self._long.setPlainText(text if long else "")
+        self._short.tell(tone, "" if long else text)
+        self._short.setVisible(not long)
+        self._long.setVisible(long)
+        self.setVisible(bool(text))
 
 
 class Button(QPushButton):
@@ -88,7 +116,12 @@ class Choice(QComboBox):
         self.setAccessibleName(name)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(8)
+        self.setItemDelegate(QStyledItemDelegate(self))  # The default one ignores the theme.
         self.addItems(list(items))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """A wheel that is brushed must not change a label."""
+        event.ignore()
 
     def offer(self, items: list[str]) -> None:
         """Keeps what is chosen, if it is still among them."""
@@ -139,8 +172,7 @@ class Notice(QFrame):
         super().__init__()
         self.setProperty("role", "notice")
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
-        self.headline, self.detail = Text(role="heading"), Text()
-        self.detail.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.headline, self.detail = Text(role="heading"), Passage()
         layout = row((column(self.headline, self.detail, spacing=3), 1), margin=10)
         if dismissable:
             layout.addWidget(Button("Dismiss", self.hide), 0, Qt.AlignmentFlag.AlignTop)
@@ -148,14 +180,10 @@ class Notice(QFrame):
         self.hide()
 
     def tell(self, tone: Tone, detail: str, headline: str = "") -> None:
-        lines = detail.splitlines()
-        if len(lines) > _NOTICE_LINES + 1:
-            detail = "\n".join([*lines[:_NOTICE_LINES], f"And {len(lines) - _NOTICE_LINES:,} more."])
         set_tone(self, tone)
         self.headline.tell(tone, headline)
         self.detail.tell("info" if headline else tone, detail)
         self.headline.setVisible(bool(headline))
-        self.detail.setVisible(bool(detail))
         self.setVisible(bool(headline or detail))
 
 

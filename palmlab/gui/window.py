@@ -40,7 +40,10 @@ class Window(QWidget):
         self.start.new_wanted.connect(self._create_study)
         QShortcut(QKeySequence("Ctrl+Q"), self).activated.connect(self.close)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_theme)
-        self.resize(self.screen().availableSize().boundedTo(QSize(*_LAPTOP_PX)))
+        room = self.screen().availableSize()
+        self.resize(room.boundedTo(QSize(*_LAPTOP_PX)))
+        if room.height() <= _LAPTOP_PX[1] + 100:  # The title bar needs room too.
+            self.setWindowState(Qt.WindowState.WindowMaximized)
         self._offer_studies()
 
     def open_study(self, folder: Path) -> None:
@@ -101,7 +104,7 @@ class Window(QWidget):
 
     def _opened(self, opened: Opened) -> None:
         desk = Desk(opened, self.notice, self.preferences)
-        self.workspace = Workspace(desk, self.close_study, self._toggle_theme)
+        self.workspace = Workspace(self._stack, desk, self.close_study, self._toggle_theme)
         self._stack.addWidget(self.workspace)
         self._stack.setCurrentWidget(self.workspace)
         desk.changed.connect(self._show_mark)

@@ -15,6 +15,7 @@ from palmlab.gui.feed import Feed
 from palmlab.gui.identify_page import IdentifyPage
 from palmlab.gui.live_panel import LivePanel
 from palmlab.gui.page import Page
+from palmlab.gui.pedal import Pedal
 from palmlab.gui.review_page import ReviewPage
 from palmlab.gui.setup_page import SetupPage
 from palmlab.gui.study_page import StudyPage
@@ -25,17 +26,19 @@ _READINESS_MS = 60_000
 
 
 class Workspace(QWidget):
-    def __init__(self, desk: Desk, close_study: Callable[[], None], toggle_theme: Callable[[], None]) -> None:
-        super().__init__()
+    def __init__(
+        self, parent: QWidget, desk: Desk, close_study: Callable[[], None], toggle_theme: Callable[[], None]
+    ) -> None:
+        super().__init__(parent)
         self.desk, self.feed = desk, Feed(desk)
         self.live = live = LivePanel(desk, self.feed)
-        self.setup, self.check_in, self.capture = (
-            SetupPage(desk, live),
-            CheckInPage(desk),
-            CapturePage(desk, live),
-        )
-        self.review, self.identify = ReviewPage(desk, self.feed), IdentifyPage(desk, live)
-        self.bands, self.study = BandsPage(desk), StudyPage(desk)
+        self.setup = SetupPage(desk, live)
+        self.check_in = CheckInPage(desk)
+        self.capture = CapturePage(desk, live)
+        self.review = ReviewPage(desk, self.feed)
+        self.identify = IdentifyPage(desk, live)
+        self.bands = BandsPage(desk)
+        self.study = StudyPage(desk)
         pages = (self.setup, self.check_in, self.capture, self.review, self.identify, self.bands, self.study)
         self.pages: dict[str, Page] = {page.title: page for page in pages}
         self.page: Page = self.setup
@@ -45,32 +48,21 @@ class Workspace(QWidget):
             self.links[page.title] = Button(f"{number}   {page.title}", partial(self.go, page.title), "page")
             self.links[page.title].setCheckable(True)
             self._key(f"Ctrl+{number}", partial(self.go, page.title))
-        self._pedal = [
-            self._key("Space", lambda: self.page.press()),
-            self._key("Shift+Space", lambda: self.page.insist()),
-        ]
+        self._pedal = Pedal(self, lambda: self.page.press(), lambda: self.page.insist())
         self._key("Esc", lambda: self.page.escape())
         self.close_button = Button("Close study", close_study)
         keys = Text(
             f"{QKeySequence('Ctrl+1').toString(QKeySequence.SequenceFormat.NativeText)} to 7: pages", "muted"
         )
         links = column(*self.links.values(), spacing=2)
-        sidebar = Card(
-            links,
-            None,
-            keys,
-            Button("Light or dark", toggle_theme),
-            self.close_button,
-            role="sidebar",
-            margin=10,
-        )
+        theme = Button("Light or dark", toggle_theme)
+        sidebar = Card(links, None, keys, theme, self.close_button, role="sidebar", margin=10)
         sidebar.setFixedWidth(150)
-        self.content = column((self._stack, 1), margin=14)
-        self.setLayout(
-            column((row(sidebar, (self.content, 1), spacing=0), 1), self._status_line(), spacing=0)
-        )
+        content = column((self._stack, 1), margin=14)
+        self.setLayout(column((row(sidebar, (content, 1), spacing=0), 1), self._status_line(), spacing=0))
         desk.page_wanted.connect(self.go)
         desk.changed.connect(self.refresh)
+        desk.withdrawn.connect(lambda: desk.notice.hide())  # It may name them.
         self._timers = [
             self._every(_REFRESH_MS, self.refresh),
             self._every(_READINESS_MS, desk.read_readiness),
@@ -95,8 +87,7 @@ class Workspace(QWidget):
             self.page = self.pages[title]
             self._stack.setCurrentWidget(self.page)
             self.feed.wanted = self.page.watches
-            for key in self._pedal:
-                key.setEnabled(self.page.pedal)
+            self._pedal.enable(self.page.pedal)
             self.page.enter()
         self.refresh()
 
@@ -130,12 +121,10 @@ class Workspace(QWidget):
         line.setFixedHeight(32)
         return line
 
-    def _key(self, keys: str, action: Callable[[], object]) -> QShortcut:
-        """A shortcut comes before the button that has the focus, and after a text field."""
+    def _key(self, keys: str, action: Callable[[], object]) -> None:
         shortcut = QShortcut(QKeySequence(keys), self)
-        shortcut.setAutoRepeat(False)  # A pedal that is held down is one press.
+        shortcut.setAutoRepeat(False)
         shortcut.activated.connect(action)
-        return shortcut
 
     def _every(self, interval_ms: int, action: Callable[[], object]) -> QTimer:
         timer = QTimer(self)

@@ -177,4 +177,4 @@ def _shrunk(values: Array, largest_px: int) -> Array:
 
 
 def _spread(items: Array, most: int) -> Array:
-    return items[np.linspace(0, len(items) - 1, min(len(items), most)).round().astype(int)]
+    return items.take(np.linspace(0, len(items) - 1, min(len(items), most)).round().astype(int))

@@ -12,6 +12,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QLabel, QLineEdit, QPushButton
 
+from palmlab.gui.widgets import Passage
 from palmlab.gui.window import Window
 
 PATIENCE_S = 120  # The first run compiles the matcher.
@@ -45,8 +46,8 @@ def sweeping_elsewhere(folder, subject):
 class Operator:
     def __init__(self, window):
         self.window = window
+        self.window.showNormal()
         self.window.resize(1366, 700)
-        self.window.show()
         self.focus(self.window)
 
     @property
@@ -75,6 +76,7 @@ class Operator:
 
     def screen(self):
         parts = [*self.window.findChildren(QLabel), *self.window.findChildren(QPushButton)]
+        parts += self.window.findChildren(Passage)
         return "\n".join(part.text() for part in parts if part.isVisible() and part.text())
 
     def reads(self, text):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 from palmlab.core.cube import ArrayCube
 from palmlab.core.errors import Cancelled
@@ -19,9 +18,10 @@ def browsed(path, values, wavelengths_nm):
     return browsing.BrowsedCube(path)
 
 
-@given(arrays(np.uint16, (6, 7), elements=st.integers(4080, 4095) | st.integers(0, 4095)))
-def test_only_saturated_pixels_are_marked(counts):
-    assert np.array_equal(preview_pixels(counts, 4095) == 255, counts == 4095)
+@given(st.sampled_from([255, 1023, 4095, 16383, 65535]) | st.integers(255, 65535))
+def test_only_saturated_pixels_are_marked(full_scale):
+    counts = np.arange(2**16, dtype=np.uint16).reshape(256, 256)
+    assert np.array_equal(preview_pixels(counts, full_scale) == 255, counts >= full_scale)
 
 
 def test_a_picture_is_neither_mirrored_nor_transposed(qtbot):

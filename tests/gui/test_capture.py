@@ -29,9 +29,13 @@ def test_the_pedal_and_the_lift(operator, study):
     tick.setFocus()
     for pressed in (True, False, True, False):
         QTest.simulateEvent(tick, pressed, Qt.Key.Key_Space, Qt.KeyboardModifier.NoModifier, " ", True, -1)
+    window = operator.window.windowHandle()
+    QTest.keyRelease(window, Qt.Key.Key_Space, delay=0)  # As X11 repeats a key, and as a contact bounces.
+    QTest.keyPress(window, Qt.Key.Key_Space, delay=0)
     assert space.desk.job is None
     assert not space.capture.armed
-    operator.key("Space")
+    pause(0.1)
+    QTest.keyPress(window, Qt.Key.Key_Space)
     operator.until_mid_sweep()
     operator.key("Space")
     operator.key("Ctrl+4")

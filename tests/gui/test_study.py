@@ -4,9 +4,9 @@ import csv
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QLabel, QPlainTextEdit
 
-from palmlab.gui.widgets import Tick
+from palmlab.gui.widgets import Notice, Tick
 from palmlab.workflows.holding import holding
 from palmlab.workflows.study import Study
 from palmlab.workflows.volunteers import enrol
@@ -23,6 +23,14 @@ def test_a_study_that_cannot_be_opened_says_why(operator, rigless, tmp_path):
     operator.key("Return")
     operator.reads("is a study already")
     assert operator.space is None
+
+
+def test_a_long_list_of_problems_is_shown_whole(qtbot):
+    notice, text = Notice(), "\n".join(f"/copies/<b>{number}.hdr" for number in range(50))
+    qtbot.addWidget(notice)
+    notice.tell("warn", text, "Delete these")
+    assert notice.findChild(QPlainTextEdit).toPlainText() == text
+    assert notice.sizeHint().height() < 200
 
 
 def test_a_broken_rig_file_leaves_the_study_open_for_review(operator, study):
