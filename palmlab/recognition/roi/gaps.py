@@ -43,7 +43,9 @@ def best_pair(notches: Notches, palm: Palm, silhouette: Silhouette) -> Candidate
         third_longest - lengths, 0.05, 0.05
     ).clip(0, 5)
     misfits = (
-        _place_misfit(np.abs(chords) / palm.radius_px, (palm.centre - middles) / chords, palm.at_frame)
+        _place_misfit(
+            np.abs(chords) / palm.radius_px, (palm.centre - middles) / chords, palm.at_frame, whole_fingers
+        )
         + _lean_misfit(-leans_deg[pairs, left], leans_deg[pairs, right])
         + _shape_misfit(notches.openings_deg[left], notches.openings_deg[right])
         + own[left]
@@ -63,10 +65,11 @@ def _excess(values: Floats, limit: float, unit: float) -> Floats:
     return np.asarray(np.maximum(values - limit, 0) / unit)
 
 
-def _place_misfit(span_radii: Floats, centre: Array, at_frame: bool) -> Floats:
+def _place_misfit(span_radii: Floats, centre: Array, at_frame: bool, whole_fingers: bool) -> Floats:
     """The outer gaps are about one palm radius apart and one above its centre. Neighbours are half as far."""
     # A frame that cuts the palm shrinks its circle.
-    least_span_radii, most_span_radii = (0.95, 1.6) if at_frame else (0.83, 1.27)
+    least_span_radii = 1.0 if at_frame and not whole_fingers else 0.83
+    most_span_radii = 1.6 if at_frame else 1.27
     depth_radii = centre.imag * span_radii
     return np.asarray(
         (np.log(span_radii / 1.08) / 0.2) ** 2
