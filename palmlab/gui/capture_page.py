@@ -31,14 +31,14 @@ class CapturePage(LivePage):
         self.judging = False
         self.unsaved = 0  # Sweeps that the registry does not have yet.
         self._counting = Latest(desk.workers)
-        self.subject, self.sample = Text(role="heading"), Text(role="title")
+        self.subject, self.sample = Text(role="name"), Text(role="title")
         self.session = Choice("Visit", [f"Visit {session}" for session in VISITS])
         self.hand = Choice("Hand", ["Both hands", "Left only", "Right only"])
         self.pips = {hand: Text(wrap=False) for hand in HANDS}
         who = Card(
-            row((self.subject, 1), self.session, self.hand, spacing=6),
-            self.sample,
+            column(self.subject, self.sample, spacing=0),
             form((hand.title(), pips) for hand, pips in self.pips.items()),
+            row(self.session, self.hand, spacing=6),
         )
         side = column(who, Card(self.controls), self.outcome, None)
         self.setLayout(row((self.live_slot, 1), panel(side, 400), spacing=14))
@@ -85,7 +85,7 @@ class CapturePage(LivePage):
         super().refresh()
         wanted = self.desk.settings.samples_per_hand
         passed = {side: visit.passed.get((self._session, side), 0) if visit else 0 for side in HANDS}
-        self.subject.setText(visit.volunteer.subject if visit else "No volunteer")
+        self.subject.setText(visit.volunteer.subject if visit else "–")
         if hand:
             self.sample.setText(f"{hand.title()}, {passed[hand] + 1} of {wanted}")
         else:

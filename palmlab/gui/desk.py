@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Opened:
     station: Station
+    study_id: str
     settings: Settings
     readiness: Readiness
     announcements: list[str]
@@ -38,7 +39,13 @@ def open_station(folder: Path) -> Opened:
     with ExitStack() as stack:
         station = stack.enter_context(Station(study))
         announcements = list(dict.fromkeys([*recovered, *station.recovery.announcements]))
-        opened = Opened(station, study.registry.settings(), read_readiness(station), announcements)
+        opened = Opened(
+            station,
+            study.registry.study_id(),
+            study.registry.settings(),
+            read_readiness(station),
+            announcements,
+        )
         stack.pop_all()
     return opened
 
@@ -65,7 +72,7 @@ class Desk(QObject):
     def __init__(self, opened: Opened, notice: Notice, preferences: QSettings) -> None:
         super().__init__()
         self.station, self.settings, self.readiness = opened.station, opened.settings, opened.readiness
-        self.study = opened.station.study
+        self.study, self._study_id = opened.station.study, opened.study_id
         self.notice, self.preferences = notice, preferences
         self.workers = Workers(self.report)
         self.job: Job | None = None
@@ -138,6 +145,13 @@ class Desk(QObject):
             self.start(owner, "Switching the lamps on", work, lambda _: None, uses_rig=True)
         else:  # Not a job, so that no backup or analysis stands in its way.
             self.workers.run(work, lambda _: self.changed.emit())
+
+    def remember(self, name: str, text: str) -> None:
+        """On this computer, for this study."""
+        self.preferences.setValue(f"{self._study_id}/{name}", text)
+
+    def remembered(self, name: str) -> str:
+        return str(self.preferences.value(f"{self._study_id}/{name}", ""))
 
     def report(self, failure: Failure) -> None:
         self.notice.tell("info" if failure.cancelled else "bad", failure.message)

@@ -25,9 +25,7 @@ class EnrolForm(Card):
         self._desk, self._page = desk, page
         self._suggested = ""
         self.subject = Entry("ID")
-        self.version = Entry(
-            "Consent form version", desk.settings.consent_version, "The version printed on it"
-        )
+        self.version = Entry("Consent form version", hint="The version printed on it")
         self.signed, self.notice = Tick(_SIGNED), Notice()
         self.fields: dict[str, Entry] = {}
         self._optional = QScrollArea(widgetResizable=True)
@@ -51,7 +49,7 @@ class EnrolForm(Card):
     def reset(self) -> None:
         settings = self._desk.settings
         self.subject.clear()
-        self.version.setText(settings.consent_version or self.version.text())
+        self.version.setText(settings.consent_version or self._desk.remembered("consent"))
         self.signed.setChecked(False)
         self.notice.hide()
         self.fields = {name: Entry(name, hint="Optional") for name in settings.fields}
@@ -80,6 +78,8 @@ class EnrolForm(Card):
             self.version.text(),
             _typed(self.fields),
         )
+
+        desk.remember("consent", version)
 
         def work(_: Monitor) -> Progress:
             for known in desk.study.registry.volunteers(subject):  # Two people must never share an ID.

@@ -92,6 +92,8 @@ class Feed(QObject):
 
     def _note(self, frame: Frame, position: Position) -> None:
         before, self.position = self.position, position
+        if before is None and self._desk.readiness.rig_problem:  # It works now.
+            self._desk.read_readiness()
         self.steady = before is not None and _ready_and_still(before, position)
         config = self._desk.readiness.config
         was_gone, self._gone = self._gone, not position.hand_in_view or self._palm_has_left(frame)

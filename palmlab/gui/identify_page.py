@@ -29,7 +29,7 @@ class IdentifyPage(LivePage):
     def __init__(self, desk: Desk, live: LivePanel) -> None:
         super().__init__(desk, live)
         self.answer: Answer | None = None
-        self.claimed = Entry("Claimed ID", hint="Empty: search everybody")
+        self.claimed = Entry("Claimed ID", hint="An ID, if claimed")
         self.hand = Choice("Claimed hand", HANDS)
         self.claimed.returnPressed.connect(self.setFocus)
         self.file = Button(

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
+from PySide6.QtWidgets import QApplication
+
 from palmlab.core.monitor import Monitor
 from palmlab.gui.desk import Desk
 from palmlab.gui.live_panel import LivePanel
@@ -75,7 +77,7 @@ class LivePage(SteppedPage):
 
     def refresh(self) -> None:
         ready = self.feed.steady and not self.feed.lift_needed
-        self.armed &= self._hindrance() is None
+        self.armed &= self._hindrance() is None and QApplication.activeModalWidget() is None
         if self.armed and ready and self._may_sweep():
             self.sweep()
         super().refresh()

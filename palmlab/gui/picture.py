@@ -37,7 +37,7 @@ class Picture(QWidget):
             axisOrder="row-major"
         )  # The default would turn a left hand into a right one.
         self.outline = QGraphicsPolygonItem()
-        self.outline.setPen(pg.mkPen(QColor(_OUTLINE), width=2))
+        self.outline.setPen(pg.mkPen(QColor(_OUTLINE), width=2 * self.devicePixelRatioF()))
         self.box.addItem(self.item)
         self.box.addItem(self.outline, ignoreBounds=True)
         self.mark = Text("SIMULATED", "simulated", wrap=False)
@@ -80,6 +80,7 @@ class Picture(QWidget):
 
     def clear(self, message: str = "") -> None:
         self.item.clear()
+        self.view.viewport().update()  # pyqtgraph forgets the image's place before it repaints it.
         self.show_outline(None)
         self._label("", False, message)
 

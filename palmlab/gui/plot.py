@@ -30,7 +30,9 @@ class Plot(QWidget):
             axis.setTextPen(PLOT_AXIS)
             axis.enableAutoSIPrefix(False)
             axis.setStyle(maxTickLevel=1, maxTextLevel=0)
-        self.curve = self.view.plot(pen=pg.mkPen(PLOT_LINE, width=2), antialias=True)
+        self.curve = self.view.plot(
+            pen=pg.mkPen(PLOT_LINE, width=2 * self.devicePixelRatioF()), antialias=True
+        )
         self.guide = pg.InfiniteLine(angle=guide_angle, pen=pg.mkPen(PLOT_AXIS, style=Qt.PenStyle.DashLine))
         self.view.addItem(self.guide, ignoreBounds=True)
         self.setLayout(column(self.view))

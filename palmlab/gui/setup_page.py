@@ -76,7 +76,7 @@ class SetupPage(SteppedPage):
                 return Step(f"{job.title} must finish first.", "Wait")
             return Step(f"{job.progress[0] or job.title}…", "Cancel", desk.cancel, stops=True)
         if problem := self.live.feed.fault or readiness.rig_problem:
-            return Step("It could not be opened.", "Test the rig", self._test, "bad", detail=problem)
+            return Step("It cannot capture now.", "Test the rig", self._test, "bad", detail=problem)
         if readiness.config is None:
             return Step(
                 "You can review and analyse. To capture, choose a rig.", "Choose a rig…", self._ask_rig

@@ -27,12 +27,9 @@ class StudyPage(Page):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
         self._loading = Latest(desk.workers)
-        self._backup_key = f"backups/{desk.study.registry.study_id()}"
         self.outcome, self.last_backup = Notice(dismissable=True), Text("", "muted")
         self.audit = Table[AuditEntry]("the audit trail", _AUDIT, _cells)
-        self.destination = Entry(
-            "Backup folder", str(desk.preferences.value(self._backup_key, "")), "On another disk"
-        )
+        self.destination = Entry("Backup folder", desk.remembered("backup"), "On another disk")
         self.destination.returnPressed.connect(self._back_up)
         self.quick = Tick("Quick: do not read earlier copies again")
         self.backup, self.check = (
@@ -107,7 +104,7 @@ class StudyPage(Page):
             return
 
         def done(backup: Backup) -> None:
-            self.desk.preferences.setValue(self._backup_key, str(backup.folder))
+            self.desk.remember("backup", str(backup.folder))
             counts = f"{backup.cubes:,} cubes: {backup.copied:,} copied now, {backup.erased:,} erased"
             self._tell("Backed up and verified", f"{backup.folder} holds {counts}.", backup.problems)
 

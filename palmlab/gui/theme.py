@@ -34,6 +34,7 @@ _SHEET = Template("""
 QWidget { font-size: 13px; }
 QPushButton, QTableView { outline: 0; }
 QLabel[role=title] { font-size: 26px; font-weight: 600; }
+QLabel[role=name] { font-size: 20px; font-weight: 600; color: $accent; }
 QLabel[role=prompt] { font-size: 18px; }
 QLabel[role=heading] { font-size: 15px; font-weight: 600; }
 QLabel[role=muted] { color: $muted; }
@@ -96,6 +97,12 @@ QHeaderView::section {
     background: transparent; color: $muted; border: 0; border-bottom: 1px solid $line;
     padding: 6px 2px 6px 9px;
 }
+QScrollBar { background: transparent; }
+QScrollBar:vertical { width: 12px; }
+QScrollBar:horizontal { height: 12px; }
+QScrollBar::handle { background: $faint; border-radius: 4px; margin: 2px; min-height: 28px; min-width: 8px; }
+QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
+QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
 QProgressBar { background: $line; border: 0; border-radius: 4px; max-height: 8px; min-height: 8px; }
 QProgressBar::chunk { background: $accent; border-radius: 4px; }
 QProgressBar[tone=bad]::chunk { background: $bad; }

@@ -116,6 +116,7 @@ class Choice(QComboBox):
         self.setAccessibleName(name)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(8)
+        self.setMaxVisibleItems(15)
         self.setItemDelegate(QStyledItemDelegate(self))  # The default one ignores the theme.
         self.addItems(list(items))
 

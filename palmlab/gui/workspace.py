@@ -55,8 +55,8 @@ class Workspace(QWidget):
             f"{QKeySequence('Ctrl+1').toString(QKeySequence.SequenceFormat.NativeText)} to 7: pages", "muted"
         )
         links = column(*self.links.values(), spacing=2)
-        theme = Button("Light or dark", toggle_theme)
-        sidebar = Card(links, None, keys, theme, self.close_button, role="sidebar", margin=10)
+        self.theme = Button("Light or dark", toggle_theme)
+        sidebar = Card(links, None, keys, self.theme, self.close_button, role="sidebar", margin=10)
         sidebar.setFixedWidth(150)
         content = column((self._stack, 1), margin=14)
         self.setLayout(column((row(sidebar, (content, 1), spacing=0), 1), self._status_line(), spacing=0))
@@ -96,7 +96,8 @@ class Workspace(QWidget):
         for title, link in self.links.items():
             link.setChecked(title == self.page.title)
             link.setEnabled(not desk.rig_busy or title == self.page.title)
-        self.close_button.setEnabled(not desk.rig_busy)
+        for button in (self.theme, self.close_button):
+            button.setEnabled(not desk.rig_busy)
         self.job_line.setVisible(job is not None)
         if job:
             self.job_text.setText(job.title + (f": {job.progress[0]}" if job.progress[0] else "…"))
