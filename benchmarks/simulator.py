@@ -12,7 +12,8 @@ import numpy as np
 from benchmarks.measure import compare, duration, median_s
 from palmlab.core.labels import HANDS
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
-from palmlab.recognition.fusion import pca2d_tables
+from palmlab.recognition.fusion import band_table
+from palmlab.recognition.matcher import make_matcher
 from palmlab.recognition.protocol import Samples, folds
 from palmlab_simulators.hand.roi_cube import roi_cube
 from palmlab_simulators.hand.scene import HandScene
@@ -69,7 +70,7 @@ def difficulty(palms):
 
 
 def rank1_by_cu(rois, palm, fold):
-    nearest = [table.argmin(axis=1) for table in pca2d_tables(rois, fold, CUS)]
+    nearest = [band_table(make_matcher("2dpca", cu), rois, fold).argmin(axis=1) for cu in CUS]
     return (palm[fold.gallery][nearest] == palm[fold.probes]).mean(axis=1)
 
 

@@ -1,6 +1,6 @@
 """Normalised sum fusion and the nearest neighbour: the paper's equations 5-7, for either matcher."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +9,6 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.matcher import Matcher, Model
-from palmlab.recognition.pca2d import Pca2d
 from palmlab.recognition.protocol import Fold
 
 _PAIRS_AT_ONCE = 2**21
@@ -48,24 +47,17 @@ class Scale:
         return distances
 
 
+def gallery_scale(model: Model, templates: Array, monitor: Monitor) -> Scale:
+    count = len(templates)
+    return Scale.of(model.distances(templates[rows], templates) for rows in _blocks(count, count, monitor))
+
+
 def band_table(matcher: Matcher, rois: Floats, fold: Fold, monitor: Monitor | None = None) -> Floats:
     """One band's normalised float32 (probe, gallery) distances. `rois` holds every sample's."""
     table = np.empty((len(fold.probes), len(fold.gallery)), np.float32)
     for rows, block in _band_rows(matcher, rois, fold, monitor or Monitor()):
         table[rows] = block
     return table
-
-
-def pca2d_tables(rois: Floats, fold: Fold, cus: Sequence[float]) -> list[Floats]:
-    """`band_table` of (2D)²PCA at each Cu, in the order given, from one fit and one pass."""
-    ascending = sorted({Pca2d(cu).cu for cu in cus})
-    gallery_rois = rois[fold.gallery]
-    model = Pca2d(ascending[-1]).fit(gallery_rois)
-    gallery, probes = model.encode(gallery_rois), _encode(model, rois, fold.probes)
-    scales = [Scale.of([table]) for table in model.distances_by_cu(gallery, gallery, ascending)]
-    tables = model.distances_by_cu(probes, gallery, ascending)
-    by_cu = {cu: scale.normalise(table) for cu, scale, table in zip(ascending, scales, tables, strict=True)}
-    return [by_cu[cu] for cu in cus]
 
 
 def fused_table(
@@ -102,15 +94,16 @@ def _band_rows(
     model = matcher.fit(rois[fold.gallery])
     gallery = _encode(model, rois, fold.gallery)
 
-    def blocks(count: int) -> Iterator[slice]:
-        step = max(_PAIRS_AT_ONCE // len(gallery), 1)
-        for start in range(0, count, step):
-            monitor.check()
-            yield slice(start, min(start + step, count))
-
-    scale = Scale.of(model.distances(gallery[rows], gallery) for rows in blocks(len(gallery)))
-    for rows in blocks(len(fold.probes)):
+    scale = gallery_scale(model, gallery, monitor)
+    for rows in _blocks(len(fold.probes), len(gallery), monitor):
         yield rows, scale.normalise(model.distances(_encode(model, rois, fold.probes[rows]), gallery))
+
+
+def _blocks(rows: int, columns: int, monitor: Monitor) -> Iterator[slice]:
+    step = max(_PAIRS_AT_ONCE // columns, 1)
+    for start in range(0, rows, step):
+        monitor.check()
+        yield slice(start, min(start + step, rows))
 
 
 def _encode(model: Model, rois: Floats, chosen: Integers) -> Array:

@@ -2,13 +2,13 @@
 Palmprint Recognition". Intensities are used as they come: the paper names no normalisation.
 """
 
-from collections.abc import Iterator, Sequence
+import math
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 
-from palmlab.core.arrays import Floats, Mask
+from palmlab.core.arrays import Floats
 from palmlab.core.errors import InputError
 
 _ROIS_IN_CACHE = 16
@@ -28,11 +28,8 @@ class _Axes:
         shares = reached / reached[-1] if reached[-1] > 0 else np.ones_like(reached)
         return cls(vectors[:, ::-1].astype(np.float32), shares)
 
-    def count(self, cu: float) -> int:
-        return int(np.searchsorted(self.shares, cu)) + 1
-
     def leading(self, cu: float) -> Floats:
-        return np.ascontiguousarray(self.vectors[:, : self.count(cu)])
+        return np.ascontiguousarray(self.vectors[:, : np.searchsorted(self.shares, cu) + 1])
 
 
 @dataclass(frozen=True)
@@ -52,28 +49,16 @@ class Pca2dModel:
         return templates
 
     def distances(self, probe_templates: Floats, gallery_templates: Floats) -> Floats:
-        return next(self.distances_by_cu(probe_templates, gallery_templates, [self.cu]))
-
-    def distances_by_cu(
-        self, probe_templates: Floats, gallery_templates: Floats, cus: Sequence[float]
-    ) -> Iterator[Floats]:
-        """A table for each of `cus`, which ascend to no more than the model's own.
-
-        The projection for a smaller Cu is a corner of that for a larger, so each adds only its rim.
-        """
-        if list(cus) != sorted(cus) or cus[-1] > self.cu:
-            raise ValueError(f"{cus} do not ascend to at most {self.cu}")
-        counted = np.zeros(probe_templates.shape[1:], bool)
-        squares = None
-        for cu in cus:
-            rim = np.zeros_like(counted)
-            rim[: self.down.count(cu), : self.across.count(cu)] = True
-            rim &= ~counted
-            counted |= rim
-            added = _squared_distances(_features(probe_templates, rim), _features(gallery_templates, rim))
-            squares = added if squares is None else np.add(squares, added, out=squares)
-            np.maximum(squares, 0, out=added)
-            yield np.sqrt(added, out=None if added is squares else added)
+        """|p|² - 2 p·g + |g|² as one matrix product, with the norms as two more features."""
+        features = math.prod(gallery_templates.shape[1:])
+        probes, gallery = probe_templates.reshape(-1, features), gallery_templates.reshape(-1, features)
+        left = np.column_stack([probes, np.vecdot(probes, probes), np.ones(len(probes), np.float32)])
+        right = np.column_stack(
+            [-2 * gallery, np.ones(len(gallery), np.float32), np.vecdot(gallery, gallery)]
+        )
+        table: Floats = left @ right.T
+        np.sqrt(np.maximum(table, 0, out=table), out=table)
+        return table
 
 
 @dataclass(frozen=True)
@@ -96,15 +81,3 @@ class Pca2d:
             across += stacked.T @ stacked
             down += side_by_side @ side_by_side.T
         return Pca2dModel(self.cu, mean, _Axes.of(down), _Axes.of(across))
-
-
-def _features(templates: Floats, chosen: Mask) -> Floats:
-    return np.compress(chosen.ravel(), templates.reshape(len(templates), chosen.size), axis=1)
-
-
-def _squared_distances(probes: Floats, gallery: Floats) -> Floats:
-    """|p|² - 2 p·g + |g|² as one matrix product, with the norms as two more features."""
-    left = np.column_stack([probes, np.vecdot(probes, probes), np.ones(len(probes), np.float32)])
-    right = np.column_stack([-2 * gallery, np.ones(len(gallery), np.float32), np.vecdot(gallery, gallery)])
-    squares: Floats = left @ right.T
-    return squares

@@ -37,10 +37,10 @@ def test_a_band_table_follows_the_papers_equations(gain):
     np.testing.assert_allclose(table, by_the_equations(ROIS, 0.9), atol=1e-3)
 
 
-def test_one_pass_serves_several_cu_in_any_order():
-    cus = [0.95, 0.5, 0.9, 0.9001, 0.95]
-    for cu, table in zip(cus, fusion.pca2d_tables(ROIS, FOLD, cus), strict=True):
-        np.testing.assert_allclose(table, by_the_equations(ROIS, cu), atol=1e-3)
+@pytest.mark.parametrize("cu", [0.5, 0.95, 0.99])
+def test_each_cu_follows_the_equations(cu):
+    table = fusion.band_table(make_matcher("2dpca", cu), ROIS, FOLD)
+    np.testing.assert_allclose(table, by_the_equations(ROIS, cu), atol=1e-3)
 
 
 def test_fusion_sums_the_bands_whatever_the_size_of_its_blocks(monkeypatch):

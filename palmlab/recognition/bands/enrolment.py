@@ -9,12 +9,11 @@ from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.workers import Store
-from palmlab.recognition.fusion import Scale
+from palmlab.recognition.fusion import Scale, gallery_scale
 from palmlab.recognition.matcher import Matcher, Model
 from palmlab.recognition.pca2d import Pca2dModel
 from palmlab.recognition.protocol import Fold
 
-_PAIRS_AT_ONCE = 2**21
 _ROIS_AT_ONCE = 64
 
 
@@ -79,12 +78,4 @@ def _encode(models: Sequence[Model], rois: Floats, store: Store, monitor: Monito
 
 
 def _enrol(model: Model, templates: Array, fold: Fold, monitor: Monitor) -> Enrolment:
-    gallery = templates[fold.gallery]
-
-    def distances(rows: Array) -> Floats:
-        monitor.check()
-        return model.distances(rows, gallery)
-
-    step = max(_PAIRS_AT_ONCE // len(gallery), 1)
-    scale = Scale.of(distances(gallery[start : start + step]) for start in range(0, len(gallery), step))
-    return Enrolment(model, templates, fold.gallery, scale)
+    return Enrolment(model, templates, fold.gallery, gallery_scale(model, templates[fold.gallery], monitor))
