@@ -85,7 +85,7 @@ def bands(
         )
         console.table(["cu", "bands", "rank-1", "rank-1 held out"], result.rows())
         recommendation = result.study.recommendation
-        console.say(f"Recommended: {describe_bands(recommendation.bands_nm)}. {recommendation.reason}")
+        console.say(recommendation.reason)
         _tell_left_out(console, result.summary)
         console.report(result.summary, f"Report: {result.report}" if result.report else "")
         if adopt:

@@ -9,7 +9,7 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Mask
 from palmlab.core.records import CubeRecord
-from palmlab.storage.slot_file import SlotFile, Slots
+from palmlab.storage.slot_file import SlotFile, Slots, remove_other_versions
 
 _LEVELS = 65535
 _ROI = np.dtype([("offset", "<f4"), ("step", "<f4"), ("levels", "<u2", (128, 128))])
@@ -58,16 +58,17 @@ class RoiCache:
 
     def read(self, wavelength_nm: float, slots: Slots) -> Floats:
         """float32 (cube, 128, 128)."""
-        stored = self._band(wavelength_nm).view()
         rois = np.empty((len(slots.numbers), 128, 128), np.float32)
-        for start in range(0, len(rois), 16):  # A block that stays in the processor's cache.
-            packed, block = stored[slots.numbers[start : start + 16] - 1], rois[start : start + 16]
+        for part, packed in self._band(wavelength_nm).blocks(slots, 16):  # As many as the processor caches.
+            block = rois[part]
             np.multiply(packed["levels"], packed["step"][:, None, None], out=block)
             block += packed["offset"][:, None, None]
         return rois
 
     def write(self, records: Sequence[CubeRecord], outcomes: Sequence[Array | str]) -> None:
         """An outcome is a cube's packed ROIs, or the reason why it has none."""
+        if not self.folder.exists():
+            remove_other_versions(self.folder)
         slots = Slots.of(records)
         by_band: dict[float, dict[int, Array]] = defaultdict(dict)
         for index, (record, outcome) in enumerate(zip(records, outcomes, strict=True)):

@@ -1,8 +1,10 @@
 """A cache of equal-sized records, one a cube, laid side by side so that a whole band reads at once."""
 
 import os
-from collections.abc import Iterable, Sequence
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -50,18 +52,28 @@ class SlotFile:
         found[found] = owners[slots.numbers[found]] == slots.owners[found]
         return found
 
-    def view(self) -> Array:
-        """All records, mapped; slot n is item n - 1."""
-        with disk_errors(self.path):
-            count = self.path.stat().st_size // self.record.itemsize
-            return np.asarray(np.memmap(self.path, self.record, "r", shape=count))
+    def blocks(self, slots: Slots, most: int) -> Iterator[tuple[slice, Array]]:
+        """Runs of neighbouring records, each with its place in `slots`, read into one reused buffer.
+
+        A disk that vanishes then gives an error, where a mapped file would crash the process.
+        """
+        buffer = np.empty(most, self.record)
+        breaks = (np.flatnonzero(np.diff(slots.numbers) != 1) + 1).tolist()
+        with disk_errors(self.path), self.path.open("rb", buffering=0) as file:
+            for first, end in pairwise([0, *breaks, len(slots.numbers)]):
+                for start in range(first, end, most):
+                    block = buffer[: min(most, end - start)]
+                    file.seek(int(slots.numbers[start] - 1) * self.record.itemsize)
+                    if file.readinto(block.view(np.uint8).data) != block.nbytes:
+                        raise OSError("it was cut short while it was read")
+                    yield slice(start, start + len(block)), block
 
     def read(self, slots: Slots) -> Array:
         """Neighbouring slots come back mapped, with no copy."""
         rows = slots.numbers - 1
-        if (np.diff(rows) == 1).all():
-            return self.view()[rows[0] : rows[-1] + 1]
-        return self.view()[rows]
+        with disk_errors(self.path):
+            stored = np.asarray(np.memmap(self.path, self.record, "r", shape=int(rows.max()) + 1))
+        return stored[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else stored[rows]
 
     def write(self, slots: Slots, records: Iterable[Array]) -> None:
         size = self.record.itemsize
@@ -71,6 +83,13 @@ class SlotFile:
             owners = zip(slots.numbers * _OWNER.itemsize, (o.tobytes() for o in slots.owners), strict=True)
             header = (0, np.array(size, _OWNER).tobytes())
             _write_at(_owners_path(self.path), [header, *owners], sync=False)
+
+
+def remove_other_versions(folder: Path) -> None:
+    """Delete the caches that `folder`, named KIND-VERSION, replaces."""
+    for other in folder.parent.glob(folder.name.rpartition("-")[0] + "-*"):
+        if other != folder:
+            shutil.rmtree(other, ignore_errors=True)
 
 
 def erase_all_but(folder: Path, kept_slots: Integers) -> None:

@@ -12,7 +12,7 @@ from palmlab.core.bands import find_band
 from palmlab.core.monitor import Monitor
 from palmlab.recognition import orientation_code
 from palmlab.recognition.decisions import Gallery
-from palmlab.storage.slot_file import SlotFile
+from palmlab.storage.slot_file import SlotFile, remove_other_versions
 from palmlab.workflows.enrolled import matching_bands, palm_numbers, usable_cubes
 from palmlab.workflows.rois import StudyRois, load_rois
 from palmlab.workflows.study import Study
@@ -65,6 +65,8 @@ def _templates(rois: StudyRois, wavelength_nm: float, monitor: Monitor) -> Array
     record = np.dtype([("code", orientation_code.TEMPLATE_DTYPE, orientation_code.TEMPLATE_SHAPE)])
     folder = rois.cache.folder / f"templates-{orientation_code.TEMPLATE_VERSION}"
     file = SlotFile(folder / f"{wavelength_nm:.2f}nm.slots", record)
+    if not folder.exists():
+        remove_other_versions(folder)
     missing = np.flatnonzero(~file.has(rois.slots))
     for start in range(0, len(missing), _TEMPLATES_A_BATCH):
         monitor.report(f"Making templates at {wavelength_nm:g} nm", start, len(missing))

@@ -103,6 +103,12 @@ def test_a_cache_never_speaks_for_another_cube_and_heals_when_cut_short(study):
     np.testing.assert_array_equal(all_rois(study), expected)
 
 
+def test_a_new_version_of_the_rois_replaces_the_old_cache(study, monkeypatch):
+    monkeypatch.setattr(rois, "ROI_VERSION", 999)
+    all_rois(study)
+    assert [path.name for path in study.cache_folder.glob("rois-*")] == ["rois-999"]
+
+
 def test_worker_processes_and_a_dask_cluster_cut_identical_rois(study, monkeypatch):
     distributed = pytest.importorskip("distributed")
     expected = all_rois(study)
