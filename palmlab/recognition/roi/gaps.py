@@ -34,18 +34,16 @@ def best_pair(notches: Notches, palm: Palm, silhouette: Silhouette) -> Candidate
     places = (tips - middles[:, None]) / chords[:, None]
     leans_deg = np.angle(1j * notches.headings / chords[:, None], deg=True)
     pairs = np.arange(len(chords))
+    spans_radii, centres = np.abs(chords) / palm.radius_px, (palm.centre - middles) / chords
     framed = np.pad(silhouette.body[1:-1, 1:-1], 1)
     lengths = _lengths_radii(notches, palm, framed)
     # Where three gaps are long the fingers are whole, and a shorter one is beside a tucked-in thumb.
     third_longest = float(np.sort(lengths)[-3]) if len(tips) > 2 else 0.0
     whole_fingers = third_longest > 0.8
-    own = _murk(notches, palm, silhouette.picture) + whole_fingers * _excess(
-        third_longest - lengths, 0.05, 0.05
-    ).clip(0, 5)
+    shortness = np.minimum(_excess(third_longest - lengths, 0.05, 0.05), 5)
+    own = _murk(notches, palm, silhouette.picture) + whole_fingers * shortness
     misfits = (
-        _place_misfit(
-            np.abs(chords) / palm.radius_px, (palm.centre - middles) / chords, palm.at_frame, whole_fingers
-        )
+        _place_misfit(spans_radii, centres, palm.at_frame, whole_fingers)
         + _lean_misfit(-leans_deg[pairs, left], leans_deg[pairs, right])
         + _shape_misfit(notches.openings_deg[left], notches.openings_deg[right])
         + own[left]
