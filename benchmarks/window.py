@@ -231,7 +231,7 @@ def memory(folder):
             for _ in range(20):
                 operator.sweep()
             operator.idle()
-            if volunteer in (1, 2, 5, 10):
+            if volunteer % 2 == 0:
                 print(
                     f"After {20 * volunteer} captures (320x320x9): the window holds "
                     f"{psutil.Process().memory_info().rss / 1e6:.0f} MB; private, with its analyst, "

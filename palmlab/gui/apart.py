@@ -57,10 +57,10 @@ def study_bands(study: Study, folder: Path, monitor: Monitor, **options: Any) ->
     )
 
 
-def evaluate(study: Study, folder: Path, monitor: Monitor, **options: Any) -> Findings:
+def evaluate(study: Study, folder: Path, monitor: Monitor) -> Findings:
     from palmlab.workflows.evaluation import evaluate_study
 
-    result = evaluate_study(study, monitor, plots=folder, **options)
+    result = evaluate_study(study, monitor, plots=folder)
     paths = map(Path, result.summary["plots"])
     return Findings(
         f"Accuracy on {describe_bands(result.summary['bands_nm'])}",

@@ -12,7 +12,7 @@ from palmlab.core.arrays import Floats
 from palmlab.gui.picture import Picture
 from palmlab.gui.plot import Plot
 from palmlab.gui.tabs import Switch
-from palmlab.gui.widgets import Choice, Text, Tick, column, panel, row
+from palmlab.gui.widgets import Choice, Text, Tick, column, form, panel, row
 from palmlab.gui.workers import Failure, Latest, Workers
 from palmlab.recognition.roi.extract import Extraction, extract
 from palmlab.workflows import browsing
@@ -44,7 +44,8 @@ class BrowserPanel(QWidget):
         self.band_text.setMinimumWidth(70)
         self.plot.setFixedHeight(210)
         self.plot_text, self.facts = Text("", "muted"), Text("", "muted")
-        side = column(row((self.values, 1), self.outline), self.plot, self.plot_text, self.facts, None)
+        tools = form([("Values", self.values), ("Zoom", self.picture.zoom)])
+        side = column(tools, self.outline, self.plot, self.plot_text, self.facts, None)
         image = column((self.picture, 1), row((self.slider, 1), self.band_text))
         self.setLayout(column(self.mode, (row((image, 1), panel(side, 250), spacing=14), 1)))
         self.mode.changed.connect(self._ask_view)

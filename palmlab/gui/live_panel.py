@@ -17,7 +17,6 @@ from palmlab.gui.widgets import Choice, Text, Tick, column, form, panel, row
 from palmlab.workflows.browsing import GAMMA
 
 _DEFAULT_BAND_NM = 760.0  # The paper finds the hand in this one.
-_ZOOMS = {"Fit": 1, "2×": 2, "4×": 4, "8×": 8}
 _BINS = 64
 _GREYS = np.repeat(np.rint(255 * (np.arange(256) / 255) ** GAMMA).astype(np.uint8)[:, None], 3, axis=1)
 _GREYS_AND_SATURATION = np.vstack([_GREYS[:-1], np.array([[255, 40, 160]], np.uint8)])
@@ -61,12 +60,12 @@ class LivePanel(QWidget):
         self._desk, self.feed = desk, feed
         self._bands_nm: tuple[float, ...] = ()
         self.picture = Picture("Live picture")
-        self.band, self.zoom = Choice("Preview band"), Choice("Zoom", _ZOOMS)
+        self.band = Choice("Preview band")
         self.outline, self.saturation = Tick("ROI outline", True), Tick("Mark saturation", True)
         self.histogram, self.focus, self.saturated = Histogram(), Text(), Text()
         self.simulator = SimulatorPanel(desk, feed)
         tools = column(
-            form([("Band", self.band), ("Zoom", self.zoom)]),
+            form([("Band", self.band), ("Zoom", self.picture.zoom)]),
             self.outline,
             self.saturation,
             column(
@@ -80,7 +79,6 @@ class LivePanel(QWidget):
         )
         self.setLayout(row((self.picture, 1), panel(tools, 190), spacing=14))
         self.band.currentIndexChanged.connect(self._choose_band)
-        self.zoom.currentIndexChanged.connect(self._zoom)
         self.outline.toggled.connect(self._show_check)
         feed.frame_came.connect(self.show_frame)
         feed.checked.connect(self._show_check)
@@ -115,10 +113,6 @@ class LivePanel(QWidget):
         if self._bands_nm[index] != self.feed.wavelength_nm:
             self.feed.wavelength_nm = self._bands_nm[index]
             self._desk.preferences.setValue("preview_nm", float(self._bands_nm[index]))
-
-    def _zoom(self) -> None:
-        place = self.feed.position and self.feed.position.check.placement
-        self.picture.zoom(_ZOOMS[self.zoom.currentText()], place.corners.mean(axis=0) if place else None)
 
     def _show_check(self) -> None:
         if self.feed.fault:  # An old frame would pass for a live one.

@@ -10,14 +10,16 @@ from PySide6.QtWidgets import QGraphicsPolygonItem, QWidget
 
 from palmlab.core.arrays import Array, Floats
 from palmlab.gui.theme import PICTURE_GROUND
-from palmlab.gui.widgets import Text, column, row
+from palmlab.gui.widgets import Choice, Text, column, row
 
 _OUTLINE = "#3ddcff"
 _CLOSEST_PX = 16
+_ZOOMS = {"Fit": 1, "2×": 2, "4×": 4, "8×": 8}
+_MIDDLE = np.array([0.5, 0.5])
 
 
 class Picture(QWidget):
-    """The zoom stays as it is until an image of another size comes."""
+    """The zoom stays as the user left it. Whoever shows the picture finds a place for `zoom`."""
 
     pointed = Signal(int, int)  # The row and column under the cursor.
     clicked = Signal(int, int)
@@ -27,6 +29,8 @@ class Picture(QWidget):
         self.setAccessibleName(name)
         self.setMinimumSize(240, 240)
         self.shape = (0, 0)
+        self.zoom = Choice("Zoom", _ZOOMS)
+        self._zoom: tuple[float, Floats] = (1.0, _MIDDLE)
         self.view = pg.GraphicsView(background=PICTURE_GROUND)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
@@ -54,7 +58,8 @@ class Picture(QWidget):
             lambda click: self._locate(click.scenePos(), self.clicked.emit)
         )
         self.box.sigResized.connect(self._keep_zoom)
-        self._zoom: tuple[float, Floats | None] = (1.0, None)
+        self.box.sigRangeChangedManually.connect(self._note_zoom)
+        self.zoom.activated.connect(self._choose_zoom)
 
     def display(
         self,
@@ -88,15 +93,28 @@ class Picture(QWidget):
         points = [] if corners is None else [QPointF(x + 0.5, y + 0.5) for x, y in corners.tolist()]
         self.outline.setPolygon(QPolygonF(points))
 
-    def zoom(self, factor: float, centre: Floats | None = None) -> None:
-        self._zoom = factor, centre
+    def _choose_zoom(self) -> None:
+        """Towards the ROI, where one is outlined."""
+        factor, outline = _ZOOMS[self.zoom.currentText()], self.outline.polygon()
+        on_roi = factor > 1 and not outline.isEmpty()
+        self._zoom = factor, self._share(outline.boundingRect().center()) if on_roi else _MIDDLE
         self._keep_zoom()
 
+    def _note_zoom(self) -> None:
+        """As the wheel or a drag has left it."""
+        seen = self.box.viewRect()
+        self._zoom = float((self._size / (seen.width(), seen.height())).max()), self._share(seen.center())
+
     def _keep_zoom(self) -> None:
-        factor, centre = self._zoom
-        size = np.maximum(self.shape[::-1], 1)
-        corner = (size / 2 if centre is None or factor == 1 else centre) - size / factor / 2
-        self.box.setRange(QRectF(*corner, *size / factor), padding=0)
+        (factor, centre), size = self._zoom, self._size
+        self.box.setRange(QRectF(*size * (centre - 0.5 / factor), *size / factor), padding=0)
+
+    @property
+    def _size(self) -> Floats:
+        return np.maximum(self.shape[::-1], 1.0)
+
+    def _share(self, point: QPointF) -> Floats:
+        return np.array([point.x(), point.y()]) / self._size
 
     def _label(self, caption: str, simulated: bool, message: str) -> None:
         self.caption.setText(caption)

@@ -88,6 +88,8 @@ class SetupPage(SteppedPage):
             )
         if readiness.calibration_problem:
             return Step("Calibrate the rig before the first volunteer.", "Calibrate", self._begin)
+        if desk.seated:
+            return Step("The rig is calibrated.", "Back to the visit", self.go_to("Capture"), "good")
         return Step("The rig is calibrated.", "Check a volunteer in", self.go_to("Check in"), "good")
 
     def refresh(self) -> None:

@@ -32,12 +32,16 @@ class Workers(QObject):
     def __init__(self, failed: Failed) -> None:
         super().__init__()
         self.failed = failed
-        self._pool = ThreadPoolExecutor(_THREADS, "palmlab-window")
+        self._pools = [ThreadPoolExecutor(_THREADS, "palmlab-window")]
         self._listening = True
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def run(
-        self, work: Callable[[], Result], done: Callable[[Result], object], failed: Failed | None = None
+        self,
+        work: Callable[[], Result],
+        done: Callable[[Result], object],
+        failed: Failed | None = None,
+        pool: int = 0,
     ) -> None:
         def attempt() -> None:
             try:
@@ -49,13 +53,19 @@ class Workers(QObject):
             self._finished.emit(outcome)
 
         if self._listening:
-            self._pool.submit(attempt)
+            self._pools[pool].submit(attempt)
+
+    def add_pool(self) -> int:
+        """One thread, for work that repeats. Each thread that took a turn would keep the memory it used."""
+        self._pools.append(ThreadPoolExecutor(1, "palmlab-window"))
+        return len(self._pools) - 1
 
     def stop_listening(self) -> None:
         self._listening = False
 
     def wait(self) -> None:
-        self._pool.shutdown()
+        for pool in self._pools:
+            pool.shutdown()
 
     def _deliver(self, outcome: Callable[[], object]) -> None:
         if self._listening:
@@ -67,7 +77,7 @@ class Latest:
 
     def __init__(self, workers: Workers) -> None:
         self.busy = False
-        self._workers = workers
+        self._workers, self._pool = workers, workers.add_pool()
         self._waiting: tuple[Callable[[], Any], Callable[[Any], object], Failed] | None = None
         self._wanted = True
 
@@ -86,7 +96,7 @@ class Latest:
         self.busy = self._waiting is not None
         if self._waiting:
             (work, done, failed), self._waiting, self._wanted = self._waiting, None, True
-            self._workers.run(work, partial(self._finish, done), partial(self._finish, failed))
+            self._workers.run(work, partial(self._finish, done), partial(self._finish, failed), self._pool)
 
     def _finish(self, tell: Callable[[Any], object], outcome: object) -> None:
         wanted = self._wanted

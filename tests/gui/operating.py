@@ -20,8 +20,9 @@ PATIENCE_S = 120  # The first run compiles the matcher.
 
 def pause(seconds):
     """Unlike QTest's wait, this lets other threads run Python meanwhile."""
-    loop = QEventLoop()
-    QTimer.singleShot(round(seconds * 1000), loop.quit)
+    loop, timer = QEventLoop(), QTimer()
+    timer.timeout.connect(loop.quit)
+    timer.start(round(seconds * 1000))
     loop.exec()
 
 

@@ -18,11 +18,12 @@ def test_the_pedal_and_the_lift(operator, study):
     operator.check_in("ann")
     operator.reads("Left, 2 of 2")
     operator.choose(space.capture.hand, "Left only")
-    operator.choose(space.live.zoom, "2×")
+    operator.choose(space.live.picture.zoom, "2×")
     operator.choose(space.live.band, "700 nm")
     operator.choose(space.live.simulator.mishap, "Is never lifted")
     operator.reads("The hand is ready")
     zoomed = space.live.picture.box.viewRange()
+    assert zoomed[0][1] - zoomed[0][0] < 200
 
     # A held pedal is not a press, and the tick box with the focus does not take the key.
     tick = space.live.findChild(Tick)

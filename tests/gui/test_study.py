@@ -43,6 +43,24 @@ def test_a_broken_rig_file_leaves_the_study_open_for_review(operator, study):
     operator.until(lambda: space.review.browser.view)
 
 
+def test_no_simulator_stands_in_for_a_real_rig(operator, study, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    missing = (tmp_path / "missing").as_posix()
+    study.rig_file.write_text(
+        f'[filter]\ndriver = "varispec"\nport = "{missing}"\nsettling_s = 0.1\n'
+        f'[camera]\ndriver = "sensicam"\ndll = "{missing}.dll"\n',
+        "utf-8",
+    )
+    space = operator.open(study.folder)
+    operator.check_in("ANN")
+    operator.reads("No picture: the rig does not answer")
+    operator.key("Shift+Space")
+    assert space.desk.job is None
+    assert "SIMULAT" not in operator.screen()
+    operator.key("Ctrl+4")
+    operator.until(space.review.browser.picture.mark.isVisible)
+
+
 def test_checking_in(operator, rigless, tmp_path):
     for subject in ("V1", "V10"):
         enrol(rigless, subject, "v1")
