@@ -1,10 +1,16 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
 from palmlab.core.cube import ArrayCube, CubeInfo
 from palmlab.core.references import References
 from palmlab.recognition.quality import assess, inspect_frame
+from palmlab.recognition.roi.locate import NO_HAND
 from palmlab_simulators.hand.scene import HandScene, Spoil
+from palmlab_simulators.light_path import Light
+from palmlab_simulators.scene import Target
+from palmlab_simulators.sensor import Sensor
 
 FULL_SCALE, DARK, WHITE = 4095, 64, 3300
 BANDS_NM = (460, 580, 700, 760, 960)
@@ -123,3 +129,28 @@ def test_the_focus_figure_falls_with_blur_and_not_with_light():
 def test_a_blank_frame_of_any_size_is_inspected(shape):
     check = inspect_frame(np.full(shape, FULL_SCALE, np.uint16), FULL_SCALE, None)
     assert (check.placement, check.focus, check.saturated_fraction) == (None, 0, 1)
+
+
+def raw_frame(sensor, scene, wavelength_nm, white_counts):
+    """Exposed so that a white target would give about `white_counts` above the dark level."""
+
+    def expose(shown, exposure_s):
+        return sensor.expose(Light({wavelength_nm: 1}, 1, shown, 0, exposure_s))
+
+    counts_per_ms = expose(Target(1), 0.001).mean() - expose(Target(0), 0.001).mean()
+    return expose(scene, 0.001 * white_counts / counts_per_ms)
+
+
+@pytest.mark.parametrize("side_px", [320, 501, 1002])
+def test_the_lamps_fall_off_and_noise_are_no_hand(side_px):
+    sensor = Sensor((side_px, side_px))
+    empty = (HandScene("A", "left", 1, 1, spoil=Spoil(absent=True)), Target(0.99), Target(0))
+    for scene, wavelength_nm, white_counts in product(empty, (420, 760, 1100), (300, 3000, 4200)):
+        frame = raw_frame(sensor, scene, wavelength_nm, white_counts)
+        assert inspect_frame(frame, FULL_SCALE, None).prompt == NO_HAND
+
+
+def test_a_hand_a_few_counts_above_the_dark_level_is_found():
+    frame = raw_frame(Sensor((320, 320)), HandScene("A", "left", 1, 1), 420, 120)
+    assert frame.mean() < DARK + 10
+    assert inspect_frame(frame, FULL_SCALE, "left").placement.hand == "left"

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats
-from palmlab.recognition.roi.resample import noise_level
+from palmlab.recognition.roi.resample import binned, noise_level
 
 _MIN_PALM_RADIUS_PX = 9
 _USUAL_LEAST_RADIUS_PX = 30
@@ -80,10 +80,11 @@ class Silhouette:
 
 
 def silhouettes(image: Floats) -> Iterator[Silhouette]:
-    """Likeliest first. There are none in a frame that holds nothing but noise."""
+    """Likeliest first. There are none in a frame that holds nothing but noise and shading."""
     smooth = np.asarray(cv2.GaussianBlur(image, (0, 0), 0.6))
     darkest, brightest = np.percentile(smooth[::3, ::3], [1, 99]).tolist()
-    if brightest - darkest <= max(4 * noise_level(image), 0.01 * abs(brightest)):
+    least_edge = max(1.1 * noise_level(image), 0.07 * (brightest - darkest), 0.006 * abs(brightest))
+    if brightest == darkest or _edge_height(image) <= least_edge:
         return
     levels = np.clip((smooth - darkest) / (brightest - darkest), 0, 1)
     light = levels > _otsu(levels)
@@ -98,6 +99,13 @@ def silhouettes(image: Floats) -> Iterator[Silhouette]:
         yield Silhouette(_mask(picture > split), picture, bright, groove_depth=0.15)
         if bright == seems_bright:
             yield from _like_the_middle(levels)
+
+
+def _edge_height(image: Floats) -> float:
+    """How far the strongest edges stand out from smooth shading: a quarter to a third of their step."""
+    coarse = binned(cv2.medianBlur(image, 3), 4)  # The median removes hot and dead pixels.
+    detail = np.abs(coarse - cv2.GaussianBlur(coarse, (7, 7), 1.5))
+    return float(np.percentile(detail[3:-3, 3:-3], 99))
 
 
 def _like_the_middle(levels: Floats) -> Iterator[Silhouette]:
