@@ -150,7 +150,7 @@ class BandsPage(Page):
         )
 
     def _failed(self, failure: Failure) -> None:
-        self.outcome.tell("info" if failure.cancelled else "bad", failure.message)
+        self.outcome.tell(failure.tone, failure.message)
 
     def _adopt(self, bands_nm: Sequence[float]) -> None:
         study, check_fakes = self.desk.study, self.desk.settings.check_fakes

@@ -125,7 +125,7 @@ class CapturePage(LivePage):
     def _swept(self, taken: Capture) -> None:
         self._counting.forget()
         self.judging, self.unsaved = True, self.unsaved + 1
-        self.outcome.tell("info", name_of(taken.label), "Checking the capture…")
+        self.outcome.tell("info", "", "Checking the capture…")
         self.desk.workers.run(
             taken.judged.result, partial(self._judged, taken), partial(self._unjudged, taken)
         )
@@ -138,7 +138,7 @@ class CapturePage(LivePage):
             notice = self.outcome if self.isVisible() else self.desk.notice
             notice.tell("bad", f"{judgement.reason}\n{name_of(label)} is kept, but left out.", "Retake")
         else:
-            self.outcome.tell("good", name_of(label), "Pass")
+            self.outcome.tell("good", f"{label.subject}, {label.hand} hand, visit {label.session}", "Pass")
             if self.visit and self.desk.seated == label.subject:  # The next sweep does not wait for the disk.
                 passed = Counter(self.visit.passed) + Counter([(label.session, label.hand)])
                 self.visit = replace(self.visit, passed=passed)

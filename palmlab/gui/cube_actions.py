@@ -140,7 +140,7 @@ class CubeActions:
             self._finish()
 
         def failed(failure: Failure) -> None:
-            self.outcome.tell("info" if failure.cancelled else "bad", failure.message)
+            self.outcome.tell(failure.tone, failure.message)
             self._finish()
 
         self.outcome.hide()

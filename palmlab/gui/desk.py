@@ -154,7 +154,7 @@ class Desk(QObject):
         return str(self.preferences.value(f"{self._study_id}/{name}", ""))
 
     def report(self, failure: Failure) -> None:
-        self.notice.tell("info" if failure.cancelled else "bad", failure.message)
+        self.notice.tell(failure.tone, failure.message)
 
     def set_settings(self, settings: Settings) -> None:
         self.settings = settings

@@ -96,7 +96,7 @@ class Feed(QObject):
             self._desk.read_readiness()
         self.steady = before is not None and _ready_and_still(before, position)
         config = self._desk.readiness.config
-        was_gone, self._gone = self._gone, not position.hand_in_view or self._palm_has_left(frame)
+        was_gone, self._gone = self._gone, self._has_left(frame, position)
         if self.steady and not self.lift_needed and (place := position.check.placement):
             self._last_palm = frame.wavelength_nm, place, cut_nearest(frame.counts, place).mean()
         if not self._gone and config:
@@ -107,8 +107,10 @@ class Feed(QObject):
             self._desk.station.hand_timer.lift()
         self.checked.emit()
 
-    def _palm_has_left(self, frame: Frame) -> bool:
-        """Pegs and pads can pass for part of a hand, so the place where the palm lay is watched too."""
+    def _has_left(self, frame: Frame, position: Position) -> bool:
+        """Pegs or noise can pass for a hand, so no edge at all, or dark where the palm lay, counts too."""
+        if not position.hand_in_view or (self.lift_needed and not position.check.focus):
+            return True
         if not (self.lift_needed and self._last_palm):
             return False
         wavelength_nm, place, counts = self._last_palm

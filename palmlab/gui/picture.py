@@ -111,7 +111,7 @@ class Picture(QWidget):
 
     @property
     def _size(self) -> Floats:
-        return np.maximum(self.shape[::-1], 1.0)
+        return np.array([max(side, 1) for side in self.shape[::-1]], np.float64)
 
     def _share(self, point: QPointF) -> Floats:
         return np.array([point.x(), point.y()]) / self._size

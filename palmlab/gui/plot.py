@@ -41,6 +41,7 @@ class Plot(QWidget):
         dots = {"symbol": "o" if len(x) < 20 else None, "symbolSize": 6, "symbolBrush": PLOT_LINE}
         values = np.asarray(y, np.float64)  # pyqtgraph's limits overflow single precision.
         self.curve.setData(np.asarray(x, np.float64), values, symbolPen=None, **dots)
+        self.view.setXRange(min(map(float, x)) - 1, max(map(float, x)) + 1)
         self.view.setYRange(values.min(initial=0), values.max(initial=1e-9) * 1.05)
         for side, label in (("bottom", across), ("left", up)):
             if self.view.getAxis(side).labelText != label:

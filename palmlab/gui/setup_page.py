@@ -176,7 +176,7 @@ class SetupPage(SteppedPage):
             self.outcome.tell("good", "Uncover the lens, and take the white target away.", "Calibrated")
 
     def _failed(self, failure: Failure) -> None:
-        self.outcome.tell("info" if failure.cancelled else "bad", failure.message)
+        self.outcome.tell(failure.tone, failure.message)
 
     def _test(self) -> None:
         self.outcome.hide()

@@ -87,7 +87,7 @@ class StudyPage(Page):
         self.destination.setText(str(folder))
 
     def _failed(self, failure: Failure) -> None:
-        self.outcome.tell("info" if failure.cancelled else "bad", failure.message)
+        self.outcome.tell(failure.tone, failure.message)
 
     def _tell(self, headline: str, detail: str = "", problems: tuple[str, ...] = ()) -> None:
         if problems:

@@ -31,7 +31,7 @@ class Window(QWidget):
         self._changing = False  # A study is opening or closing.
         self._quitting = False
         self._workers = Workers(self._failed)
-        self.mark = Text("SIMULATED RIG: these pictures and results come from simulators", "simulated")
+        self.mark = Text("SIMULATED RIG: what it captures is not real data", "simulated")
         self.mark.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.notice, self.start, self._stack = Notice(dismissable=True), StartPage(), QStackedWidget()
         self._stack.addWidget(self.start)

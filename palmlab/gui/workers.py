@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, Qt, Signal
 
 from palmlab.core.errors import Cancelled
+from palmlab.gui.widgets import Tone
 from palmlab.workflows.log import explain
 
 Result = TypeVar("Result")
@@ -19,6 +20,10 @@ _THREADS = 16  # Most of them only wait, so none may keep another's work queued.
 class Failure:
     message: str
     cancelled: bool
+
+    @property
+    def tone(self) -> Tone:
+        return "info" if self.cancelled else "bad"
 
 
 Failed = Callable[[Failure], object]

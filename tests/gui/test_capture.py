@@ -2,13 +2,17 @@
 
 import signal
 import sys
+from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from palmlab.gui import feed
 from palmlab.gui.widgets import Tick
+from palmlab.recognition.quality import inspect_frame
 from palmlab.workflows.holding import holding
+from palmlab.workflows.positioning import Position
 from tests.gui.operating import pause, sweeping_elsewhere
 from tests.gui.rigs import write_rig
 
@@ -64,6 +68,17 @@ def test_the_pedal_and_the_lift(operator, study):
     assert not study.spools()
     with holding(study):
         pass
+
+
+def test_a_lift_is_seen_where_clutter_passes_for_a_hand(operator, study, monkeypatch):
+    def among_pegs(_station, frame, hand):
+        check = inspect_frame(frame.counts, 4095, hand)
+        return Position(replace(check, focus=0.5), True, check.prompt and "Spread your fingers.")
+
+    monkeypatch.setattr(feed, "check_position", among_pegs)
+    operator.open(study.folder)
+    operator.check_in("BOB")
+    assert [operator.sweep()[0], operator.sweep()[0]] == ["✓ Pass", "✓ Pass"]
 
 
 def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
