@@ -1,7 +1,7 @@
 """Ways to tell hand from background. None suits every scene, so the locator tries them in turn."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -51,6 +51,8 @@ class Silhouette:
             holds_middle = math.dist(centre, (body.shape[1] / 2, body.shape[0] / 2)) < 0.7 * radius_px
             misfit = ground_misfit * (not holds_middle) + 2 * bool(wider) + 4 * (1 - radius_px / widest_px)
             misfit += (max(np.log(_USUAL_LEAST_RADIUS_PX / radius_px), 0) / 0.35) ** 2
+            # Where the light fades out before the skin ends, the circle is too small and fits the wrong gaps.
+            misfit += 15 * max(_soft_share(body, self.picture, centre, round(1.3 * radius_px)) - 0.2, 0)
             # A wrist parts a palm from a wider sleeve. Nothing narrow parts closed fingers from their palm.
             ways = (np.linspace(centre, other, 24).round().astype(int).T for other in wider)
             misfit += 8 * any(room[y, x].min() > 0.85 * radius_px for x, y in ways)
@@ -98,6 +100,9 @@ def silhouettes(image: Floats) -> Iterator[Silhouette]:
         yield Silhouette(_mask(picture > 0.3 * split), picture, bright)
         yield Silhouette(_mask(picture > split), picture, bright, groove_depth=0.15)
         if bright == seems_bright:
+            flat = _evenly_lit(picture)
+            for least in (0.55, 0.72):
+                yield Silhouette(_mask(flat > least), flat, bright, groove_depth=0.07)
             yield from _like_the_middle(levels)
 
 
@@ -128,6 +133,21 @@ def _grey_at_nearby_edges(picture: Floats) -> Floats:
         return np.asarray(cv2.resize(coarse, picture.shape[::-1]))
 
     return spread(weights * picture) / (spread(weights) + 1e-12)
+
+
+def _evenly_lit(picture: Floats) -> Floats:
+    """Each grey as a share of the skin's nearby, which undoes hot spots and shade. Dark ground stays dark."""
+    coarse = cv2.resize(picture, (32, 32), interpolation=cv2.INTER_AREA)
+    skin = cv2.GaussianBlur(cv2.morphologyEx(coarse, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8)), (0, 0), 1)
+    return np.asarray(np.minimum(picture / np.maximum(cv2.resize(skin, picture.shape[::-1]), 0.12), 1.3))
+
+
+def _soft_share(body: Array, picture: Floats, centre: Sequence[int], reach_px: int) -> float:
+    """How much of the outline within reach of a point follows no edge in the picture."""
+    near = cv2.circle(np.zeros_like(body), centre, reach_px, (1,), cv2.FILLED)
+    outline = (cv2.morphologyEx(body, cv2.MORPH_GRADIENT, _SPECK) & near).view(bool)
+    steps = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))[outline]
+    return int((steps < 0.25 * picture[outline]).sum()) / max(len(steps), 1)
 
 
 def _without_small_holes(body: Array) -> Array:
