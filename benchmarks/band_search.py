@@ -23,7 +23,7 @@ from palmlab.recognition.fusion import band_table
 from palmlab.recognition.matcher import make_matcher
 from palmlab.recognition.protocol import folds
 from palmlab.workflows.band_study import run_band_study
-from palmlab.workflows.selection import select
+from palmlab.workflows.selection import selected
 from palmlab.workflows.study import Study
 
 CUS = (0.85, 0.90, 0.95)
@@ -75,8 +75,8 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", choices=[3, 4, 5], default=[3, 4, 5])
     arguments = parser.parse_args()
     study = Study.open(arguments.study)
-    selection = select(study, None, lambda bands: bands, Monitor(), None)
-    bands, combination_s = len(selection.bands_nm), loop_s(selection)
+    with selected(study, None, Monitor()) as selection:
+        bands, combination_s = len(selection.bands_nm), loop_s(selection)
     print(f"{len(selection.samples):,} {'simulated ' * selection.simulated}samples, {bands} bands")
     print(f"NumPy loop: {duration(combination_s)} for a combination in both folds")
     compile_search()

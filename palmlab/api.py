@@ -5,7 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
+import numpy as np
+
 from palmlab.core.arrays import Floats
+from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube
 from palmlab.core.errors import Cancelled, InputError, PalmlabError
 from palmlab.core.labels import Hand, check_count, parse_hand
@@ -63,7 +66,7 @@ class Study:
         from palmlab.workflows.simulation import simulate_study
 
         made = simulate_study(
-            Path(folder), palms, samples, seed, monitor or Monitor(), cropped=roi, bands_nm=bands_nm
+            Path(folder), palms, samples, seed, monitor or Monitor(), cropped=roi, bands_nm=_bands(bands_nm)
         )
         return cls(made.folder)
 
@@ -82,14 +85,14 @@ class Study:
         self, bands_nm: Sequence[float], *, monitor: Monitor | None = None
     ) -> tuple[Floats, list[CubeRecord]]:
         """float32 (cube, ascending band, 128, 128) of the usable cubes with an ROI, and those cubes."""
-        from palmlab.workflows.selection import select
+        from palmlab.workflows.selection import selected
 
-        selection = select(self._study, bands_nm, lambda bands: bands, monitor or Monitor(), None)
-        records = selection.rois.records
-        return selection.rois.cubes(range(len(records)), selection.bands_nm), records
+        with selected(self._study, _bands(bands_nm), monitor or Monitor()) as selection:
+            records = selection.rois.records
+            return selection.rois.cubes(range(len(records)), selection.bands_nm), records
 
     def enrol(self, subject: str, consent: str, fields: Mapping[str, str] | None = None) -> Volunteer:
-        return volunteers.enrol(self._study, subject, consent, fields)
+        return volunteers.enrol(self._study, str(subject), str(consent), fields)
 
     def calibrate(
         self,
@@ -106,7 +109,7 @@ class Study:
             if step not in ("white", "dark", None) or (step is None and station.needs_operator):
                 raise InputError('Say what is in view: call calibrate("white"), then calibrate("dark").')
             if step != "dark":
-                calibrate_white(station, monitor or Monitor(), bands_nm)
+                calibrate_white(station, monitor or Monitor(), _bands(bands_nm))
             if step != "white":
                 calibrate_dark(station, monitor or Monitor())
 
@@ -124,13 +127,16 @@ class Study:
         from palmlab.workflows.capturing import capture
         from palmlab.workflows.station import Station
 
-        hand, captures = parse_hand(hand), []
+        subject, hand, session = str(subject), parse_hand(hand), check_count(session, "The session")
+        captures = []
         with Station(self._study) as station:
             for _ in range(check_count(count, "The count")):
                 if not station.needs_operator:
-                    station.prepare(monitor or Monitor(), bands_nm)
+                    station.prepare(monitor or Monitor(), _bands(bands_nm))
                     station.show_hand(subject, hand, session)
-                captures.append(capture(station, subject, hand, session, monitor or Monitor(), bands_nm))
+                captures.append(
+                    capture(station, subject, hand, session, monitor or Monitor(), _bands(bands_nm))
+                )
         return [taken.record() for taken in captures]
 
     def import_(
@@ -177,14 +183,16 @@ class Study:
         """The result's `summary` is the command's JSON."""
         from palmlab.workflows.evaluation import evaluate_study
 
-        return evaluate_study(self._study, monitor or Monitor(), matcher=matcher, cu=cu, bands_nm=bands_nm)
+        return evaluate_study(
+            self._study, monitor or Monitor(), matcher=matcher, cu=cu, bands_nm=_bands(bands_nm)
+        )
 
     def bands(
         self,
         max_bands: int = 3,
         *,
         matcher: Literal["2dpca", "code"] = "2dpca",
-        cu: Sequence[float] = (0.85, 0.90, 0.95),
+        cu: float | Sequence[float] = (0.85, 0.90, 0.95),
         only_nm: Sequence[float] | None = None,
         report: AnyPath | None = None,
         monitor: Monitor | None = None,
@@ -197,8 +205,18 @@ class Study:
             self._study,
             monitor or Monitor(),
             matcher=matcher,
-            cu=cu,
+            cu=np.atleast_1d(cu).tolist(),
             max_bands=max_bands,
-            only_nm=only_nm,
+            only_nm=_bands(only_nm),
             report=folder,
         )
+
+
+def _bands(bands_nm: Sequence[float] | None) -> tuple[float, ...] | None:
+    """Takes a list or an array, in any order."""
+    if bands_nm is None:
+        return None
+    values = np.unique(np.asarray(bands_nm, float))
+    if not (len(values) and np.isfinite(values).all()):
+        raise InputError(f"{bands_nm!r} is not a list of wavelengths. Give at least one, in nm.")
+    return band_keys(values)

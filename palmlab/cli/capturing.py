@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-CubeArgument = Annotated[Path | None, typer.Argument(metavar="[CUBE]", help="Without one, a live capture.")]
+CubeArgument = Annotated[
+    Path | None, typer.Argument(metavar="[CUBE]", readable=False, help="Without one, a live capture.")
+]
 Wavelength = Annotated[float | None, typer.Option(metavar="NM", min=1, help="The band of a lone image.")]
 Rate = Annotated[float | None, typer.Option(metavar="RATE", help="The false-match rate to hold.")]
 ShownAs = Annotated[
@@ -77,7 +79,7 @@ def capture(
     count: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="How many cubes.")] = 1,
     bands: Bands = None,
     replay: Annotated[
-        Path | None, typer.Option(metavar="CUBE", help="Send this through the simulators.")
+        Path | None, typer.Option(metavar="CUBE", readable=False, help="Send this through the simulators.")
     ] = None,
     uncalibrated: Annotated[
         bool, typer.Option("--uncalibrated", help="Marked, and never recognised.")

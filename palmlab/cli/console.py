@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import signal
 import sys
 import threading
@@ -24,9 +25,13 @@ from palmlab.workflows.study import Study
 Value = TypeVar("Value")
 SIMULATED = "SIMULATED: these data come from simulators, not from a real rig."
 
-StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.", show_default=False)]
+# Typer would call an unreadable path wrong usage; it is a fault, which the workflow names.
+StudyFolder = Annotated[
+    Path, typer.Argument(metavar="STUDY", readable=False, help="The study's folder.", show_default=False)
+]
 Subject = Annotated[str, typer.Argument(metavar="SUBJECT", help="The volunteer's ID.", show_default=False)]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object; progress goes to standard error.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
 Cropped = Annotated[bool, typer.Option("--roi", help="The images are cropped to the palm already.")]
 Bands = Annotated[str | None, typer.Option(metavar="NM,NM", help="Wavelengths, as in 700,960 or 420-720:10.")]
 HandOption = Annotated[str | None, typer.Option(metavar="left|right", help="Which hand.")]
@@ -51,7 +56,7 @@ class Console:
         """The result, for people."""
         if not self.as_json:
             self.clear_progress()
-            print(text, flush=True)
+            _print_result(text)
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         if self.as_json:
@@ -121,16 +126,26 @@ def command(name: str, as_json: bool) -> Iterator[Console]:
         try:
             with _signals(stop):
                 yield console
-        except (typer.BadParameter, BrokenPipeError):
+        except (typer.BadParameter, typer.Exit):
             raise
         except (Exception, KeyboardInterrupt) as error:
             stopped = isinstance(error, KeyboardInterrupt | EOFError)
             console.result["error"] = "Cancelled." if stopped else explain(error)
             console.fail([f"Error: {console.result['error']}"])
     if as_json:
-        print(json.dumps(console.result, default=str))
+        _print_result(json.dumps(console.result, default=str))
     if console.failed:
         raise typer.Exit(1)
+
+
+def _print_result(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # A reader such as `head` has merely seen enough.
+            print(f"Error: the result could not be written: {error.strerror}.", file=sys.stderr)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more on exit.
+        raise typer.Exit(1) from None
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from palmlab.cli.console import Bands, Cropped, Json, StudyFolder, bands_of, command
+from palmlab.cli.console import Bands, Cropped, Json, Overwrite, StudyFolder, bands_of, command
 
 app = typer.Typer()
 
@@ -15,7 +15,8 @@ app = typer.Typer()
 def import_(
     folder: StudyFolder,
     source: Annotated[
-        Path, typer.Argument(metavar="MANIFEST", help="A CSV file, or a folder with --pattern.")
+        Path,
+        typer.Argument(metavar="MANIFEST", readable=False, help="A CSV file, or a folder with --pattern."),
     ],
     roi: Cropped = False,
     pattern: Annotated[
@@ -26,7 +27,7 @@ def import_(
 ) -> None:
     """Take in images or cubes. Importing twice adds nothing."""
     with command("import", as_json) as console:
-        from palmlab.workflows.importing import find_samples, import_samples
+        from palmlab.workflows.importing import find_samples, import_samples, missing_files
 
         study = console.study(folder)
         samples, unmatched = find_samples(source, pattern)
@@ -36,15 +37,14 @@ def import_(
         if dry_run:
             header = ["subject", "hand", "session", "sample", "files", "path"]
             rows = [[*asdict(s.label).values(), len(s.files), s.files[0][0]] for s in samples]
+            missing = missing_files(samples)
             console.table(header, rows)
+            console.report({"samples": [dict(zip(header, row, strict=True)) for row in rows]})
             console.report(
-                {
-                    "imported": 0,
-                    "failed": [],
-                    "samples": [dict(zip(header, row, strict=True)) for row in rows],
-                },
+                {"imported": 0, "failed": [asdict(failure) for failure in missing]},
                 f"Found {len(samples)} samples. Nothing was imported.",
             )
+            console.fail([failure.reason for failure in missing])
             return
         result = import_samples(study, samples, console.monitor, cropped=roi)
         console.report(
@@ -60,13 +60,13 @@ def import_(
 
 @app.command()
 def convert(
-    source: Annotated[Path, typer.Argument(metavar="IN")],
+    source: Annotated[Path, typer.Argument(metavar="IN", readable=False)],
     dest: Annotated[Path, typer.Argument(metavar="OUT", help="Ends in .h5, .hdr or .ome.tif.")],
     roi: Annotated[bool, typer.Option("--roi", help="Write only the palm's 128x128 ROI.")] = False,
     reflectance: Annotated[
         bool, typer.Option("--reflectance", help="Write reflectance, not counts.")
     ] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace OUT if it exists.")] = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Convert or export one cube."""

@@ -10,6 +10,7 @@ from palmlab.cli.console import (
     Console,
     HandOption,
     Json,
+    Overwrite,
     StudyFolder,
     Subject,
     command,
@@ -29,25 +30,27 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit tr
 
 
 @app.command("list")
-def list_cubes(folder: StudyFolder, csv: Csv = None, as_json: Json = False) -> None:
+def list_cubes(
+    folder: StudyFolder, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
+) -> None:
     """List the stored cubes: the capture log."""
     with command("list", as_json) as console:
         shown = ["subject", "hand", "session", "sample", "bands", "status", "simulated", "path", "reason"]
-        _show(console, folder, "log", "cubes", csv, shown)
+        _show(console, folder, "log", "cubes", csv, overwrite, shown)
 
 
 @app.command()
-def roster(folder: StudyFolder, csv: Csv = None, as_json: Json = False) -> None:
+def roster(folder: StudyFolder, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False) -> None:
     """List the volunteers, their progress and who is due."""
     with command("roster", as_json) as console:
-        _show(console, folder, "roster", "volunteers", csv)
+        _show(console, folder, "roster", "volunteers", csv, overwrite)
 
 
 @app.command()
-def audit(folder: StudyFolder, csv: Csv = None, as_json: Json = False) -> None:
+def audit(folder: StudyFolder, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False) -> None:
     """List consents, corrections, withdrawals and backups."""
     with command("audit", as_json) as console:
-        _show(console, folder, "audit", "entries", csv)
+        _show(console, folder, "audit", "entries", csv, overwrite)
 
 
 @app.command()
@@ -197,11 +200,17 @@ def withdraw(
 
 
 def _show(
-    console: Console, folder: Path, which: Listing, key: str, csv: Path | None, shown: list[str] | None = None
+    console: Console,
+    folder: Path,
+    which: Listing,
+    key: str,
+    csv: Path | None,
+    overwrite: bool,
+    shown: list[str] | None = None,
 ) -> None:
     study = console.study(folder)
     if csv:
-        path = export_listing(study, which, csv)
+        path = export_listing(study, which, csv, overwrite=overwrite)
         console.report({"path": path}, f"Wrote {path}")
         return
     header, rows = listing(study, which)

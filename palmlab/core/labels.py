@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import Literal
+from numbers import Integral
+from typing import Literal, SupportsInt
 
 from palmlab.core.errors import InputError
 
@@ -20,6 +21,10 @@ class Label:
     hand: Hand | None
     session: int
     sample: int
+
+    @property
+    def key(self) -> str:
+        return f"{subject_key(self.subject)} {self.hand} {self.session} {self.sample}"
 
 
 def parse_subject(text: str) -> str:
@@ -57,7 +62,7 @@ def parse_note(text: str, what: str) -> str:
     return note
 
 
-def check_count(value: int, what: str, most: int = MAX_COUNT) -> int:
-    if not 1 <= value <= most:
-        raise InputError(f"{what} must be from 1 to {most:,}, not {value}.")
-    return value
+def check_count(value: SupportsInt, what: str, most: int = MAX_COUNT) -> int:
+    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"{what} must be a whole number from 1 to {most:,}, not {value!r}.")
+    return int(value)

@@ -83,3 +83,4 @@ class AuditEntry(NamedTuple):
     action: str
     subject: str
     detail: str
+    reason: str

@@ -63,6 +63,12 @@ def replacing(path: Path) -> Iterator[Path]:
         sync_folder(path.parent)
 
 
+def refuse_to_replace(path: Path, overwrite: bool) -> None:
+    with disk_errors(path):
+        if path.exists() and not overwrite:
+            raise StorageError(f"{path} exists already. Choose another name, or replace it with --overwrite.")
+
+
 def sync_folder(folder: Path) -> None:
     """Make a new name last through a power cut. Windows cannot open a folder, and journals names."""
     if sys.platform != "win32":

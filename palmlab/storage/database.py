@@ -9,6 +9,16 @@ from palmlab.core.errors import InputError, StorageError
 
 SCHEMA_VERSION = 1
 
+_DAMAGED = "It is damaged: restore it from a backup."
+_REMEDIES = {
+    "CORRUPT": _DAMAGED,
+    "NOTADB": _DAMAGED,
+    "FULL": "Free some space, then try again.",
+    "READONLY": "The study is read-only. Make it writable, or work on a copy.",
+    "BUSY": "Another program is using it. Close that, then try again.",
+    "CONSTRAINT": "The study changed meanwhile. Try again.",
+}
+
 _SCHEMA = """
 CREATE TABLE study (id TEXT NOT NULL, settings TEXT NOT NULL, revision INTEGER NOT NULL);
 CREATE TABLE volunteers (
@@ -42,10 +52,12 @@ CREATE TABLE cubes (
     sha256 TEXT NOT NULL,
     band_set INTEGER NOT NULL REFERENCES band_sets,
     replay_of INTEGER REFERENCES cubes ON DELETE CASCADE,
-    import_key TEXT  -- A digest of the values, then the label under which they came.
+    digest TEXT,  -- Of the values, whatever the file's format.
+    imported_as TEXT  -- The label under which it came.
 );
 CREATE INDEX cubes_by_volunteer ON cubes (volunteer);
-CREATE INDEX cubes_by_source ON cubes (replay_of) WHERE replay_of IS NOT NULL;
+CREATE INDEX cubes_by_source ON cubes (replay_of);
+CREATE INDEX cubes_by_digest ON cubes (digest);
 -- Cube files that must not outlive a crash: erased ones, and new ones not yet registered.
 CREATE TABLE unwanted (id TEXT PRIMARY KEY, purged INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
 CREATE TABLE exports (
@@ -59,8 +71,11 @@ CREATE TABLE audit (
     time_utc TEXT NOT NULL,
     action TEXT NOT NULL,
     volunteer INTEGER REFERENCES volunteers ON DELETE CASCADE,
-    detail TEXT NOT NULL
+    detail TEXT NOT NULL,
+    reason TEXT NOT NULL
 );
+-- A random mark for each audited change. A copy with a mark that its source lacks is not merely older.
+CREATE TABLE history (mark INTEGER NOT NULL);
 """
 
 
@@ -93,10 +108,9 @@ def connection(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db:
             yield db
     except sqlite3.Error as error:
-        raise StorageError(
-            f"Cannot use the registry {path}: {error}. Check that its disk is connected, writable and "
-            "not full; if the file is damaged, restore it from a backup."
-        ) from error
+        kind = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
+        remedy = _REMEDIES.get(kind, "Check that its disk is connected, and that you may read and write it.")
+        raise StorageError(f"Cannot use the registry {path}: {error}. {remedy}") from error
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from palmlab.core.errors import InputError
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.records import AuditEntry, CubeRecord, Settings, Verdict, Volunteer, utc_now
 from palmlab.storage.database import connection, transaction
+from palmlab.storage.forgetting import forget
 
 if TYPE_CHECKING:  # It loads NumPy, which a listing does not need.
     from palmlab.core.cube import CubeInfo
@@ -35,7 +36,7 @@ class NewCube:
     sha256: str
     verdict: Verdict = "pass"
     reason: str = ""
-    import_key: str | None = None
+    digest: str | None = None
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,19 @@ class Registry:
             for row in rows
         ]
 
-    def import_keys(self) -> dict[str, str]:
-        """Each imported cube's key, with its id."""
-        return dict(self._rows("SELECT import_key, id FROM cubes WHERE import_key IS NOT NULL"))
+    def slots(self) -> set[int]:
+        return {slot for (slot,) in self._rows("SELECT slot FROM cubes")}
+
+    def imports(self) -> dict[int, tuple[str, str]]:
+        """For each imported cube's slot, the key of the label under which it came, and its digest."""
+        rows = self._rows("SELECT slot, imported_as, digest FROM cubes WHERE imported_as IS NOT NULL")
+        return {slot: (label_key, digest) for slot, label_key, digest in rows}
+
+    def cube_with_digest(self, digest: str) -> str | None:
+        return next(
+            (row[0] for row in self._rows("SELECT id FROM cubes WHERE digest = ? ORDER BY slot", digest)),
+            None,
+        )
 
     def expect(self, cube_ids: Iterable[str]) -> None:
         """Call before writing cube files, so that a crash cannot leave one that no withdrawal finds."""
@@ -125,53 +136,52 @@ class Registry:
         with transaction(self.path) as db:
             before, after = _volunteer_id(db, record.subject), _volunteer_id(db, label.subject)
             db.execute(
-                "UPDATE cubes SET id = ?, sha256 = ?, volunteer = ?, hand = ?, session = ?, sample "
-                "= ? WHERE slot = ?",
+                "UPDATE cubes SET (id, sha256, volunteer, hand, session, sample) = (?, ?, ?, ?, ?, ?) "
+                "WHERE slot = ?",
                 [cube_id, sha256, after, label.hand, label.session, label.sample, record.slot],
             )
             db.execute("UPDATE unwanted SET id = ? WHERE id = ?", [record.cube_id, cube_id])
             # One entry a volunteer, neither naming the other, so that a withdrawal takes its own.
-            _note(db, "label removed", before, f"{_describe(record.slot, record.label)}: {reason}")
-            _note(db, "label given", after, f"{_describe(record.slot, label)}: {reason}")
+            _note(db, "label removed", before, _describe(record.slot, record.label), reason)
+            _note(db, "label given", after, _describe(record.slot, label), reason)
 
     def overrule(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
         with transaction(self.path) as db:
             db.execute(
                 "UPDATE cubes SET verdict = ?, reason = ? WHERE slot = ?", [verdict, reason, record.slot]
             )
-            was = f"{record.verdict} ({record.reason})" if record.reason else record.verdict
-            detail = f"{_describe(record.slot, record.label)}: {was} became {verdict}: {reason}"
-            _note(db, "verdict", _volunteer_id(db, record.subject), detail)
+            detail = f"{_describe(record.slot, record.label)}: {record.verdict} became {verdict}"
+            before = f" (before: {record.reason})" if record.reason else ""
+            _note(db, "verdict", _volunteer_id(db, record.subject), detail, reason + before)
 
-    def withdraw(self, subject: str, note: str) -> tuple[int, list[str]]:
-        """Forget a volunteer and all replays of their cubes. Return the number of cubes and their exports."""
+    def withdraw(self, subject: str) -> tuple[int, list[str]]:
+        """Returns the number of cubes forgotten, and the exports that name the volunteer."""
         with transaction(self.path) as db:
-            volunteer = _volunteer_id(db, subject)
-            theirs = """
-            WITH RECURSIVE theirs (slot, id) AS (
-                SELECT slot, id FROM cubes WHERE volunteer = ?
-                UNION SELECT cubes.slot, cubes.id FROM cubes JOIN theirs ON replay_of = theirs.slot
-            )"""
-            cube_ids = db.execute(f"{theirs} SELECT id FROM theirs", [volunteer]).fetchall()
-            exports = db.execute(
-                f"{theirs} SELECT DISTINCT path FROM exports JOIN theirs ON cube = slot ORDER BY path",
-                [volunteer],
-            ).fetchall()
-            exports += db.execute(
-                "SELECT path FROM listings WHERE last_volunteer >= ?", [volunteer]
-            ).fetchall()
-            db.executemany("REPLACE INTO unwanted (id) VALUES (?)", cube_ids)
-            # Other people's verdicts may name this volunteer as the owner of a palm.
-            (printed,) = db.execute("SELECT subject FROM volunteers WHERE id = ?", [volunteer]).fetchone()
-            for table, column in [("cubes", "reason"), ("audit", "detail")]:
+            forgotten = forget(db, _volunteer_id(db, subject))
+            _note(db, "withdrawal", None, "A volunteer withdrew, and was erased.")
+        return forgotten
+
+    def volunteer_ids(self) -> set[int]:
+        return {volunteer for (volunteer,) in self._rows("SELECT id FROM volunteers")}
+
+    def keep_only_volunteers(self, volunteer_ids: set[int]) -> int:
+        """In a backup, repeat its source's withdrawals. Returns the number of cubes forgotten."""
+        withdrawn = self.volunteer_ids() - volunteer_ids
+        with transaction(self.path) as db:
+            return sum(forget(db, volunteer)[0] for volunteer in withdrawn)
+
+    def restore_files(self, records: Sequence[CubeRecord]) -> None:
+        """In a backup, point these slots back at the files that they had."""
+        with transaction(self.path) as db:
+            for record in records:
                 db.execute(
-                    f"UPDATE {table} SET {column} = replace({column}, ?1, 'a withdrawn volunteer') "
-                    f"WHERE instr({column}, ?1)",
-                    [quoted(printed)],
+                    "UPDATE cubes SET id = ?, sha256 = ? WHERE slot = ?",
+                    [record.cube_id, record.sha256, record.slot],
                 )
-            db.execute("DELETE FROM volunteers WHERE id = ?", [volunteer])
-            _note(db, "withdrawal", None, note)
-        return len(cube_ids), [path for (path,) in exports]
+                db.execute("DELETE FROM unwanted WHERE id = ?", [record.cube_id])
+
+    def history(self) -> set[int]:
+        return {mark for (mark,) in self._rows("SELECT mark FROM history")}
 
     def unwanted(self, *, purged_too: bool = False) -> list[str]:
         return [row[0] for row in self._rows("SELECT id FROM unwanted WHERE NOT purged OR ?", purged_too)]
@@ -194,8 +204,13 @@ class Registry:
         with transaction(self.path) as db:
             _note(db, action, None, detail)
 
+    def note_backup(self, detail: str) -> None:
+        """Leaves no mark in the history: being copied does not change a study."""
+        with transaction(self.path) as db:
+            db.execute("INSERT INTO audit VALUES (?, 'backup', NULL, ?, '')", [utc_now(), detail])
+
     def audit(self) -> list[AuditEntry]:
-        query = """SELECT time_utc, action, coalesce(subject, ''), detail
+        query = """SELECT time_utc, action, coalesce(subject, ''), detail, reason
         FROM audit LEFT JOIN volunteers ON volunteers.id = volunteer ORDER BY audit.rowid"""
         return [AuditEntry(*row) for row in self._rows(query)]
 
@@ -207,11 +222,6 @@ class Registry:
         self._rows("VACUUM INTO ?", str(path))
 
 
-def quoted(subject: str) -> str:
-    """An ID as it stands inside a stored sentence, where a withdrawal can find it."""
-    return f'"{subject}"'
-
-
 def _not_enrolled(subject: str) -> InputError:
     return InputError(f"{subject[:80]} is not enrolled in this study. Enrol them, with their consent, first.")
 
@@ -220,8 +230,9 @@ def _describe(slot: int, label: Label) -> str:
     return f"cube {slot}, {label.hand or 'either'} hand, session {label.session}, sample {label.sample}"
 
 
-def _note(db: sqlite3.Connection, action: str, volunteer: int | None, detail: str) -> None:
-    db.execute("INSERT INTO audit VALUES (?, ?, ?, ?)", [utc_now(), action, volunteer, detail])
+def _note(db: sqlite3.Connection, action: str, volunteer: int | None, detail: str, reason: str = "") -> None:
+    db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?)", [utc_now(), action, volunteer, detail, reason])
+    db.execute("INSERT INTO history VALUES (random())")
 
 
 def _find_volunteer(db: sqlite3.Connection, subject: str) -> int | None:
@@ -263,14 +274,15 @@ def _add_cube(db: sqlite3.Connection, cube: NewCube, consent_version: str | None
     )
     slot = db.execute(
         """INSERT INTO cubes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
-        (SELECT id FROM band_sets WHERE wavelengths_nm = ?), (SELECT slot FROM cubes WHERE id = ?), ?)""",
+        (SELECT id FROM band_sets WHERE wavelengths_nm = ?), (SELECT slot FROM cubes WHERE id = ?), ?, ?)""",
         [
             info.cube_id,
             volunteer,
             *described,
             bands,
             info.origin == "replayed" and info.source,
-            cube.import_key,
+            cube.digest,
+            label.key if info.origin == "imported" else None,
         ],
     ).lastrowid
     return CubeRecord._make((slot, info.cube_id, subject, *described, cube.wavelengths_nm))

@@ -92,8 +92,9 @@ def remove_other_versions(folder: Path) -> None:
             shutil.rmtree(other, ignore_errors=True)
 
 
-def erase_all_but(folder: Path, kept_slots: Integers) -> None:
-    """Overwrite every other record, in the slot files of whatever version lie under `folder`."""
+def erase_all_but(folder: Path, kept_slots: set[int], last_slot: float = np.inf) -> None:
+    """Overwrite every other record up to `last_slot`, in the slot files of whatever version are there."""
+    kept = np.fromiter(kept_slots, np.int64)
     with disk_errors(folder):
         for path in folder.rglob("*.slots"):
             owners = _read_owners(path)
@@ -103,7 +104,7 @@ def erase_all_but(folder: Path, kept_slots: Integers) -> None:
             size = int(owners[0])
             # Not only the owned ones: a crash may have come between a record and its owner.
             stored = np.arange(_HEADER_ITEMS, -(-path.stat().st_size // size) + 1)
-            gone = np.setdiff1d(stored, kept_slots, assume_unique=True)
+            gone = np.setdiff1d(stored[stored <= last_slot], kept, assume_unique=True)
             erased = np.iinfo(_OWNER).max
             known = gone[gone < len(owners)]
             gone = np.setdiff1d(gone, known[owners[known] == erased], assume_unique=True)

@@ -1,6 +1,7 @@
 """A verified, incremental copy that opens as a study."""
 
 import shutil
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,8 +9,9 @@ from palmlab.core.errors import InputError, StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.storage.atomic import disk_errors, replacing, require_free_space, sha256_of
+from palmlab.storage.registry import Registry
 from palmlab.workflows.checking import problems_of_each, require_intact
-from palmlab.workflows.holding import changing, delete_cubes, erase_stale_caches
+from palmlab.workflows.holding import Recovery, changing, delete_cubes, erase_stale_caches, purge
 from palmlab.workflows.study import REGISTRY_NAME, Study
 
 
@@ -23,44 +25,48 @@ class Backup:
 
 
 def back_up(study: Study, folder: Path, monitor: Monitor, *, reread: bool = True) -> Backup:
-    """Copy what is new, and erase what was withdrawn. A damaged cube never replaces a good copy.
+    """Erase what was withdrawn, then copy what is new. A damaged cube never replaces a good copy.
 
     Each new copy is read back. So is each older one, unless `reread` is false.
     """
-    with changing(study) as recovery:
+    with ExitStack() as held:
+        recovery = held.enter_context(changing(study)) if study.writable else Recovery()
         copy = _open_copy(study, Path(folder).expanduser().resolve())
-        with changing(copy):
-            records, unwanted = study.registry.cubes(), set(study.registry.unwanted(purged_too=True))
-            theirs = {record.cube_id for record in copy.registry.cubes()}
-            if only_there := theirs - unwanted - {record.cube_id for record in records}:
-                raise InputError(
-                    f"{copy.folder} holds {len(only_there)} cubes that {study.folder} lacks, so "
-                    "it is newer or "
-                    "was used as a study. Back up to a new folder."
-                )
-            new = [record for record in records if not copy.cube_path(record.cube_id).exists()]
-            require_free_space(copy.folder, sum(_size(study.cube_path(record.cube_id)) for record in new))
-            copied = []
-
-            def copy_cube(record: CubeRecord) -> None:
-                dest = copy.cube_path(record.cube_id)
-                if not dest.exists() or (reread and sha256_of(dest) != record.sha256):
-                    require_intact(study, record)
-                    _copy_file(study.cube_path(record.cube_id), dest, record.sha256)
-                    copied.append(record)
-
-            problems = problems_of_each(copy_cube, records, monitor, "Backing up")
-            _copy_other_files(study, copy)
-            with replacing(copy.registry.path) as temporary:
-                study.registry.copy_to(temporary)
-            delete_cubes(copy, unwanted)
-            erase_stale_caches(copy)
-        study.registry.note(
-            "backup", f"{len(copied)} cubes copied to {copy.folder}; {len(problems)} problems"
+        held.enter_context(changing(copy))
+        records, unwanted = study.registry.cubes(), set(study.registry.unwanted(purged_too=True))
+        earlier = {record.slot: record for record in copy.registry.cubes()}
+        _require_older(
+            copy, study, {r.cube_id for r in earlier.values()} - unwanted - {r.cube_id for r in records}
         )
-    return Backup(
-        copy.folder, len(records), len(copied), len(theirs & unwanted), (*recovery.problems, *problems)
-    )
+
+        # First, so that neither a full disk nor a cancellation keeps a withdrawn volunteer.
+        erased = copy.registry.keep_only_volunteers(study.registry.volunteer_ids())
+        purge(copy)
+        new = [record for record in records if not copy.cube_path(record.cube_id).exists()]
+        require_free_space(copy.folder, sum(_size(study.cube_path(record.cube_id)) for record in new))
+        copied = []
+
+        def copy_cube(record: CubeRecord) -> None:
+            dest = copy.cube_path(record.cube_id)
+            if not dest.exists() or (reread and sha256_of(dest) != record.sha256):
+                require_intact(study, record)
+                _copy_file(study.cube_path(record.cube_id), dest, record.sha256)
+                copied.append(record)
+
+        problems = problems_of_each(copy_cube, records, monitor, "Backing up")
+        _copy_other_files(study, copy)
+        # A relabelled cube whose new file could not be copied keeps its old one.
+        kept = [earlier[r.slot] for r in new if r.slot in earlier and not copy.cube_path(r.cube_id).exists()]
+        with replacing(copy.registry.path) as temporary:
+            study.registry.copy_to(temporary)
+            Registry(temporary).restore_files(kept)
+        delete_cubes(copy, unwanted - {record.cube_id for record in kept})
+        erase_stale_caches(copy)
+        if study.writable:
+            study.registry.note_backup(
+                f"{len(copied)} cubes copied to {copy.folder}; {len(problems)} problems"
+            )
+    return Backup(copy.folder, len(records), len(copied), erased, (*recovery.problems, *problems))
 
 
 def _open_copy(study: Study, folder: Path) -> Study:
@@ -71,19 +77,26 @@ def _open_copy(study: Study, folder: Path) -> Study:
     copy = Study.open(folder)
     if copy.registry.study_id() != study.registry.study_id():
         raise InputError(f"{folder} holds another study. Name a new folder, or this study's backup.")
-    if set(copy.registry.unwanted(purged_too=True)) & {record.cube_id for record in study.registry.cubes()}:
-        raise InputError(
-            f"Cubes that were withdrawn or relabelled in {folder} are still in {study.folder}, which must be "
-            "the older of the two. Make the same changes there, and back up to a new folder."
-        )
     return copy
 
 
+def _require_older(copy: Study, study: Study, only_in_copy: set[str]) -> None:
+    if only_in_copy or not study.registry.history() >= copy.registry.history():
+        what = f"{len(only_in_copy)} cubes" if only_in_copy else "changes"
+        raise InputError(
+            f"{copy.folder} holds {what} that {study.folder} lacks, and a backup would lose them. "
+            "Check the order of the two folders (the study comes first), or back up to a new folder."
+        )
+
+
 def _copy_other_files(study: Study, copy: Study) -> None:
-    """The rig file with its tables, and the calibrations, which never change once written."""
+    """The calibrations, and the rig file with the tables that it names."""
     with disk_errors(study.folder):
-        loose = [path for path in study.folder.iterdir() if path.suffix in (".toml", ".csv")]
-        for source in [*loose, *study.calibrations_folder.iterdir()]:
+        sources = list(study.calibrations_folder.glob("*"))
+        if study.rig_file.exists():
+            rig = study.rig_file.read_text("utf-8", errors="replace")
+            sources += [study.rig_file, *(path for path in study.folder.glob("*.csv") if path.name in rig)]
+        for source in sources:
             dest = copy.folder / source.relative_to(study.folder)
             sha256 = sha256_of(source)
             if not dest.exists() or sha256_of(dest) != sha256:

@@ -15,7 +15,7 @@ from palmlab.recognition.bands.result import BandStudy
 from palmlab.recognition.bands.study import study_bands
 from palmlab.recognition.matcher import MatcherName
 from palmlab.storage.atomic import disk_errors
-from palmlab.workflows.selection import Selection, select
+from palmlab.workflows.selection import Selection, selected
 from palmlab.workflows.study import Study
 
 
@@ -53,11 +53,7 @@ def run_band_study(
         report = Path(report).expanduser().resolve()
         with disk_errors(report):  # Fail now, not after the search.
             report.mkdir(parents=True, exist_ok=True)
-    selection = select(study, only_nm, lambda bands: bands, monitor, scheduler)
-    with disk_errors(study.scratch_folder):
-        study.scratch_folder.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(dir=study.scratch_folder, ignore_cleanup_errors=True)
-    with scratch:
+    with selected(study, only_nm, monitor, scheduler) as selection, _scratch(study) as scratch:
         found = study_bands(
             selection.band_rois,
             selection.bands_nm,
@@ -66,7 +62,7 @@ def run_band_study(
             cu=cu,
             max_bands=max_bands,
             cube_rois=lambda indices: selection.rois.cubes(indices, selection.bands_nm),
-            scratch=Path(scratch.name),
+            scratch=Path(scratch),
             monitor=monitor,
         )
     page = None
@@ -76,6 +72,15 @@ def run_band_study(
     return BandResult(
         found, found.summary() | selection.summary(study) | {"report": page and str(page)}, page
     )
+
+
+def _scratch(study: Study) -> "tempfile.TemporaryDirectory[str]":
+    """In the study, where a withdrawal reaches what a crash leaves, unless the study is read-only."""
+    if not study.writable:
+        return tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with disk_errors(study.scratch_folder):
+        study.scratch_folder.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(dir=study.scratch_folder, ignore_cleanup_errors=True)
 
 
 def _write_report(study: Study, found: BandStudy, selection: Selection, folder: Path) -> Path:
@@ -94,5 +99,5 @@ def _write_report(study: Study, found: BandStudy, selection: Selection, folder: 
         date=date.today().isoformat(),
     )
     if selection.rois.failures:  # The report names them, so a withdrawal must know of it.
-        study.registry.record_export([record for record, _ in selection.rois.failures], folder)
+        study.record_export([record for record, _ in selection.rois.failures], folder)
     return write_band_report(found, folder, provenance)

@@ -25,10 +25,11 @@ class CheckResult:
 def check_study(study: Study, monitor: Monitor) -> CheckResult:
     """Finish what spools are left, then verify every checksum. Nothing else is changed."""
     with ExitStack() as stack:
-        try:
+        if study.writable:
             recovery = stack.enter_context(changing(study))
-        except StorageError as error:  # An archive on a read-only disk can still be verified.
-            recovery = Recovery(problems=tuple(f"{spool} is unfinished. {error}" for spool in study.spools()))
+        else:  # An archive on a read-only disk can still be verified.
+            unfinished = "is an unfinished capture. Copy the study to a writable disk, and check it there."
+            recovery = Recovery(problems=tuple(f"{spool} {unfinished}" for spool in study.spools()))
         damage = [
             f"The registry is damaged: {fault}. Restore it from a backup."
             for fault in study.registry.damage()
@@ -37,7 +38,8 @@ def check_study(study: Study, monitor: Monitor) -> CheckResult:
         faults = problems_of_each(partial(require_intact, study), records, monitor, "Verifying cubes")
         listed = {study.cube_path(record.cube_id) for record in records}
         strays = [
-            f"{path} is not in the registry. Move it out of the study, and import it if it belongs here."
+            f"{path} is not in the registry. If this is a backup that was cut short, run `palmlab backup` "
+            "again. Otherwise move the file out of the study, and import it if it belongs here."
             for path in sorted(set(study.cubes_folder.glob("*.h5")) - listed)
         ]
     return CheckResult(len(records), recovery.cubes, (*recovery.problems, *damage, *faults, *strays))

@@ -35,7 +35,9 @@ def relabel(
         study.registry.expect([copy_id])
         try:
             with CubeFile(study.cube_path(record.cube_id)) as cube:
-                cube.info = replace(cube.info, cube_id=copy_id, label=label)
+                # An import's file name may well hold the old label.
+                source = cube.info.source if record.origin == "replayed" else ""
+                cube.info = replace(cube.info, cube_id=copy_id, label=label, source=source)
                 sha256 = write_cube(study.cube_path(copy_id), cube)
             study.registry.relabel(record, copy_id, sha256, label, reason)
         finally:

@@ -9,7 +9,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.recognition.evaluation import RANKS, Evaluation, Interval, evaluate
 from palmlab.recognition.matcher import MatcherName, make_matcher
 from palmlab.workflows.enrolled import matching_bands
-from palmlab.workflows.selection import select
+from palmlab.workflows.selection import selected
 from palmlab.workflows.study import Study
 
 
@@ -47,14 +47,14 @@ def evaluate_study(
 ) -> StudyEvaluation:
     """By default the orientation code uses the bands that identification does, and (2D)²PCA all of them."""
     method, settings = make_matcher(matcher, cu), study.registry.settings()
-    selection = select(
-        study,
-        bands_nm,
-        lambda bands: matching_bands(bands, settings) if matcher == "code" else bands,
-        monitor,
-        scheduler,
-    )
-    evaluation = evaluate(selection.band_rois, len(selection.bands_nm), selection.samples, method, monitor)
+
+    def default_bands(bands: tuple[float, ...]) -> tuple[float, ...]:
+        return matching_bands(bands, settings) if matcher == "code" else bands
+
+    with selected(study, bands_nm, monitor, scheduler, default_bands) as selection:
+        evaluation = evaluate(
+            selection.band_rois, len(selection.bands_nm), selection.samples, method, monitor
+        )
     summary = evaluation.summary() | selection.summary(study)
     summary |= {"matcher": matcher, "cu": cu if matcher == "2dpca" else None, "bands_nm": selection.bands_nm}
     if plots:

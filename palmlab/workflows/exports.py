@@ -10,6 +10,7 @@ from palmlab.core.arrays import Array
 from palmlab.core.cube import ArrayCube, Cube
 from palmlab.core.errors import InputError
 from palmlab.core.references import WHOLE, References
+from palmlab.storage.atomic import refuse_to_replace
 from palmlab.storage.formats.opening import open_cube
 from palmlab.storage.formats.saving import files_saved_as, save_cube
 from palmlab.workflows.study import REGISTRY_NAME, Study
@@ -37,8 +38,7 @@ def convert(
     for path in files_saved_as(dest):
         if path == source:
             raise InputError(f"{path} is the file to be read. Choose another name for the copy.")
-        if path.exists() and not overwrite:
-            raise InputError(f"{path} exists already. Choose another name, or replace it with --overwrite.")
+        refuse_to_replace(path, overwrite)
     if _study_of(dest):
         raise InputError(f"{dest.parent} is a study's own folder of cubes. Write the copy somewhere else.")
     study = _study_of(source)
@@ -53,7 +53,7 @@ def convert(
         with suppress(InputError):  # A stray file is nobody's.
             record = study.record(source)
             for path in written:
-                study.registry.record_export([record], path)
+                study.record_export([record], path)
     return written
 
 

@@ -9,6 +9,7 @@ from palmlab.core.cube import Cube
 
 def content_digest(cube: Cube) -> str:
     digest = hashlib.sha256(repr(tuple(map(int, cube.shape))).encode())
+    dtype = np.dtype(np.uint16) if np.can_cast(cube.dtype, np.uint16) else cube.dtype  # As a replay has them.
     for band in range(cube.shape[0]):
-        digest.update(np.ascontiguousarray(cube.band(band)).data)
+        digest.update(np.ascontiguousarray(cube.band(band), dtype).data)
     return digest.hexdigest()[:32]

@@ -14,7 +14,7 @@ from palmlab.recognition import orientation_code
 from palmlab.recognition.decisions import Gallery
 from palmlab.storage.slot_file import SlotFile, remove_other_versions
 from palmlab.workflows.enrolled import matching_bands, palm_numbers, usable_cubes
-from palmlab.workflows.rois import StudyRois, load_rois
+from palmlab.workflows.rois import StudyRois, load_rois, minding_withdrawals
 from palmlab.workflows.study import Study
 
 _TEMPLATES_A_BATCH = 1024
@@ -54,10 +54,11 @@ def load_galleries(
             groups[matching_bands(shared, settings)].extend(records)
     galleries = []
     for bands_nm, records in groups.items():
-        rois = load_rois(study, sorted(records), bands_nm, monitor)
-        if rois.records:
-            templates = [_templates(rois, nm, monitor) for nm in bands_nm]
-            galleries.append(BandGallery(bands_nm, rois, palm_numbers(rois.records), templates))
+        with minding_withdrawals(study, records):
+            rois = load_rois(study, sorted(records), bands_nm, monitor)
+            if rois.records:
+                templates = [_templates(rois, nm, monitor) for nm in bands_nm]
+                galleries.append(BandGallery(bands_nm, rois, palm_numbers(rois.records), templates))
     return galleries
 
 

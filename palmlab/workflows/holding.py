@@ -82,9 +82,9 @@ def delete_cubes(study: Study, cube_ids: set[str]) -> None:
 def erase_stale_caches(study: Study) -> None:
     import shutil
 
-    from palmlab.storage.slot_file import Slots, erase_all_but
+    from palmlab.storage.slot_file import erase_all_but
 
-    erase_all_but(study.cache_folder, Slots.of(study.registry.cubes()).numbers)
+    erase_all_but(study.cache_folder, study.registry.slots())
     with disk_errors(study.scratch_folder), suppress(FileNotFoundError):
         shutil.rmtree(study.scratch_folder)
 

@@ -35,7 +35,7 @@ class Intake(Generic[Other]):
     without_roi: int = 0
 
 
-Store = Callable[[Cube, str | None], Stored]  # A cube and its import key.
+Store = Callable[[Cube, str | None], Stored]  # A cube and its digest.
 
 
 def take_in(
@@ -76,8 +76,9 @@ def _run(study: Study, work: Callable[[Job, Store], Stored | Other], job: tuple[
     return work(job[0], partial(_store, study, job[1]))
 
 
-def _store(study: Study, cube_id: str, cube: Cube, import_key: str | None) -> Stored:
+def _store(study: Study, cube_id: str, cube: Cube, digest: str | None) -> Stored:
     cube.info = replace(cube.info, cube_id=cube_id, created_utc=cube.info.created_utc or utc_now())
     rois = packed_rois(cube) if cube.info.complete else "The cube is incomplete."
     sha256 = write_cube(study.cube_path(cube_id), cube)
-    return Stored(NewCube(cube.info, band_keys(cube.wavelengths_nm), sha256, import_key=import_key), rois)
+    registered = replace(cube.info, created_utc=utc_now())  # The file keeps the time that it gave.
+    return Stored(NewCube(registered, band_keys(cube.wavelengths_nm), sha256, digest=digest), rois)

@@ -16,6 +16,7 @@ from palmlab.storage.cube_file import write_cube
 from palmlab.storage.registry import NewCube
 from palmlab.storage.roi_cache import pack
 from palmlab.storage.spool import TornSpoolError, read_spool
+from palmlab.workflows.fingerprints import content_digest
 from palmlab.workflows.rois import roi_cache
 from palmlab.workflows.study import Study
 
@@ -79,4 +80,5 @@ def _write(study: Study, spool: Path, judgement: Judgement) -> NewCube:
         if cube.info.cube_id != spool.stem or cube.info.label is None:
             raise StorageError(f"{spool} was renamed. Give it back its name, {cube.info.cube_id}.spool.")
         sha256 = write_cube(study.cube_path(spool.stem), cube)
-        return NewCube(cube.info, band_keys(cube.wavelengths_nm), sha256, judgement.verdict, judgement.reason)
+        bands_nm = band_keys(cube.wavelengths_nm)
+        return NewCube(cube.info, bands_nm, sha256, judgement.verdict, judgement.reason, content_digest(cube))

@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from palmlab.core.errors import InputError
 from palmlab.core.records import AuditEntry
+from palmlab.storage.atomic import refuse_to_replace
 from palmlab.storage.tables import write_table
 from palmlab.workflows.study import Study
 from palmlab.workflows.volunteers import VISITS, roster
 
 Listing = Literal["roster", "log", "audit"]
+ROSTER_COLUMNS = ("subject", "consent_version", "consent_utc", "visit_1", "visit_2", "due", "status")
 Table = tuple[list[str], list[list[Any]]]  # Header and rows.
 
 
@@ -18,17 +21,20 @@ def listing(study: Study, which: Listing, subject: str | None = None) -> Table:
     return _roster(study) if which == "roster" else _log(study, subject)
 
 
-def export_listing(study: Study, which: Listing, path: Path) -> Path:
+def export_listing(study: Study, which: Listing, path: Path, *, overwrite: bool = False) -> Path:
     path = Path(path).expanduser().resolve()
-    header, rows = listing(study, which)
-    write_table(path, header, rows)
-    study.registry.record_listing(path)
+    if path.is_relative_to(study.folder) and path.suffix.lower() != ".csv":
+        raise InputError(f"{path} lies in the study, and is no CSV file. End the name in .csv.")
+    refuse_to_replace(path, overwrite)
+    write_table(path, *listing(study, which))
+    if study.writable:
+        study.registry.record_listing(path)
     return path
 
 
 def _roster(study: Study) -> Table:
     fields = study.registry.settings().fields
-    header = ["subject", "consent_version", "consent_utc", "visit_1", "visit_2", "due", "status", *fields]
+    header = [*ROSTER_COLUMNS, *fields]
     rows = [
         [
             *(progress.volunteer.subject, progress.volunteer.consent_version, progress.volunteer.consent_utc),

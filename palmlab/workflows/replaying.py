@@ -94,13 +94,10 @@ def _load(
 
 
 def _source_id(study: Study, source: Cube) -> str | None:
-    """The cube of this study that the file is, or was imported as."""
+    """The cube of this study that the file is, or has the values of."""
     if study.registry.cubes(cube_id=source.info.cube_id):
         return source.info.cube_id
-    if imports := study.registry.import_keys():
-        digest = content_digest(source)
-        return next((cube_id for key, cube_id in imports.items() if key.startswith(digest)), None)
-    return None
+    return study.registry.cube_with_digest(content_digest(source))
 
 
 def _as_counts(values: Array) -> tuple[Array, dict[str, str]]:

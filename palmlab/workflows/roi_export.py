@@ -10,7 +10,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.storage.atomic import disk_errors, replacing, require_free_space
 from palmlab.storage.tables import write_table
-from palmlab.workflows.selection import select
+from palmlab.workflows.selection import Selection, selected
 from palmlab.workflows.study import PRIVATE_FOLDER, Study
 
 _LABELS = ("subject", "hand", "session", "sample", "simulated")
@@ -21,15 +21,20 @@ def export_rois(
 ) -> tuple[Path, int]:
     """Write a float32 (sample, band, 128, 128) array with CSV labels. Returns its path and length."""
     folder = Path(folder).expanduser().resolve()
-    if folder.is_relative_to(study.folder) or (folder.exists() and any(folder.iterdir())):
-        raise InputError(f"{folder} is not empty, or lies in the study. Name a new folder outside it.")
-    selection = select(study, bands_nm, lambda bands: bands, monitor, None)
+    with disk_errors(folder):
+        if folder.is_relative_to(study.folder) or (folder.exists() and any(folder.iterdir())):
+            raise InputError(f"{folder} is not empty, or lies in the study. Name a new folder outside it.")
+    with selected(study, bands_nm, monitor) as selection:
+        return _write(study, selection, folder, monitor)
+
+
+def _write(study: Study, selection: Selection, folder: Path, monitor: Monitor) -> tuple[Path, int]:
     records = selection.rois.records
     shape = (len(records), len(selection.bands_nm), 128, 128)
     with disk_errors(folder):
         folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     require_free_space(folder, 4 * int(np.prod(shape)))
-    study.registry.record_export(records, folder)
+    study.record_export(records, folder)
     name = "rois-simulated.npy" if selection.simulated else "rois.npy"
     with replacing(folder / name) as temporary, temporary.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})

@@ -1,6 +1,7 @@
 """The ROIs of a study's cubes: cut once, on every core, and kept."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -11,13 +12,13 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.cube import Cube
-from palmlab.core.errors import PalmlabError, RoiError
+from palmlab.core.errors import InputError, PalmlabError, RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.recognition.roi.extract import ROI_VERSION, extract
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.roi_cache import RoiCache, pack
-from palmlab.storage.slot_file import Slots
+from palmlab.storage.slot_file import Slots, erase_all_but
 from palmlab.workflows.study import Study
 from palmlab.workflows.workers import map_on_all_cores
 
@@ -57,6 +58,21 @@ def packed_rois(cube: Cube) -> Array | str:
         return pack(extract(cube).rois)
     except RoiError as error:
         return str(error)
+
+
+@contextmanager
+def minding_withdrawals(study: Study, records: Sequence[CubeRecord]) -> Iterator[None]:
+    """For work on the caches that does not hold the study, so that somebody may withdraw meanwhile.
+
+    What it cached of them is erased, and its result, which may rest on erased ROIs, is refused.
+    """
+    try:
+        yield
+    finally:
+        mine, registered = {record.slot for record in records}, study.registry.slots()
+        if not mine <= registered:
+            erase_all_but(study.cache_folder, registered, max(mine))
+            raise InputError("A volunteer withdrew while this was running. Run it again.")
 
 
 def load_rois(

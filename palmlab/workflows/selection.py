@@ -1,7 +1,8 @@
 """Which samples and bands an analysis runs on. Nothing is left out quietly."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.protocol import Samples
 from palmlab.workflows.enrolled import bands_in, palm_numbers
-from palmlab.workflows.rois import StudyRois, load_rois
+from palmlab.workflows.rois import StudyRois, load_rois, minding_withdrawals
 from palmlab.workflows.study import Study
 
 
@@ -44,13 +45,14 @@ class Selection:
         }
 
 
-def select(
+@contextmanager
+def selected(
     study: Study,
     wanted_nm: Sequence[float] | None,
-    default_bands: Callable[[tuple[float, ...]], tuple[float, ...]],
     monitor: Monitor,
-    scheduler: str | None,
-) -> Selection:
+    scheduler: str | None = None,
+    default_bands: Callable[[tuple[float, ...]], tuple[float, ...]] = lambda bands: bands,
+) -> Iterator[Selection]:
     """With no wanted bands, `default_bands` chooses among those in which most cubes were taken."""
     usable = [record for record in study.registry.cubes() if record.usable]
     if not usable:
@@ -62,14 +64,19 @@ def select(
         bands_nm = require_bands(wanted_nm, bands_in(usable), "The study")
     fitting = {band_set for band_set in band_sets if set(bands_nm) <= set(band_set)}
     chosen = [record for record in usable if record.wavelengths_nm in fitting]
-    rois = load_rois(study, chosen, bands_nm, monitor, scheduler)
-    if chosen and not rois.records:
+    with minding_withdrawals(study, chosen):
+        rois = load_rois(study, chosen, bands_nm, monitor, scheduler)
+        yield Selection(rois, _samples(rois), bands_nm, len(usable) - len(chosen))
+
+
+def _samples(rois: StudyRois) -> Samples:
+    if rois.failures and not rois.records:
         raise InputError(
-            f"None of the {len(chosen)} samples gave an ROI. The first: {rois.failures[0][1]} "
+            f"None of the {len(rois.failures)} samples gave an ROI. The first: {rois.failures[0][1]} "
             "If the images are cropped already, import them into a new study with --roi."
         )
     people: dict[str, int] = {}
-    samples = Samples(
+    return Samples(
         palm=palm_numbers(rois.records),
         person=np.array(
             [people.setdefault(record.subject, len(people)) for record in rois.records], np.int64
@@ -77,4 +84,3 @@ def select(
         session=np.array([record.session for record in rois.records], np.int64),
         sample=np.array([record.sample for record in rois.records], np.int64),
     )
-    return Selection(rois, samples, bands_nm, len(usable) - len(chosen))

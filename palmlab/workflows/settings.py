@@ -5,11 +5,13 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from palmlab.core.bands import require_bands
+from palmlab.core.errors import InputError
 from palmlab.core.labels import check_count, parse_note
 from palmlab.core.plan import PAPER_BANDS_NM
 from palmlab.core.records import Settings
 from palmlab.workflows.enrolled import bands_in
 from palmlab.workflows.holding import holding
+from palmlab.workflows.listings import ROSTER_COLUMNS
 from palmlab.workflows.study import Study
 
 
@@ -26,6 +28,11 @@ def change_settings(study: Study, **changes: Any) -> Settings:
             and parse_note(settings.consent_version, "The consent version"),
             fields=tuple(dict.fromkeys(parse_note(name, "A field's name") for name in settings.fields)),
         )
+        names = [name.casefold() for name in (*ROSTER_COLUMNS, *settings.fields)]
+        if taken := next((name for name in names if names.count(name) > 1), None):
+            raise InputError(
+                f"The roster has a column called {taken!r} already. Give the field another name."
+            )
         changed = [
             f"{name} = {value}" for name, value in asdict(settings).items() if value != getattr(before, name)
         ]

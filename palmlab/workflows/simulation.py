@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from palmlab.acquisition.sweep import sweep
+from palmlab.core.bands import describe_bands, require_bands
 from palmlab.core.clock import FastClock
 from palmlab.core.cube import Cube
+from palmlab.core.errors import InputError
 from palmlab.core.labels import HANDS, Label, check_count
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE, Frame
@@ -41,6 +43,12 @@ def simulate_study(
         check_count(palms, "Palms") * check_count(samples, "Samples") * len(VISITS), "The cubes"
     )
     bands_nm = tuple(bands_nm or PAPER_BANDS_NM)
+    if not PAPER_BANDS_NM[0] <= min(bands_nm) <= max(bands_nm) <= PAPER_BANDS_NM[-1]:
+        raise InputError(
+            f"The simulated rig has {describe_bands(PAPER_BANDS_NM)}. Choose bands in that range."
+        )
+    if not cropped:
+        bands_nm = require_bands(bands_nm, PAPER_BANDS_NM, "The simulated filter")
     stored_bytes_a_band = 3 * 128 * 128 + (0 if cropped else PAPER_FRAME_SHAPE[0] * PAPER_FRAME_SHAPE[1])
     existing = next(parent for parent in Path(folder).expanduser().resolve().parents if parent.exists())
     require_free_space(existing, cubes * len(bands_nm) * stored_bytes_a_band)

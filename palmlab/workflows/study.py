@@ -3,6 +3,7 @@
 import os
 import threading
 import uuid
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -63,6 +64,15 @@ class Study:
             create_database(temporary, study_id or uuid.uuid4().hex)
         study.make_folders()
         return study
+
+    @property
+    def writable(self) -> bool:
+        return os.access(self.folder, os.W_OK) and os.access(self.registry.path, os.W_OK)
+
+    def record_export(self, records: Sequence[CubeRecord], path: Path) -> None:
+        """A read-only archive can be exported from, though it cannot remember that."""
+        if self.writable:
+            self.registry.record_export(records, path)
 
     def make_folders(self) -> None:
         """Also after a copy by a tool that leaves empty folders out."""

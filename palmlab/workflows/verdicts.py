@@ -7,7 +7,6 @@ from palmlab.core.labels import Label, subject_key
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.recognition.quality import assess
-from palmlab.storage.registry import quoted
 from palmlab.workflows.galleries import load_galleries
 from palmlab.workflows.identification import compare
 from palmlab.workflows.study import Study
@@ -40,7 +39,7 @@ def _identity_problem(study: Study, label: Label, rois: Floats, bands_nm: tuple[
     other = compare(galleries, rois, bands_nm, _FALSELY_FLAGGED, is_other if claimed.candidates else None)
     if other.subject and subject_key(other.subject) == subject_key(label.subject):
         return f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand."
-    enrolled = f"This palm is already enrolled as {quoted(other.subject)}. " if other.subject else ""
+    enrolled = f'This palm is already enrolled as "{other.subject}". ' if other.subject else ""
     if claimed.candidates:
         revisit = any(record.usable and record.session < label.session for record in own)
         earlier = "first visit" if revisit else "earlier samples"

@@ -23,7 +23,7 @@ def withdraw(study: Study, subject: str) -> Withdrawal:
     with changing(study):
         study.registry.volunteer(subject)
         unreadable = erase_spools(study, subject)
-        cubes, exports = study.registry.withdraw(subject, "A volunteer withdrew, and was erased.")
+        cubes, exports = study.registry.withdraw(subject)
         purge(study)
     return Withdrawal(cubes, (*exports, *unreadable))
 

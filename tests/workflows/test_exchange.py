@@ -75,6 +75,27 @@ def test_a_label_is_never_given_to_a_second_image(empty, manifest, tmp_path):
     assert len(empty.registry.cubes()) == 4
 
 
+def test_a_forgotten_roi_flag_is_not_passed_over(empty, manifest):
+    ok("import", empty.folder, manifest)
+    assert "imported before without --roi" in refused("import", empty.folder, manifest, "--roi")
+
+
+def test_every_bad_file_of_a_sample_is_listed(empty, manifest, tmp_path):
+    (tmp_path / "empty.png").touch()
+    with manifest.open("a", encoding="utf-8") as file:
+        file.write("\nabsent.png,007,1,1,700\nempty.png,007,1,1,800")
+    for options, names in [(["--dry-run"], ["absent.png"]), ([], ["absent.png", "empty.png"])]:
+        failed = palmlab("import", empty.folder, manifest, "--json", *options).json["failed"]
+        assert [failure["path"] for failure in failed] == [str(tmp_path / name) for name in names]
+
+
+def test_a_replay_is_erased_with_a_source_that_was_imported_later(empty, manifest, tmp_path):
+    ok("enrol", empty.folder, "X", "--consent", "v1")
+    ok("capture", empty.folder, "X", "--session", 1, "--replay", tmp_path / "007_L_600_1.png")
+    ok("import", empty.folder, manifest)
+    assert ok("withdraw", empty.folder, "007", "--yes")["erased"] == 3
+
+
 def test_a_folder_with_a_pattern_and_a_dry_run(empty, manifest, tmp_path):
     arguments = (
         "import",

@@ -1,10 +1,14 @@
 import csv
 import os
+import shutil
 import sqlite3
 import stat
 import sys
 from contextlib import closing
 from datetime import date, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -13,10 +17,14 @@ from hypothesis import strategies as st
 
 from palmlab.core.errors import InputError
 from palmlab.core.labels import parse_subject, subject_key
+from palmlab.core.monitor import Monitor
 from palmlab.storage.cube_file import CubeFile
+from palmlab.workflows import workers
+from palmlab.workflows.evaluation import evaluate_study
 from palmlab.workflows.log import log_path
 from palmlab.workflows.settings import change_settings
 from palmlab.workflows.volunteers import roster
+from palmlab.workflows.withdrawal import withdraw
 from tests.support import all_bytes, ok, palmlab, refused
 
 FIRST, SECOND = "Va-7731", "Vb-5519"
@@ -105,7 +113,7 @@ def test_relabel_changes_the_registry_the_file_and_the_gallery(study):
         assert (cube.info.label.subject, cube.info.label.sample) == ("Vc", 2)
         np.testing.assert_array_equal(cube.array(), counts)
     assert ok("identify", study.folder, paths[0])["subject"] == "Vc"
-    assert [e["subject"] for e in ok("audit", study.folder)["entries"] if "mixed up" in e["detail"]] == [
+    assert [e["subject"] for e in ok("audit", study.folder)["entries"] if "mixed up" in e["reason"]] == [
         SECOND,
         "Vc",
     ] * 2
@@ -200,8 +208,90 @@ def test_backup_refuses_a_folder_where_it_would_destroy_something(study, empty, 
     ok("backup", study.folder, tmp_path / "backup")
     ok("capture", tmp_path / "backup", FIRST, "--hand", "left", "--session", 2)
     assert "holds 1 cubes that" in refused("backup", study.folder, tmp_path / "backup")
+
+
+def test_swapped_folders_cannot_roll_a_study_back(study, tmp_path):
+    ok("backup", study.folder, tmp_path / "backup")
+    ok("backup", tmp_path / "backup", tmp_path / "second")
+    ok("enrol", study.folder, FIRST, "--consent", "v2")
+    assert "order of the two folders" in refused("backup", tmp_path / "backup", study.folder)
+    assert study.registry.volunteer(FIRST).consent_version == "v2"
+    ok("backup", study.folder, tmp_path / "backup")
     ok("withdraw", tmp_path / "backup", SECOND, "--yes")
-    assert "withdrawn or relabelled" in refused("backup", study.folder, tmp_path / "backup")
+    assert "holds changes" in refused("backup", study.folder, tmp_path / "backup")
+
+
+def test_a_backup_keeps_a_relabelled_cube_until_its_new_file_is_copied(study, tmp_path):
+    backup, old = tmp_path / "backup", study.registry.cubes()[0].cube_id
+    ok("backup", study.folder, backup)
+    new = Path(ok("relabel", study.folder, old, "--session", 2, "--reason", "r")["path"])
+    whole = new.read_bytes()
+    new.write_bytes(b"rotten")
+    for _ in range(2):
+        assert "damaged" in refused("backup", study.folder, backup)
+        assert ok("check", backup)["checked"] == 8
+    new.write_bytes(whole)
+    ok("backup", study.folder, backup)
+    assert (ok("check", backup)["ok"], (backup / "cubes" / f"{old}.h5").exists()) == (True, False)
+
+
+def test_a_full_backup_disk_still_loses_the_withdrawn(study, tmp_path, monkeypatch):
+    ok("backup", study.folder, tmp_path / "backup")
+    ok("relabel", study.folder, study.registry.cubes(SECOND)[0].cube_id, "--session", 2, "--reason", "r")
+    ok("withdraw", study.folder, FIRST, "--yes")
+    with monkeypatch.context() as full:
+        full.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+        assert "too full" in refused("backup", study.folder, tmp_path / "backup")
+    assert FIRST.encode() not in all_bytes(tmp_path / "backup")
+    assert ok("backup", study.folder, tmp_path / "backup")["copied"] == 1
+
+
+def test_withdrawal_finds_the_id_in_relabelled_imports_and_typed_reasons(study, empty, tmp_path):
+    shutil.copy(study.cube_path(study.registry.cubes()[0].cube_id), tmp_path / "wombat77.h5")
+    (tmp_path / "m.csv").write_text("path,subject,session,sample\nwombat77.h5,Wombat77,1,1\n")
+    ok("import", empty.folder, tmp_path / "m.csv")
+    ok("enrol", empty.folder, "Wombat777", "--consent", "v1")
+    ok("enrol", empty.folder, "B", "--consent", "v1")
+    ok(
+        "relabel",
+        empty.folder,
+        empty.registry.cubes()[0].cube_id,
+        "--subject",
+        "B",
+        "--reason",
+        "not WOMBAT 77.",
+    )
+    assert ok("import", empty.folder, tmp_path / "m.csv")["already_there"] == 1
+    ok("withdraw", empty.folder, "wombat777", "--yes")
+    assert ok("withdraw", empty.folder, "wombat77", "--yes")["erased"] == 0
+    assert b"wombat" not in all_bytes(empty.folder).lower()
+    assert "not a withdrawn volunteer." in [entry["reason"] for entry in ok("audit", empty.folder)["entries"]]
+
+
+def test_a_replay_of_an_export_is_erased_with_a_source_that_was_relabelled_since(study, tmp_path):
+    source = study.cube_path(study.registry.cubes(FIRST)[0].cube_id)
+    ok("convert", source, tmp_path / "copy.hdr")
+    ok("relabel", study.folder, source, "--session", 2, "--reason", "r")
+    ok("capture", study.folder, SECOND, "--session", 1, "--replay", tmp_path / "copy.hdr")
+    assert ok("withdraw", study.folder, FIRST, "--yes")["erased"] == 5
+
+
+def test_a_withdrawal_during_an_analysis_leaves_nothing_and_gives_no_result(study):
+    rois = next(study.cache_folder.glob("*/700.00nm.slots")).read_bytes()[400:464]
+    shutil.rmtree(study.cache_folder)
+    monitor = Monitor(lambda stage, done, _: (stage, done) == ("Cutting ROIs", 7) and withdraw(study, FIRST))
+    with patch.object(workers, "_WORTH_A_POOL_S", np.inf), pytest.raises(InputError, match="withdrew while"):
+        evaluate_study(study, monitor)
+    assert rois not in all_bytes(study.folder)
+
+
+def test_a_listing_replaces_no_file_unasked_and_stays_out_of_the_backup(study, tmp_path):
+    ok("roster", study.folder, "--csv", study.folder / "roster.csv")
+    assert "--overwrite" in refused("list", study.folder, "--csv", study.folder / "roster.csv")
+    assert "no CSV file" in refused("list", study.folder, "--csv", study.registry.path, "--overwrite")
+    assert "column called 'status'" in refused("settings", study.folder, "--fields", "age,Status")
+    ok("backup", study.folder, tmp_path / "backup")
+    assert not (tmp_path / "backup" / "roster.csv").exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has access lists, not modes")
@@ -224,12 +314,14 @@ def test_a_newer_damaged_or_vanished_study_is_refused(empty, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32" or os.geteuid() == 0, reason="Modes do not bind this user")
-def test_a_read_only_study_can_be_listed_and_checked_but_not_changed(study):
+def test_a_read_only_study_can_be_listed_and_checked_but_not_changed(study, tmp_path):
     for path in [*study.folder.rglob("*"), study.folder]:
         path.chmod(0o500)
     try:
         assert "read-only" in refused("enrol", study.folder, "X", "--consent", "v1")
         assert len(ok("list", study.folder)["cubes"]) == ok("check", study.folder)["checked"] == 8
+        assert ok("backup", study.folder, tmp_path / "backup")["copied"] == 8
+        assert ok("convert", next(study.cubes_folder.iterdir()), tmp_path / "copy.hdr")["files"]
     finally:
         for path in [study.folder, *study.folder.rglob("*")]:
             path.chmod(0o700)
