@@ -36,6 +36,13 @@ def lit_from_one_side(image, random):
     return image * 2 ** (x * np.cos(angle) + y * np.sin(angle))
 
 
+def under_a_hot_spot(image, random):
+    """Ten times as bright in one place as far from it, and clipped at 255."""
+    y, x = np.indices(image.shape, sparse=True)
+    spot_x, spot_y = random.uniform(60, 260, 2)
+    return np.minimum(image * (0.2 + 1.8 * np.exp(-((x - spot_x) ** 2 + (y - spot_y) ** 2) / 2 / 90**2)), 255)
+
+
 def over_exposed(image, random):
     """The brightest 5 % to 40 % of the image is clipped."""
     return np.minimum(image, np.percentile(image, random.uniform(60, 95)))
@@ -54,6 +61,7 @@ CHANGES = {
     "enlarged threefold": lambda image, _: cv2.resize(image, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC),
     "each at its own angle and scale": turned_and_scaled,
     "each lit 4 to 1 from its own side": lit_from_one_side,
+    "each under its own hot spot": under_a_hot_spot,
     "each over-exposed": over_exposed,
     "fingers severed by a pad": severed,
     "negative": lambda image, _: 255 - image,

@@ -11,7 +11,7 @@ import numpy as np
 SCENES = (
     "plain", "nearly touching", "cut by the frame", "pads", "pegs", "rings", "sleeve", "uneven light",
     "over-exposed", "grey ground", "bright ground", "clutter", "small", "noisy", "thumb tucked in",
-    "spread wide",
+    "spread wide", "hot spot", "middle fingers hidden",
 )  # fmt: skip
 _SPREADS_DEG = {"nearly touching": ([-0.5] * 3, [2] * 3), "spread wide": ([25, 10, 15], [45, 25, 35])}
 _THUMB_DEG = {"thumb tucked in": (18, 38), "spread wide": (60, 95)}
@@ -127,6 +127,10 @@ def _things_on_the_hand(gaps_mm, random, scene):
         _stroke(cover, [[-80, top_mm + 8], [80, top_mm]], 16)
         if random.random() < 0.6:
             _stroke(cover, [[0, -30], [0, -5]], 18)
+    elif scene == "middle fingers hidden":
+        grey = random.uniform(0.02, 0.12)
+        edge = gaps_mm[[0, 2]] - [0, random.uniform(5, 10)]
+        cv2.fillPoly(cover, [_px([*edge, [50, -90], [-50, -90]]).round().astype(np.int32)], 1)
     elif scene == "pegs":
         for gap in gaps_mm[random.permutation(3)[:2]]:
             _stroke(cover, [gap * [1.2, 1] - [0, random.uniform(12, 25)]] * 2, 7)
@@ -157,8 +161,10 @@ def _ground(shape, hand, random, scene):
 def _light(shape, random, scene):
     if scene == "over-exposed":
         return random.uniform(1.8, 3)
-    if scene != "uneven light":
+    if scene not in ("uneven light", "hot spot"):
         return 1
     y, x = np.meshgrid(*(np.linspace(-1, 1, length) for length in shape), indexing="ij", sparse=True)
     spot_x, spot_y = random.uniform(-0.6, 0.6, 2)
+    if scene == "hot spot":
+        return 0.25 + 2.6 * np.exp(-((x - spot_x / 1.5) ** 2 + (y - spot_y / 1.5) ** 2) / 0.15)
     return 1.4 / (1 + random.uniform(0.5, 1.6) * ((x - spot_x) ** 2 + (y - spot_y) ** 2)) ** 2

@@ -31,6 +31,17 @@ def test_finds_the_outer_gaps(scene):
         assert placement.hand in (drawn.hand, None)
 
 
+@pytest.mark.parametrize(
+    ("scene", "people"), [("hot spot", (122, 149, 169, 184)), ("middle fingers hidden", (104, 136, 150, 187))]
+)
+def test_hands_that_a_plain_outline_misleads_are_found_without_doubt(scene, people):
+    for person in people:
+        drawn = draw_hand(person, scene=scene)
+        placement = locate(drawn.image)
+        assert drawn.error_spans(placement) < 0.1
+        assert not placement.doubtful
+
+
 def test_finds_most_hands_on_a_ground_both_brighter_and_darker():
     hands = [draw_hand(person, scene="clutter") for person in range(10)]
     assert sum(drawn.error_spans(locate(drawn.image)) < 0.1 for drawn in hands) >= 7

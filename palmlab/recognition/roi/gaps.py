@@ -6,12 +6,13 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.labels import Hand
-from palmlab.recognition.roi.notches import Notches
+from palmlab.recognition.roi.notches import Notches, pixels_at
 from palmlab.recognition.roi.placement import ROI_BOX, Box, Placement
 from palmlab.recognition.roi.resample import cut
 from palmlab.recognition.roi.silhouette import Palm, Silhouette
 
 _ON_THUMB = np.array([[0.1, 0.2], [0.2, 0.25], [0.3, 0.25]])  # From its notch: outwards, and down.
+_HIDDEN_WALL_DEG = 55
 _FINGER_REACH = Box(width=1.6, top=-2.8, height=2.6)
 _BELOW_GAPS = Box(width=1.4, top=0.1, height=0.45)
 
@@ -42,13 +43,21 @@ def best_pair(notches: Notches, palm: Palm, silhouette: Silhouette) -> Candidate
     whole_fingers = third_longest > 0.8
     shortness = np.minimum(_excess(third_longest - lengths, 0.05, 0.05), 5)
     own = _murk(notches, palm, silhouette.picture) + whole_fingers * shortness
+    padded = _middle_fingers_hidden(middles, chords, framed)
+
+    def wall_misfit(hidden_deg: float) -> Floats:
+        outwards_deg = hidden_deg / 2 - leans_deg[pairs, left], hidden_deg / 2 + leans_deg[pairs, right]
+        openings_deg = notches.openings_deg - hidden_deg
+        return _lean_misfit(*outwards_deg) + _shape_misfit(openings_deg[left], openings_deg[right])
+
+    # A pad's edge may stand in for each gap's inner wall, which opens the notch and turns it inwards.
+    walls = np.minimum(wall_misfit(0), np.where(padded, 1 + wall_misfit(_HIDDEN_WALL_DEG), np.inf))
     misfits = (
         _place_misfit(spans_radii, centres, palm.at_frame, whole_fingers)
-        + _lean_misfit(-leans_deg[pairs, left], leans_deg[pairs, right])
-        + _shape_misfit(notches.openings_deg[left], notches.openings_deg[right])
+        + walls
         + own[left]
         + own[right]
-        + _neighbour_misfit(places, leans_deg, notches.openings_deg, whole_fingers)
+        + _neighbour_misfit(places, leans_deg, notches.openings_deg, whole_fingers, padded)
     )
     best = int(np.argmin(misfits))
     left_gap, right_gap = ((float(tip.real), float(tip.imag)) for tip in tips[[left[best], right[best]]])
@@ -61,6 +70,16 @@ def best_pair(notches: Notches, palm: Palm, silhouette: Silhouette) -> Candidate
 
 def _excess(values: Floats, limit: float, unit: float) -> Floats:
     return np.asarray(np.maximum(values - limit, 0) / unit)
+
+
+def _middle_fingers_hidden(middles: Array, chords: Array, framed: Array) -> Array:
+    """For each pair: a finger rises on either side of it, and none between."""
+
+    def any_skin(places: Array) -> Array:
+        return np.asarray(pixels_at(framed, middles[:, None] + chords[:, None] * places).any(axis=1))
+
+    outside, between = np.linspace(0.6, 0.9, 4) - 0.2j, np.linspace(-0.3, 0.3, 7) - 0.22j
+    return np.asarray(any_skin(outside) & any_skin(-outside.conj()) & ~any_skin(between))
 
 
 def _place_misfit(span_radii: Floats, centre: Array, at_frame: bool, whole_fingers: bool) -> Floats:
@@ -110,9 +129,11 @@ def _lengths_radii(notches: Notches, palm: Palm, framed: Array) -> Floats:
     return np.asarray(step * (one & other).sum(axis=1))
 
 
-def _neighbour_misfit(places: Array, leans_deg: Floats, openings_deg: Floats, whole_fingers: bool) -> Floats:
+def _neighbour_misfit(
+    places: Array, leans_deg: Floats, openings_deg: Floats, whole_fingers: bool, padded: Array
+) -> Floats:
     aside, down = np.abs(places.real), places.imag
-    # The middle gap lies midway and a little above the others. A pad that hides it still leaves a notch.
+    # The middle gap lies midway and a little above the others. A narrow pad on it still leaves a notch.
     as_middle = (aside / 0.08) ** 2 + ((down + 0.1) / 0.12) ** 2 + (leans_deg / 30) ** 2
     as_middle += _excess(openings_deg, 70, 25) ** 2
     between = (aside < 0.4) & (np.abs(down + 0.1) < 0.25)
@@ -127,7 +148,7 @@ def _neighbour_misfit(places: Array, leans_deg: Floats, openings_deg: Floats, wh
     even = (as_middle.min(axis=1) < 2) & whole_fingers
     return np.asarray(
         np.minimum(as_middle.min(axis=1), 3.5)
-        + 3 * ~between.any(axis=1)
+        + 3 * ~(between.any(axis=1) | padded)
         + (5 if whole_fingers else 1.5) * ((between & (openings_deg < 60)).sum(axis=1) > 1)
         + np.where(even, 1.5, 5.5) * stray.max(axis=1)
     )

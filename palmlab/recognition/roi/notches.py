@@ -26,10 +26,14 @@ class Notches:
 
     def probe(self, image: Array, offsets_px: Array) -> Array:
         """(notch, ...) pixels at complex offsets from each tip: along its heading, and to its side."""
-        points = np.multiply.outer(self.headings, offsets_px).T + self.tips
-        rows = np.clip(points.imag.round().astype(int), 0, image.shape[0] - 1)
-        columns = np.clip(points.real.round().astype(int), 0, image.shape[1] - 1)
-        return np.asarray(image[rows, columns].T)
+        return pixels_at(image, np.multiply.outer(self.headings, offsets_px).T + self.tips).T
+
+
+def pixels_at(image: Array, points: Array) -> Array:
+    """The pixels nearest to complex points."""
+    rows = np.clip(points.imag.round().astype(int), 0, image.shape[0] - 1)
+    columns = np.clip(points.real.round().astype(int), 0, image.shape[1] - 1)
+    return np.asarray(image[rows, columns])
 
 
 def find_notches(skin: Array, palm: Palm) -> Notches:
