@@ -114,7 +114,7 @@ class Picture(QWidget):
         return np.array([max(side, 1) for side in self.shape[::-1]], np.float64)
 
     def _share(self, point: QPointF) -> Floats:
-        return np.array([point.x(), point.y()]) / self._size
+        return np.asarray(np.divide((point.x(), point.y()), self._size))
 
     def _label(self, caption: str, simulated: bool, message: str) -> None:
         self.caption.setText(caption)

@@ -8,7 +8,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from palmlab.gui import feed
+from palmlab.gui import feed, pedal
 from palmlab.gui.widgets import Tick
 from palmlab.recognition.quality import inspect_frame
 from palmlab.workflows.holding import holding
@@ -17,7 +17,7 @@ from tests.gui.operating import pause, sweeping_elsewhere
 from tests.gui.rigs import write_rig
 
 
-def test_the_pedal_and_the_lift(operator, study):
+def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     space = operator.open(study.folder)
     operator.check_in("ann")
     operator.reads("Left, 2 of 2")
@@ -35,11 +35,12 @@ def test_the_pedal_and_the_lift(operator, study):
     for pressed in (True, False, True, False):
         QTest.simulateEvent(tick, pressed, Qt.Key.Key_Space, Qt.KeyboardModifier.NoModifier, " ", True, -1)
     window = operator.window.windowHandle()
+    monkeypatch.setattr(pedal, "_BOUNCE_MS", 60_000)  # However busy this computer is.
     QTest.keyRelease(window, Qt.Key.Key_Space, delay=0)  # As X11 repeats a key, and as a contact bounces.
     QTest.keyPress(window, Qt.Key.Key_Space, delay=0)
     assert space.desk.job is None
     assert not space.capture.armed
-    pause(0.1)
+    monkeypatch.setattr(pedal, "_BOUNCE_MS", 0)
     QTest.keyPress(window, Qt.Key.Key_Space)
     operator.until_mid_sweep()
     operator.key("Space")
