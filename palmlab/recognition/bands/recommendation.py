@@ -21,6 +21,7 @@ class Contender:
     best: Best
     tied: Integers
     losses: Floats | None
+    probes: int  # Of all folds.
 
 
 def recommend(
@@ -65,7 +66,8 @@ def _gain(fewer: Contender, more: Contender) -> tuple[float, float]:
     if fewer.losses is None or more.losses is None:
         return more.best.rank1 - fewer.best.rank1, 0.0
     gains = fewer.losses - more.losses
-    standard_error = gains.std(ddof=1) * np.sqrt(len(gains))
+    # A few groups can agree by luck, but a count of errors is never surer than its square root.
+    standard_error = max(gains.std(ddof=1) * np.sqrt(len(gains)), np.sqrt(abs(gains.sum()) / more.probes))
     return float(gains.sum()), float(stdtrit(len(gains) - 1, (1 + CONFIDENCE) / 2) * standard_error)
 
 

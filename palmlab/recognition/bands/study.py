@@ -155,7 +155,7 @@ def _contender(
         held_out_bands_nm=tuple(choice.bands_nm for choice in held_out),
         band_wins=band_wins,
     )
-    return Contender(best, tied, losses)
+    return Contender(best, tied, losses, int(tally.probes.sum()))
 
 
 def _curve(cu: float | None, tallies: Sequence[Tally], nm: Floats) -> Curve:
