@@ -12,7 +12,7 @@ from palmlab.core.references import References
 GOOD_SIGNAL_TO_NOISE = 30.0
 _SAME_BAND_NM = 0.005
 _CLOCK_SLACK_H = 0.1
-_AGAIN = "Run `palmlab calibrate` again."
+_AGAIN = "Calibrate again."
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,9 @@ class StudyPage(Page):
 
     def _export(self, which: Listing) -> None:
         def write(path: Path) -> None:
-            work = partial(export_listing, self.desk.study, which, path)
+            work = partial(
+                export_listing, self.desk.study, which, path, overwrite=path.exists()
+            )  # The dialog asked.
             self.desk.start(
                 self, "The export", lambda _: work(), lambda p: self._tell("Exported", str(p)), self._failed
             )
@@ -152,4 +154,5 @@ def _read(study: Study) -> tuple[list[AuditEntry], list[str]]:
 
 
 def _cells(entry: AuditEntry) -> tuple[str, ...]:
-    return entry.time_utc[:16].replace("T", " "), *entry[1:]
+    detail = f"{entry.detail}: {entry.reason}" if entry.reason else entry.detail
+    return entry.time_utc[:16].replace("T", " "), entry.action, entry.subject, detail

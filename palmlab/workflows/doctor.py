@@ -47,9 +47,9 @@ def _calibration(study: Study, config: RigConfig) -> Check:
     try:
         calibration = newest_calibration(study)
     except PalmlabError as error:
-        return Check("Calibration", False, str(error), "Run `palmlab calibrate`.")
+        return Check("Calibration", False, str(error), "Calibrate again.")
     if calibration is None:
-        return Check("Calibration", True, "There is none yet.", "Run `palmlab calibrate` before capturing.")
+        return Check("Calibration", True, "There is none yet.", "Calibrate before capturing.")
     try:
         calibration.require_fresh(config.fingerprint, calibration.identities, config.calibration.max_age_h)
     except PalmlabError as error:

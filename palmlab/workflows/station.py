@@ -126,7 +126,7 @@ class Station:
 
     def fresh_calibration(self, rig: Rig) -> Calibration:
         if self.calibration is None:
-            raise CalibrationError("This study has no calibration. Run `palmlab calibrate` first.")
+            raise CalibrationError("This study has no calibration. Calibrate first (`palmlab calibrate`).")
         self.calibration.require_fresh(
             self.config.fingerprint, rig.identities, self.config.calibration.max_age_h
         )
