@@ -2,6 +2,9 @@ import shutil
 from functools import partial
 
 import pytest
+
+pytest.importorskip("PySide6.QtWidgets", reason="Qt's system libraries are missing", exc_type=ImportError)
+
 from PySide6.QtCore import Qt
 
 from palmlab.core.monitor import Monitor
@@ -33,14 +36,14 @@ def operator(qtbot, qapp, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def first_study(tmp_path_factory):
-    """Calibrated, with one cube of each of ANN's and BOB's hands."""
+    """Calibrated, with one cube of each of PAA's and PBB's hands."""
     folder = tmp_path_factory.mktemp("window")
     study = create_study(folder / "study", write_rig(folder / "rig.toml"))
     change_settings(study, samples_per_hand=2, consent_version="v1")
     with Station(study, real_time=False, seed=0) as station:
         calibrate_white(station, Monitor())
         calibrate_dark(station, Monitor())
-        for subject in ("ANN", "BOB"):
+        for subject in ("PAA", "PBB"):
             enrol(study, subject, "v1")
             for hand in ("left", "right"):
                 station.show_hand(subject, hand, 1)

@@ -19,7 +19,7 @@ from tests.gui.rigs import write_rig
 
 def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     space = operator.open(study.folder)
-    operator.check_in("ann")
+    operator.check_in("paa")
     operator.reads("Left, 2 of 2")
     operator.choose(space.capture.hand, "Left only")
     operator.choose(space.live.picture.zoom, "2×")
@@ -65,7 +65,7 @@ def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     operator.key("Space")
     operator.until_mid_sweep()
     operator.quit()
-    assert [r.status for r in study.registry.cubes("ANN")[2:]] == ["pass", "incomplete", "incomplete"]
+    assert [r.status for r in study.registry.cubes("PAA")[2:]] == ["pass", "incomplete", "incomplete"]
     assert not study.spools()
     with holding(study):
         pass
@@ -78,7 +78,7 @@ def test_a_lift_is_seen_where_clutter_passes_for_a_hand(operator, study, monkeyp
 
     monkeypatch.setattr(feed, "check_position", among_pegs)
     operator.open(study.folder)
-    operator.check_in("BOB")
+    operator.check_in("PBB")
     assert [operator.sweep()[0], operator.sweep()[0]] == ["✓ Pass", "✓ Pass"]
 
 
@@ -97,7 +97,7 @@ def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
         operator.reads(prompt)
         operator.idle()
 
-    operator.check_in("BOB")
+    operator.check_in("PBB")
     operator.choose(space.live.simulator.mishap, "Is never lifted")
     operator.reads("The lamps are off")
     operator.key("Space")
@@ -115,13 +115,13 @@ def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
     operator.reads("Lamps are on")
     operator.quit()
     assert not light.lamp_on
-    assert len(study.registry.cubes("BOB")) == 2
+    assert len(study.registry.cubes("PBB")) == 2
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM that a process can handle")
 def test_sigterm_in_a_sweep_stores_the_frames(study):
-    with sweeping_elsewhere(study.folder, "BOB") as (other, frames):
+    with sweeping_elsewhere(study.folder, "PBB") as (other, frames):
         other.send_signal(signal.SIGTERM)
         assert other.wait(60) == 0
     assert not study.spools()
-    assert len(study.registry.cubes("BOB")[2].wavelengths_nm) >= frames
+    assert len(study.registry.cubes("PBB")[2].wavelengths_nm) >= frames

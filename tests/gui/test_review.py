@@ -31,7 +31,7 @@ def test_every_view_of_a_cube(operator, review):
     browser, picture = review.browser, review.browser.picture
     assert "SIMULATED RIG" not in operator.screen()
     assert picture.mark.isVisible()
-    operator.reads("BOB right, visit 1, sample 1")
+    operator.reads("PBB right, visit 1, sample 1")
     browser.slider.setFocus()
     operator.key("Right")
     operator.until(lambda: picture.caption.text() == "880 nm")
@@ -59,7 +59,7 @@ def test_replay_gives_the_same_counts(operator, review, rigless):
     operator.click("Replay…")
     operator.answer()
     operator.until(lambda: review.browser.picture.caption.text().startswith("Replay, "))
-    operator.reads("Replayed as BOB right")
+    operator.reads("Replayed as PBB right")
     operator.reads("Replay, left out of analysis")
     assert review.path != source
     assert np.array_equal(values_of(review.path), values_of(source))
@@ -67,15 +67,15 @@ def test_replay_gives_the_same_counts(operator, review, rigless):
 
 def test_corrections_need_a_reason(operator, review, rigless):
     operator.click("Correct label…")
-    operator.answer(volunteer="ann")
+    operator.answer(volunteer="paa")
     operator.reads("The reason must be")
     operator.answer(reason="<b>Mixed up</b>")
-    operator.reads("ANN right, visit 1, sample 2")
+    operator.reads("PAA right, visit 1, sample 2")
     operator.click("Overrule…")
     operator.answer(reason="<img src=x>")
     operator.reads("Retake, left out of analysis. <img src=x>")
     assert review.verdict.textFormat() == Qt.TextFormat.PlainText
-    assert [r.status for r in rigless.registry.cubes("ANN")] == ["pass", "pass", "retake"]
+    assert [r.status for r in rigless.registry.cubes("PAA")] == ["pass", "pass", "retake"]
     assert [entry.action for entry in rigless.registry.audit()[-2:]] == ["label given", "verdict"]
 
 

@@ -52,7 +52,7 @@ def test_no_simulator_stands_in_for_a_real_rig(operator, study, tmp_path, monkey
         "utf-8",
     )
     space = operator.open(study.folder)
-    operator.check_in("ANN")
+    operator.check_in("PAA")
     operator.reads("No picture: the rig does not answer")
     operator.key("Shift+Space")
     assert space.desk.job is None
@@ -84,20 +84,20 @@ def test_checking_in(operator, rigless, tmp_path):
     operator.idle()
     assert rigless.registry.volunteer("V1").consent_version == "v2"
 
-    operator.type("CY", form.subject)
+    operator.type("PC", form.subject)
     operator.click("Enrol and start visit")
     operator.reads("No consent, no capture")
     operator.key("Space")  # The tick box has the focus now, and on this page it has the key too.
-    for subject, refusal in [("a nn", "ANN is enrolled already"), ("../x", "cannot be a volunteer's ID")]:
+    for subject, refusal in [("p aa", "PAA is enrolled already"), ("../x", "cannot be a volunteer's ID")]:
         operator.type(subject, form.subject)
         operator.key("Return")
         operator.reads(refusal)
     assert len(rigless.registry.volunteers()) == 4
     operator.type("=1+1", form.fields["<i>age</i>"])
-    operator.type("CY", form.subject)
+    operator.type("PC", form.subject)
     operator.key("Return")
     operator.reads("This study has no working rig")
-    assert rigless.registry.volunteer("cy").fields == {"<i>age</i>": "=1+1"}
+    assert rigless.registry.volunteer("pc").fields == {"<i>age</i>": "=1+1"}
     for label in operator.window.findChildren(QLabel):
         assert not label.text() or label.textFormat() == Qt.TextFormat.PlainText
 
@@ -106,7 +106,7 @@ def test_checking_in(operator, rigless, tmp_path):
     operator.name_file(tmp_path / "people")
     operator.reads("Exported")
     with (tmp_path / "people.csv").open(encoding="utf-8-sig", newline="") as file:
-        assert [row["subject"] for row in csv.DictReader(file)] == ["ANN", "BOB", "V1", "V10", "CY"]
+        assert [row["subject"] for row in csv.DictReader(file)] == ["PAA", "PBB", "V1", "V10", "PC"]
     operator.click("Check every cube")
     operator.reads("Every cube is intact")
 

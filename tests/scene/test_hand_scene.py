@@ -17,7 +17,7 @@ from palmlab_simulators.hand.scene import HandScene, Spoil
 from tests.scene.capture import SHAPE, code_distances, rois_of
 
 
-def frame(subject="ada", hand="right", session=1, placement=1, *, shape=SHAPE, time_s=0, **options):
+def frame(subject="p1", hand="right", session=1, placement=1, *, shape=SHAPE, time_s=0, **options):
     return HandScene(subject, hand, session, placement, **options).reflectance(760, time_s, shape)
 
 
@@ -29,13 +29,13 @@ def centroid_px(image):
 def test_a_hand_is_the_same_in_another_process_and_under_another_spelling():
     script = (
         "import hashlib; from palmlab_simulators.hand.scene import HandScene;"
-        f"print(hashlib.sha256(HandScene(' A DA', 'right', 1, 1).reflectance(760, 0, {SHAPE})).hexdigest())"
+        f"print(hashlib.sha256(HandScene(' P 1', 'right', 1, 1).reflectance(760, 0, {SHAPE})).hexdigest())"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert printed.stdout.strip() == hashlib.sha256(frame()).hexdigest()
 
 
-@pytest.mark.parametrize("change", [{"subject": "bob"}, {"session": 2}, {"placement": 2}])
+@pytest.mark.parametrize("change", [{"subject": "p2"}, {"session": 2}, {"placement": 2}])
 def test_each_label_changes_the_picture(change):
     assert np.abs(frame(**change) - frame()).mean() > 0.005
 
@@ -48,7 +48,7 @@ def test_each_label_changes_the_picture(change):
     material=st.sampled_from(["skin", *FAKES]),
 )
 def test_any_frame_is_a_reflectance(placement, nm, shape, material):
-    image = HandScene("ada", "left", 1, placement, material=material).reflectance(nm, 1, shape)
+    image = HandScene("p1", "left", 1, placement, material=material).reflectance(nm, 1, shape)
     assert (image.shape, image.dtype) == (shape, np.float32)
     assert 0 < image.min() < image.max() < 1
 
@@ -75,13 +75,13 @@ def test_the_fingers_stay_in_the_frame():
 
 
 def test_a_steady_hand_moves_a_little():
-    paths = [[HandScene("ada", "left", 1, n).shift_px(time_s) for time_s in range(13)] for n in range(50)]
+    paths = [[HandScene("p1", "left", 1, n).shift_px(time_s) for time_s in range(13)] for n in range(50)]
     furthest_px = np.linalg.norm(paths, axis=2).max(axis=1)
     assert 0.1 < furthest_px.min() < furthest_px.max() < 1.2
 
 
 def test_a_jerk_has_the_stated_size_and_time():
-    scene = HandScene("ada", "right", 1, 1, spoil=Spoil(move_px=12, move_at_s=2))
+    scene = HandScene("p1", "right", 1, 1, spoil=Spoil(move_px=12, move_at_s=2))
     first, before, after = (scene.reflectance(760, time_s, PAPER_FRAME_SHAPE) for time_s in (0, 1.9, 2.1))
     assert np.hypot(*cv2.phaseCorrelate(first, before)[0]) < 1
     assert cv2.phaseCorrelate(first, after)[0] == pytest.approx(scene.shift_px(2.1), abs=0.7)
@@ -128,7 +128,7 @@ def test_pads_sever_the_fingers():
 
 @pytest.mark.parametrize("nm", [550, 900])
 def test_fakes_match_the_hand_that_they_copy(nm):
-    gallery = [rois_of(HandScene(subject, "left", 1, 1), [nm])[0] for subject in ("ada", "bob", "eve")]
-    fakes = [rois_of(HandScene("ada", "left", 2, 5, material=fake), [nm])[0] for fake in FAKES]
+    gallery = [rois_of(HandScene(subject, "left", 1, 1), [nm])[0] for subject in ("p1", "p2", "p3")]
+    fakes = [rois_of(HandScene("p1", "left", 2, 5, material=fake), [nm])[0] for fake in FAKES]
     distances = code_distances(fakes, gallery)
     assert distances[:, 0].max() < 0.8 * distances[:, 1:].min()

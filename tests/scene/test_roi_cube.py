@@ -10,7 +10,7 @@ from tests.scene.capture import code_distances, rois_of
 
 
 def test_a_cube_says_what_it_is():
-    cube = roi_cube("ada", "left", 1, 1, PAPER_BANDS_NM)
+    cube = roi_cube("p1", "left", 1, 1, PAPER_BANDS_NM)
     assert (cube.shape, cube.dtype) == ((69, 128, 128), np.uint16)
     assert (cube.info.origin, cube.info.simulated, cube.info.cropped) == ("generated", True, True)
     assert cube.array().max() < cube.info.full_scale_counts == 4095
@@ -18,9 +18,9 @@ def test_a_cube_says_what_it_is():
 
 
 def test_a_cube_depends_on_its_labels_alone():
-    first = roi_cube("ada", "left", 1, 1, [500, 900]).array()
-    assert not np.array_equal(roi_cube("ada", "left", 1, 2, [500, 900]).array(), first)
-    np.testing.assert_array_equal(roi_cube("ADA", "left", 1, 1, [500, 900]).array(), first)
+    first = roi_cube("p1", "left", 1, 1, [500, 900]).array()
+    assert not np.array_equal(roi_cube("p1", "left", 1, 2, [500, 900]).array(), first)
+    np.testing.assert_array_equal(roi_cube("P1", "left", 1, 1, [500, 900]).array(), first)
 
 
 @pytest.mark.parametrize("hand", HANDS)
@@ -43,7 +43,7 @@ def test_a_cube_is_what_the_locator_cuts_from_whole_frames(hand):
 
 @pytest.mark.parametrize("nm", [550, 900])
 def test_palms_are_told_apart_even_from_their_owners_other_hand(nm):
-    palms = [(subject, hand) for subject in ("ada", "bob", "eve") for hand in HANDS]
+    palms = [(subject, hand) for subject in ("p1", "p2", "p3") for hand in HANDS]
     gallery, probes = (
         [roi_cube(*palm, session, 1, [nm]).corrected(0) for palm in palms] for session in (1, 2)
     )
