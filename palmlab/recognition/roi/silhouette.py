@@ -85,7 +85,7 @@ def silhouettes(image: Floats) -> Iterator[Silhouette]:
     """Likeliest first. There are none in a frame that holds nothing but noise and shading."""
     smooth = np.asarray(cv2.GaussianBlur(image, (0, 0), 0.6))
     darkest, brightest = np.percentile(smooth[::3, ::3], [1, 99]).tolist()
-    least_edge = max(1.1 * noise_level(image), 0.07 * (brightest - darkest), 0.006 * abs(brightest))
+    least_edge = max(1.1 * noise_level(image), 0.006 * abs(brightest))
     if brightest == darkest or _edge_height(image) <= least_edge:
         return
     levels = np.clip((smooth - darkest) / (brightest - darkest), 0, 1)
