@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from palmlab.core.errors import RoiError
 from palmlab.recognition.roi.locate import NO_HAND, OFF_CENTRE, SPREAD_FINGERS, locate
+from palmlab.recognition.roi.resample import resized
+from palmlab.recognition.roi.silhouette import silhouettes
 from palmlab_simulators.hand.scene import HandScene, Spoil
 from tests.recognition.drawn_hands import SCENES, draw_hand
 
@@ -124,3 +126,10 @@ def test_blotches_are_seldom_taken_for_a_hand():
         with suppress(RoiError):
             taken += not locate(blotches(200, 200, 4 + seed % 20, seed)).doubtful
     assert taken <= 4
+
+
+def test_a_glare_far_brighter_than_the_hand_does_not_hide_it():
+    y, x = np.indices(DRAWN.image.shape)
+    palm_x, palm_y = locate(DRAWN.image).to_image([0, 0.6])
+    image = DRAWN.image + 2000 * np.exp(-((x - palm_x) ** 2 + (y - palm_y) ** 2) / 2 / 120**2)
+    assert next(silhouettes(resized(image.astype(np.float32), 256, 256)), None) is not None

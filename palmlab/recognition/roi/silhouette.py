@@ -100,10 +100,10 @@ def silhouettes(image: Floats) -> Iterator[Silhouette]:
         yield Silhouette(_mask(picture > 0.3 * split), picture, bright)
         yield Silhouette(_mask(picture > split), picture, bright, groove_depth=0.15)
         if bright == seems_bright:
+            yield from _like_the_middle(levels)
             flat = _evenly_lit(picture)
             for least in (0.55, 0.72):
                 yield Silhouette(_mask(flat > least), flat, bright, groove_depth=0.07)
-            yield from _like_the_middle(levels)
 
 
 def _edge_height(image: Floats) -> float:
