@@ -13,7 +13,6 @@ class LatestFrame:
 
     def __init__(self) -> None:
         self.frames_put = 0
-        self.frames_taken = 0
         self._frame: Frame | None = None
         self._lock = threading.Lock()
 
@@ -26,7 +25,6 @@ class LatestFrame:
         """None if nothing has come since the last call."""
         with self._lock:
             frame, self._frame = self._frame, None
-            self.frames_taken += frame is not None
         return frame
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -14,7 +13,6 @@ from isal.isal_zlib import crc32
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.cube import Cube, CubeInfo
 from palmlab.core.errors import InputError, StorageError
-from palmlab.core.labels import Label
 from palmlab.core.references import WHOLE, References
 from palmlab.storage import hdf5
 from palmlab.storage.atomic import replacing, sha256_of
@@ -141,13 +139,6 @@ def write_unverified(path: Path, cube: Cube, source: Path) -> list[int]:
 
         create_stack(file, "cube", cube.shape, dtype).write_all(bands())
     return band_crcs
-
-
-def relabel_cube(source: Path, dest: Path, label: Label) -> str:
-    """Write a verified copy with another label, and return its SHA-256."""
-    with CubeFile(source) as cube:
-        cube.info = replace(cube.info, label=label)
-        return write_cube(dest, cube)
 
 
 def read_cube_info(path: Path) -> CubeInfo:

@@ -91,4 +91,4 @@ def test_the_slot_keeps_the_newest_frame_and_counts():
     latest.put("old")
     latest.put("new")
     assert [latest.take(), latest.take()] == ["new", None]
-    assert (latest.frames_put, latest.frames_taken) == (2, 1)
+    assert latest.frames_put == 2

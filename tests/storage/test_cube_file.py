@@ -15,7 +15,7 @@ from palmlab.core.errors import InputError, PalmlabError, StorageError
 from palmlab.core.labels import Label
 from palmlab.storage import chunks
 from palmlab.storage.atomic import sha256_of
-from palmlab.storage.cube_file import CubeFile, read_cube_info, relabel_cube, write_cube
+from palmlab.storage.cube_file import CubeFile, read_cube_info, write_cube
 from palmlab.storage.spool import read_spool
 from tests.storage import samples
 from tests.storage.samples import INFO, flipped
@@ -57,7 +57,9 @@ def test_a_committed_and_relabelled_spool_keeps_everything(tmp_path, path, frame
     label = Label("other", None, 1, 9)
     with read_spool(samples.write_spool(tmp_path / "a.spool", frames, "cancelled", "Stop.")) as spooled:
         write_cube(tmp_path / "first.h5", spooled)
-        assert relabel_cube(tmp_path / "first.h5", path, label) == sha256_of(path)
+        with CubeFile(tmp_path / "first.h5") as first:
+            first.info = replace(first.info, label=label)
+            assert write_cube(path, first) == sha256_of(path)
         with CubeFile(path) as stored:
             assert stored.info == read_cube_info(path) == replace(spooled.info, label=label)
             assert np.array_equal(stored.array(), spooled.array())
