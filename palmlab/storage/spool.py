@@ -212,7 +212,7 @@ class SpoolCube(RecordedCube):
 def read_spool(path: Path) -> SpoolCube:
     """Raises `TornSpoolError` if nothing was acknowledged. After any other error, keep the file."""
     with reading(path, "a spool"):
-        file = path.open("rb", buffering=_BLOCK_BYTES)
+        file = io.BufferedReader(io.FileIO(path), _BLOCK_BYTES)
         try:
             return SpoolCube(path, file)
         except BaseException:

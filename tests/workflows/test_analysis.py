@@ -2,6 +2,7 @@ import shutil
 import warnings
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -62,6 +63,18 @@ def test_requests_that_cannot_be_met(roi_study, empty):
     assert "no band at 555 nm" in refused("evaluate", roi_study.folder, "--bands", "555,700")
     assert "no band at 555 nm" in refused("adopt", roi_study.folder, "555")
     assert "Cu" in refused("evaluate", roi_study.folder, "--matcher", "2dpca", "--cu", 95)
+
+
+def test_crops_imported_as_whole_hands_give_no_roi_and_the_remedy(roi_study, empty, tmp_path):
+    rows = ["path,subject,session,sample,wavelength_nm"]
+    for number, roi in enumerate(
+        np.load(ok("export", roi_study.folder, tmp_path / "out", "--bands", 560)["path"])[::4]
+    ):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), np.uint8(255 * roi[0]))
+        rows.append(f"{number}.png,P{number},1,1,560")
+    (tmp_path / "crops.csv").write_text("\n".join(rows))
+    assert ok("import", empty.folder, tmp_path / "crops.csv")["without_roi"] == 16
+    assert "--roi" in refused("evaluate", empty.folder)
 
 
 def test_the_same_seed_simulates_the_same_study(tmp_path):

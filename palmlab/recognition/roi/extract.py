@@ -12,7 +12,7 @@ from palmlab.recognition.roi.locate import NO_HAND, locate
 from palmlab.recognition.roi.placement import ROI_BOX, ROI_SIZE_PX, Placement
 from palmlab.recognition.roi.resample import cut, finite, resized
 
-ROI_VERSION = 10  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
+ROI_VERSION = 11  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
 _LOCATING_BANDS_NM = (760, 850, 660, 950, 550)  # The paper's band, then others in case it is spoiled.
 
 

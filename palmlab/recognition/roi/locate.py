@@ -11,7 +11,7 @@ from palmlab.core.arrays import Array
 from palmlab.core.errors import RoiError
 from palmlab.recognition.roi.gaps import Candidate, best_pair
 from palmlab.recognition.roi.notches import find_notches
-from palmlab.recognition.roi.placement import Placement
+from palmlab.recognition.roi.placement import ROI_SIZE_PX, Placement
 from palmlab.recognition.roi.refine import refine
 from palmlab.recognition.roi.resample import binned, resized
 from palmlab.recognition.roi.silhouette import Silhouette, silhouettes
@@ -19,12 +19,14 @@ from palmlab.recognition.roi.silhouette import Silhouette, silhouettes
 NO_HAND = "No hand is in view."
 SPREAD_FINGERS = "Spread your fingers."
 OFF_CENTRE = "Move your hand to the middle of the view."
+CROPPED = "This shows no whole hand. If it is cropped to the palm already, say so with --roi."
 
 _LEAST_SIDE_PX = 32
 _LEAST_IN_VIEW = 0.7
 _SEARCH_PX = 256  # The side of a square with as many pixels as are searched.
 _PLAIN_SILHOUETTES = 3
 _CONVINCING_MISFIT, _DOUBTFUL_MISFIT, _WORST_MISFIT = 3, 11, 14.5
+_WORST_SMALL_MISFIT = 7.5  # An image as small as an ROI probably is one, and its creases can pass for gaps.
 _MISFIT_PER_TURN = 0.6  # Later silhouettes are less likely.
 _MISFIT_PER_VOTE = 3
 
@@ -42,6 +44,8 @@ def locate(image: Array, *, thorough: bool = True) -> Placement:
     small = binned(image, factor)
     shape = np.round(np.array(image.shape) * _SEARCH_PX / size_px).astype(int)
     found = _vote(islice(silhouettes(resized(small, *shape)), None if thorough else _PLAIN_SILHOUETTES))
+    if max(image.shape) <= ROI_SIZE_PX and found.misfit > _WORST_SMALL_MISFIT:
+        raise RoiError(CROPPED)
     rough = found.placement.scaled(factor * (small.shape / shape)[::-1])
     placement = refine(image, rough, found.bright_ground)
     if placement.share_in_view(image.shape) < _LEAST_IN_VIEW:

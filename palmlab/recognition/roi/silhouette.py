@@ -145,7 +145,7 @@ def _evenly_lit(picture: Floats) -> Floats:
 def _soft_share(body: Array, picture: Floats, centre: Sequence[int], reach_px: int) -> float:
     """How much of the outline within reach of a point follows no edge in the picture."""
     near = cv2.circle(np.zeros_like(body), centre, reach_px, (1,), cv2.FILLED)
-    outline = (cv2.morphologyEx(body, cv2.MORPH_GRADIENT, _SPECK) & near).view(bool)
+    outline = np.logical_and(cv2.morphologyEx(body, cv2.MORPH_GRADIENT, _SPECK), near)
     steps = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))[outline]
     return int((steps < 0.25 * picture[outline]).sum()) / max(len(steps), 1)
 
