@@ -24,6 +24,7 @@ from benchmarks.measure import compare, duration, median_s, peak_memory, private
 from benchmarks.studies import pad_study
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import PAPER_FRAME_SHAPE, Frame
+from palmlab.gui import capture_page
 from palmlab.gui.application import responsive
 from palmlab.workflows.calibrating import calibrate_dark, calibrate_white
 from palmlab.workflows.capturing import capture
@@ -139,6 +140,8 @@ def sweeping(folder):
         last_frame_s, verdicts_s = [], []
         space.feed.frame_came.connect(lambda frame: frame.time_s and last_frame_s.append(time.perf_counter()))
         paints, put = Paints(space.live.picture), station.frames.frames_put
+        taken = []
+        capture_page.capture = lambda *arguments: taken.append(capture(*arguments)) or taken[-1]
         with peak_memory(0.5) as peak, stalls("4 full sweeps, their verdicts and commits"):
             for _ in range(4):
                 assert operator.sweep()[0] == "✓ Pass"
@@ -146,6 +149,9 @@ def sweeping(folder):
             operator.idle()
         space.feed.wanted = False
         pause(0.5)
+        capture_page.capture = capture
+        ratios = ", ".join(f"{one.timing.sweep_s / one.timing.limit_s:.3f}" for one in taken)
+        print(f"Sweeps with the preview on, as multiples of the rig's limit: {ratios}")
         print(f"Frames painted: {paints.count} of the {station.frames.frames_put - put} delivered")
         print(f"Verdict on screen after the last frame: {', '.join(map(duration, verdicts_s))}")
         print(f"Peak memory of the window and its analyst: {peak[0] / 1e6:.0f} MB")

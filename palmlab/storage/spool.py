@@ -143,7 +143,7 @@ class SpoolWriter:
 class SpoolCube(RecordedCube):
     """The whole frames of a spool. `damaged_frames` counts acknowledged ones that failed their CRC."""
 
-    def __init__(self, path: Path, file: io.BufferedReader) -> None:
+    def __init__(self, path: Path, file: io.BufferedIOBase) -> None:
         self.path = path
         self.dtype = _COUNTS
         self._file = file
@@ -255,7 +255,7 @@ def _encode_header(info: CubeInfo, frame_shape: tuple[int, int], references: Ref
     return _sealed(_PREFIX.pack(_MAGIC, SPOOL_VERSION, len(header), crc32(header))) + header
 
 
-def _read_header(path: Path, file: io.BufferedReader) -> tuple[CubeInfo, tuple[int, int], References | None]:
+def _read_header(path: Path, file: io.BufferedIOBase) -> tuple[CubeInfo, tuple[int, int], References | None]:
     torn = TornSpoolError(f"{path} was cut off before its first frame, and holds nothing. Delete it.")
     damaged = StorageError(
         f"The header of the spool {path} is damaged, though frames may follow it. "
