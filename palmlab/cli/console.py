@@ -61,10 +61,17 @@ class Console:
     def table(self, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         if self.as_json:
             return
-        lines = [[name.replace("_", " ").upper() for name in header]]
-        lines += [["-" if value in (None, "") else str(value) for value in row] for row in rows]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        self.say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+        columns = [
+            [
+                name.replace("_", " ").upper(),
+                *["-" if value is None or value == "" else str(value) for value in column],
+            ]
+            for name, column in zip(
+                header, zip(*rows, strict=True) if rows else [()] * len(header), strict=True
+            )
+        ]
+        line = "".join(f"%-{max(map(len, column)) + 2}s" for column in columns[:-1]) + "%s"
+        self.say("\n".join(map(line.__mod__, zip(*columns, strict=True))))
 
     def report(self, result: Mapping[str, Any], text: str = "") -> None:
         self.result |= result
@@ -133,7 +140,7 @@ def command(name: str, as_json: bool) -> Iterator[Console]:
             console.result["error"] = "Cancelled." if stopped else explain(error)
             console.fail([f"Error: {console.result['error']}"])
     if as_json:
-        _print_result(json.dumps(console.result, default=str))
+        _print_result(json.dumps(console.result, default=str, check_circular=False))
     if console.failed:
         raise typer.Exit(1)
 

@@ -1,6 +1,8 @@
 """Commands that show, correct, protect and erase what a study holds."""
 
+import gc
 from dataclasses import asdict
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -213,9 +215,13 @@ def _show(
         path = export_listing(study, which, csv, overwrite=overwrite)
         console.report({"path": path}, f"Wrote {path}")
         return
-    header, rows = listing(study, which)
-    if console.as_json:
-        console.report({key: [dict(zip(header, row, strict=True)) for row in rows]})
-    else:
-        columns = [header.index(name) for name in shown or header]
-        console.table(shown or header, [[row[column] for column in columns] for row in rows])
+    gc.disable()  # A large study is many small objects, none of them garbage.
+    try:
+        header, rows = listing(study, which)
+        if console.as_json:
+            console.report({key: [dict(zip(header, row, strict=True)) for row in rows]})
+        else:
+            pick = itemgetter(*(header.index(name) for name in shown or header))
+            console.table(shown or header, list(map(pick, rows)))
+    finally:
+        gc.enable()

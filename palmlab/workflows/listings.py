@@ -1,5 +1,6 @@
 """The roster, the capture log and the audit trail as rows, for the screen and for CSV."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from palmlab.workflows.volunteers import VISITS, roster
 
 Listing = Literal["roster", "log", "audit"]
 ROSTER_COLUMNS = ("subject", "consent_version", "consent_utc", "visit_1", "visit_2", "due", "status")
-Table = tuple[list[str], list[list[Any]]]  # Header and rows.
+Table = tuple[list[str], Sequence[Sequence[Any]]]  # Header and rows.
 
 
 def listing(study: Study, which: Listing, subject: str | None = None) -> Table:
@@ -52,10 +53,10 @@ def _log(study: Study, subject: str | None) -> Table:
     header += ["simulated", "bands", "created_utc", "sha256", "path"]
     before_id, _, after_id = str(study.cube_path("\0")).partition("\0")  # Making a Path a row is slow.
     rows = [
-        [
-            *(r.subject, r.hand, r.session, r.sample, r.complete, r.verdict, r.reason, r.status, r.origin),
-            *(r.simulated, len(r.wavelengths_nm), r.created_utc, r.sha256, before_id + r.cube_id + after_id),
-        ]
+        (
+            r.subject, r.hand, r.session, r.sample, r.complete, r.verdict, r.reason, r.status, r.origin,
+            r.simulated, len(r.wavelengths_nm), r.created_utc, r.sha256, f"{before_id}{r.cube_id}{after_id}",
+        )
         for r in study.registry.cubes(subject)
-    ]
+    ]  # fmt: skip
     return header, rows
