@@ -1,5 +1,6 @@
 """Commands that start a study and ready its rig."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -42,7 +43,8 @@ def demo(
             {**asdict(result), "simulated": True},
             f"{result.correct} of {result.trials} answers were right. The study is in {result.study}",
         )
-        if window and not as_json:
+        unseen = os.environ.get("QT_QPA_PLATFORM") in ("offscreen", "minimal")  # Nobody could close it.
+        if window and not as_json and not unseen:
             if problem := window_problem():
                 console.note(f"The window was not opened. {problem}")
             else:

@@ -11,6 +11,7 @@ from palmlab.core.bands import parse_bands
 from palmlab.core.errors import InputError
 from palmlab.core.version import __version__
 from palmlab.rig.install import example_rigs
+from palmlab.workflows.demo import Demo
 from tests.support import SMALL_RIG, ok, palmlab, refused, start
 
 
@@ -19,6 +20,13 @@ def test_the_demo_answers_every_trial_rightly(tmp_path):
     assert (result["study"], result["correct"], result["trials"]) == (str(tmp_path / "demo"), 8, 8)
     assert len(ok("list", tmp_path / "demo")["cubes"]) == 20
     assert ok("evaluate", tmp_path / "demo")["rank1"] == 1
+
+
+def test_the_demo_opens_no_window_that_nobody_could_see(tmp_path, monkeypatch):
+    monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
+    monkeypatch.setattr("palmlab.workflows.demo.run_demo", lambda *_: Demo(tmp_path, 8, 8))
+    monkeypatch.setattr("palmlab.gui.launch.launch", lambda _: pytest.fail("The window was opened."))
+    assert "8 of 8" in palmlab("demo").out
 
 
 def test_help_and_list_load_nothing_heavy(study):
