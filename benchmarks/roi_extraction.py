@@ -10,10 +10,9 @@ from scipy import ndimage
 
 from benchmarks.measure import compare, duration, median_s
 from benchmarks.verdict import calibrated_rig
-from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
+from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE, ROI_SIZE_PX
 from palmlab.recognition.roi.extract import extract
 from palmlab.recognition.roi.locate import locate
-from palmlab.recognition.roi.placement import ROI_SIZE_PX
 from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab_simulators.hand.scene import HandScene
 

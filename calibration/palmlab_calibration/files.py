@@ -93,7 +93,7 @@ def _reading(path: Path, kind: str) -> Iterator[tuple[h5f.FileID, dict[str, Any]
         file = opened.id
         hdf5.own_names(path, file)
         if hdf5.read_attribute(file, "kind") != kind.encode():
-            raise InputError(f"{path} is not {kind}. Run `palmlab calibrate` to make one.")
+            raise InputError(f"{path} is not {kind}. Calibrate to make one.")
         check_version(path, hdf5.read_attribute(file, "format_version"), FORMAT_VERSION)
         facts = json.loads(hdf5.read_attribute(file, "facts"))
         yield file, {name: tuple(fact) if isinstance(fact, list) else fact for name, fact in facts.items()}

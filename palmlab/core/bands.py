@@ -63,3 +63,14 @@ def describe_bands(bands_nm: Sequence[float]) -> str:
     if len(bands_nm) > 8:
         return f"{min(bands_nm):g}-{max(bands_nm):g} nm ({len(bands_nm)} bands)"
     return ", ".join(f"{nm:g}" for nm in bands_nm) + " nm"
+
+
+def require_stated(wavelengths_nm: Sequence[float], source: object) -> None:
+    """Only a lone image may leave its wavelength unsaid."""
+    if len(wavelengths_nm) > 1 and any(map(math.isnan, wavelengths_nm)):
+        raise InputError(f"{source} does not give the wavelengths of its bands. Add them to its header.")
+
+
+def require_distinct(wavelengths_nm: Sequence[float], source: object) -> None:
+    if len(set(band_keys(wavelengths_nm))) < len(wavelengths_nm):
+        raise InputError(f"{source} has two bands at one wavelength. Correct its header.")

@@ -7,6 +7,8 @@ from palmlab.core.arrays import Counts
 
 PAPER_BANDS_NM = tuple(float(nm) for nm in range(420, 1101, 10))
 PAPER_FRAME_SHAPE = (1002, 1004)
+ROI_SIZE_PX = 128
+ROI_SHAPE = (ROI_SIZE_PX, ROI_SIZE_PX)
 
 
 @dataclass(frozen=True)

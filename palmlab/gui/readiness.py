@@ -42,6 +42,6 @@ def read_readiness(station: Station) -> Readiness:
         if rig:
             fresh = station.fresh_calibration(rig)
             found = replace(found, sweep_s=expected_sweep_s(rig, fresh.plan(), fresh))
-    except PalmlabError as error:  # The window has a button for the command that the message ends with.
-        found = replace(found, calibration_problem=str(error).partition(" Run `palmlab calibrate")[0])
+    except PalmlabError as error:
+        found = replace(found, calibration_problem=str(error))
     return found

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Mask
+from palmlab.core.plan import ROI_SHAPE
 from palmlab.core.records import CubeRecord
 from palmlab.storage.slot_file import SlotFile, Slots, remove_other_versions
 
 _LEVELS = 65535
-_ROI = np.dtype([("offset", "<f4"), ("step", "<f4"), ("levels", "<u2", (128, 128))])
+_ROI = np.dtype([("offset", "<f4"), ("step", "<f4"), ("levels", "<u2", ROI_SHAPE)])
 _OUTCOME = np.dtype([("failure", "S256")])  # Empty where there is an ROI.
 
 
@@ -58,7 +59,7 @@ class RoiCache:
 
     def read(self, wavelength_nm: float, slots: Slots) -> Floats:
         """float32 (cube, 128, 128)."""
-        rois = np.empty((len(slots.numbers), 128, 128), np.float32)
+        rois = np.empty((len(slots.numbers), *ROI_SHAPE), np.float32)
         for part, packed in self._band(wavelength_nm).blocks(slots, 16):  # As many as the processor caches.
             block = rois[part]
             np.multiply(packed["levels"], packed["step"][:, None, None], out=block)

@@ -19,6 +19,7 @@ import numpy as np
 from isal.isal_zlib import crc32
 
 from palmlab.core.arrays import Array
+from palmlab.core.bands import SAME_BAND_NM
 from palmlab.core.cube import CubeInfo, Ending
 from palmlab.core.errors import StorageError
 from palmlab.core.labels import parse_subject
@@ -30,7 +31,6 @@ from palmlab.storage.description import RecordedCube, info_from_json, info_to_js
 from palmlab.storage.spans import span
 
 SPOOL_VERSION = 1
-WAVELENGTH_TOLERANCE_NM = 0.5
 
 _MAGIC = b"PALMSPOL"
 _PREFIX = struct.Struct("<8sIQI")  # Magic, version, header length, header CRC.
@@ -115,8 +115,7 @@ class SpoolWriter:
         if self.frames == len(self._plan):
             fault = "comes after the plan's last"
         elif not (
-            abs(frame.wavelength_nm - (planned_nm := self._plan[self.frames].wavelength_nm))
-            <= WAVELENGTH_TOLERANCE_NM
+            abs(frame.wavelength_nm - (planned_nm := self._plan[self.frames].wavelength_nm)) <= SAME_BAND_NM
         ):
             fault = f"came where the plan has {planned_nm:g} nm"
         elif frame.counts.shape != self._frame_shape or not np.can_cast(frame.counts.dtype, _COUNTS):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from palmlab.core.errors import PalmlabError
 from palmlab.core.labels import HANDS
+from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.rig.config import RigConfig
 from palmlab.rig.doctor import Check, check_rig
 from palmlab.storage.atomic import disk_errors
@@ -14,7 +15,7 @@ from palmlab.workflows.study import Study
 from palmlab.workflows.volunteers import VISITS
 
 _STORED_SHARE = 1 / 1.9  # Of a cube's raw size.
-_CACHED_BYTES_A_BAND = 2 * 128 * 128
+_CACHED_BYTES_A_BAND = 2 * ROI_SIZE_PX**2
 
 
 def examine(study: Study, transcript: Path | None = None) -> list[Check]:

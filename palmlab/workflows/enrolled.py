@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from palmlab.core.arrays import Integers
-from palmlab.core.bands import UNKNOWN_BAND_NM, describe_bands, find_band
+from palmlab.core.bands import UNKNOWN_BAND_NM, describe_bands, find_band, require_stated
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError
 from palmlab.core.records import CubeRecord, Settings
@@ -51,8 +51,7 @@ def give_wavelengths(study: Study, cube: Cube, path: Path, wavelength_nm: float 
     """A lone image is in the band that the user names, or else in the gallery's only one."""
     if not np.isnan(cube.wavelengths_nm).any():
         return
-    if cube.shape[0] > 1:
-        raise InputError(f"{path} does not give the wavelengths of its bands. Add them to its header.")
+    require_stated(cube.wavelengths_nm.tolist(), path)
     bands_nm = [wavelength_nm] if wavelength_nm else bands_in(usable_cubes(study)) or [UNKNOWN_BAND_NM]
     if len(bands_nm) > 1:
         raise InputError(

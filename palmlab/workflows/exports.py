@@ -43,11 +43,14 @@ def convert(
         raise InputError(f"{dest.parent} is a study's own folder of cubes. Write the copy somewhere else.")
     study = _study_of(source)
     with open_cube(source) as cube:
+        correct = reflectance and cube.info.values != "reflectance"
+        if correct and cube.references is None:
+            raise InputError(f"{source} has no dark and white references. Leave out --reflectance.")
         result = cube
         if roi:
-            result = _roi_of(cube, source, reflectance)
-        elif reflectance and cube.info.values != "reflectance":
-            result = _Reflectance(cube, _best_references(cube, source, study))
+            result = _roi_of(cube, reflectance)
+        elif correct:
+            result = _Reflectance(cube, _best_references(cube, study))
         written = save_cube(dest, result)
     if study:
         with suppress(InputError):  # A stray file is nobody's.
@@ -62,10 +65,9 @@ def _study_of(path: Path) -> Study | None:
     return Study.open(folder) if path.parent.name == "cubes" and (folder / REGISTRY_NAME).exists() else None
 
 
-def _best_references(cube: Cube, source: Path, study: Study | None) -> References:
+def _best_references(cube: Cube, study: Study | None) -> References:
     """Pixel by pixel where the cube's calibration is at hand, else the coarse copy in the cube."""
-    if cube.references is None:
-        raise InputError(f"{source} has no dark and white references. Leave out --reflectance.")
+    assert cube.references is not None
     path = study.calibration_path(cube.info.calibration_id) if study else None
     if path is None or not path.exists() or cube.info.origin != "captured" or not cube.info.complete:
         return cube.references
@@ -74,13 +76,12 @@ def _best_references(cube: Cube, source: Path, study: Study | None) -> Reference
     return load_full_references(path, [step.wavelength_nm for step in cube.info.plan])
 
 
-def _roi_of(cube: Cube, source: Path, reflectance: bool) -> Cube:
+def _roi_of(cube: Cube, reflectance: bool) -> Cube:
     from palmlab.recognition.roi.extract import extract
 
     info = replace(cube.info, cropped=True)
     if not reflectance:
         cube.references = None
     elif info.values != "reflectance":
-        _best_references(cube, source, None)
         info = replace(info, values="reflectance", full_scale_counts=None)
     return ArrayCube(extract(cube).rois, cube.wavelengths_nm, info, cube.exposures_s)

@@ -14,7 +14,7 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
-from palmlab.recognition.decisions import Decision
+from palmlab.recognition.decisions import CANDIDATES, Decision
 from palmlab.recognition.liveness import check_liveness
 from palmlab.recognition.roi.extract import extract
 from palmlab.storage.formats.opening import open_cube
@@ -22,8 +22,6 @@ from palmlab.workflows.answers import NOT_CHECKED, Answer, Candidate, Claim, che
 from palmlab.workflows.enrolled import bands_in, give_wavelengths, usable_cubes
 from palmlab.workflows.galleries import BandGallery, load_galleries
 from palmlab.workflows.study import Study
-
-_CANDIDATES = 5
 
 
 def recognise_file(
@@ -67,7 +65,14 @@ def recognise(
     except RoiError as error:
         return Answer("unusable", str(error), simulated)
     if claimed:
-        answer = compare(galleries, rois, probe_bands_nm, rate, set(claimed).__contains__, verify=True)
+        answer = compare(
+            galleries,
+            rois,
+            probe_bands_nm,
+            rate,
+            {record.slot for record in claimed}.__contains__,
+            verify=True,
+        )
     else:
         answer = compare(galleries, rois, probe_bands_nm, rate)
     answer = replace(answer, simulated=simulated or answer.simulated)
@@ -83,14 +88,14 @@ def compare(
     rois: Floats,
     probe_bands_nm: Sequence[float],
     false_match_rate: float,
-    among: Callable[[CubeRecord], bool] | None = None,
+    among: Callable[[int], bool] | None = None,
     *,
     verify: bool = False,
 ) -> Answer:
-    """Search the cubes that `among` accepts; to verify, they are one palm's. Galleries share the rate."""
+    """Search the slots that `among` accepts; to verify, they are one palm's. Galleries share the rate."""
     searches = []
     for gallery in galleries:
-        chosen = np.array([among(record) for record in gallery.rois.records]) if among else None
+        chosen = np.array([among(record.slot) for record in gallery.rois.records]) if among else None
         if chosen is None or chosen.any():
             searches.append((gallery, chosen))
     rejected: Literal["no_match", "unknown"] = "no_match" if verify else "unknown"
@@ -132,7 +137,7 @@ def _merged(answers: list[Answer]) -> Answer:
     by_palm: dict[object, Candidate] = {}
     for candidate in (*best.candidates[:1], *sorted((c for a in answers for c in a.candidates), key=margin)):
         by_palm.setdefault((candidate.cube.subject, candidate.cube.hand), candidate)
-    return replace(best, candidates=tuple(by_palm.values())[:_CANDIDATES])
+    return replace(best, candidates=tuple(by_palm.values())[:CANDIDATES])
 
 
 def _require_shared_bands(records: Sequence[CubeRecord], probe_bands_nm: Sequence[float]) -> None:

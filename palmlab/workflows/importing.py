@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from palmlab.core.bands import band_keys
+from palmlab.core.bands import band_keys, require_distinct, require_stated
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, PalmlabError
 from palmlab.core.labels import subject_key
@@ -101,7 +99,8 @@ def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> 
         )
         try:
             digest = content_digest(cube)
-            _check_wavelengths(cube, path)
+            require_stated(cube.wavelengths_nm.tolist(), path)
+            require_distinct(cube.wavelengths_nm.tolist(), path)
             if holder:
                 _require_same(holder, cube, digest)
                 return []
@@ -129,11 +128,3 @@ def _require_same(holder: _Holder, cube: Cube, digest: str) -> None:
             f"It was imported before {'without' if cube.info.cropped else 'with'} --roi. "
             "If that was wrong, import into a new study, or withdraw the subject first."
         )
-
-
-def _check_wavelengths(cube: Cube, path: Path) -> None:
-    wavelengths_nm = cube.wavelengths_nm.round(2)
-    if len(wavelengths_nm) > 1 and np.isnan(wavelengths_nm).any():
-        raise InputError(f"{path} does not give the wavelengths of its bands. Add them to its header.")
-    if len(np.unique(wavelengths_nm)) < len(wavelengths_nm):
-        raise InputError(f"{path} has two bands at one wavelength. Correct its header.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from palmlab.acquisition.sweep import sweep
 from palmlab.core.arrays import Array
-from palmlab.core.bands import band_keys, require_bands
+from palmlab.core.bands import band_keys, require_bands, require_distinct
 from palmlab.core.cube import ArrayCube, Cube
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Hand
@@ -76,8 +76,7 @@ def _load(
             wavelength_nm = wavelength_nm or NOMINAL_BAND_NM
         give_wavelengths(study, source, path, wavelength_nm)
         keys = band_keys(source.wavelengths_nm)
-        if len(set(keys)) < len(keys):
-            raise InputError(f"{path} has two bands at one wavelength. Correct its header.")
+        require_distinct(keys, path)
         bands = [keys.index(nm) for nm in (require_bands(bands_nm, keys, str(path)) if bands_nm else keys)]
         counts, scaling = _as_counts(np.stack([source.band(band) for band in bands]))
         info = replace(source.info, source=_source_id(study, source) or path.name, devices=scaling)

@@ -7,6 +7,7 @@ import numpy as np
 
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
+from palmlab.core.plan import ROI_SHAPE
 from palmlab.core.records import CubeRecord
 from palmlab.storage.atomic import disk_errors, replacing, require_free_space
 from palmlab.storage.tables import write_table
@@ -30,7 +31,7 @@ def export_rois(
 
 def _write(study: Study, selection: Selection, folder: Path, monitor: Monitor) -> tuple[Path, int]:
     records = selection.rois.records
-    shape = (len(records), len(selection.bands_nm), 128, 128)
+    shape = (len(records), len(selection.bands_nm), *ROI_SHAPE)
     with disk_errors(folder):
         folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     require_free_space(folder, 4 * int(np.prod(shape)))

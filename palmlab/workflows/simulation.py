@@ -12,7 +12,7 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError
 from palmlab.core.labels import HANDS, Label, check_count
 from palmlab.core.monitor import Monitor
-from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE, Frame
+from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE, ROI_SIZE_PX, Frame
 from palmlab.rig.opening import open_rig
 from palmlab.storage.atomic import require_free_space
 from palmlab.workflows.calibrating import calibrate_dark, calibrate_white
@@ -49,7 +49,7 @@ def simulate_study(
         )
     if not cropped:
         bands_nm = require_bands(bands_nm, PAPER_BANDS_NM, "The simulated filter")
-    stored_bytes_a_band = 3 * 128 * 128 + (0 if cropped else PAPER_FRAME_SHAPE[0] * PAPER_FRAME_SHAPE[1])
+    stored_bytes_a_band = 3 * ROI_SIZE_PX**2 + (0 if cropped else PAPER_FRAME_SHAPE[0] * PAPER_FRAME_SHAPE[1])
     existing = next(parent for parent in Path(folder).expanduser().resolve().parents if parent.exists())
     require_free_space(existing, cubes * len(bands_nm) * stored_bytes_a_band)
     study = create_study(folder, SIMULATED_RIG)

@@ -5,7 +5,6 @@ from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.monitor import Monitor
-from palmlab.core.records import CubeRecord
 from palmlab.recognition.quality import assess
 from palmlab.workflows.galleries import load_galleries
 from palmlab.workflows.identification import compare
@@ -28,10 +27,10 @@ def find_fault(study: Study, cube: Cube) -> tuple[str, Floats | None]:
 
 def _identity_problem(study: Study, label: Label, rois: Floats, bands_nm: tuple[float, ...]) -> str:
     galleries = load_galleries(study, bands_nm, Monitor())
-    own = {record for record in study.registry.cubes(label.subject) if record.hand == label.hand}
+    own = {record.slot: record for record in study.registry.cubes(label.subject) if record.hand == label.hand}
 
-    def is_other(record: CubeRecord) -> bool:
-        return record not in own
+    def is_other(slot: int) -> bool:
+        return slot not in own
 
     claimed = compare(galleries, rois, bands_nm, _WRONG_PERSON_PASSES, own.__contains__, verify=True)
     if claimed.decision == "match":
@@ -41,7 +40,7 @@ def _identity_problem(study: Study, label: Label, rois: Floats, bands_nm: tuple[
         return f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand."
     enrolled = f'This palm is already enrolled as "{other.subject}". ' if other.subject else ""
     if claimed.candidates:
-        revisit = any(record.usable and record.session < label.session for record in own)
+        revisit = any(record.usable and record.session < label.session for record in own.values())
         earlier = "first visit" if revisit else "earlier samples"
         return f"The palm does not match this volunteer's {earlier}. {enrolled}Check who is seated."
     return enrolled and f"{enrolled}Check the volunteer's ID."

@@ -16,11 +16,12 @@ from threadpoolctl import threadpool_limits
 
 from palmlab.core.arrays import Array
 from palmlab.core.errors import StorageError
+from palmlab.core.plan import ROI_SIZE_PX
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-ROI_BYTES = 128 * 128 * 4
+ROI_BYTES = 4 * ROI_SIZE_PX**2
 
 _HELD_BYTES = 2_500_000_000
 _WORKING_BYTES = 2_500_000_000

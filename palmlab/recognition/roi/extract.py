@@ -7,9 +7,10 @@ import numpy as np
 from palmlab.core.arrays import Floats
 from palmlab.core.cube import Cube
 from palmlab.core.errors import RoiError
+from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.recognition.roi.drift import follow
 from palmlab.recognition.roi.locate import NO_HAND, locate
-from palmlab.recognition.roi.placement import ROI_BOX, ROI_SIZE_PX, Placement
+from palmlab.recognition.roi.placement import ROI_BOX, Placement
 from palmlab.recognition.roi.resample import cut, finite, resized
 
 ROI_VERSION = 11  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.

@@ -9,9 +9,10 @@ import numpy as np
 
 from palmlab.core.arrays import Array
 from palmlab.core.errors import RoiError
+from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.recognition.roi.gaps import Candidate, best_pair
 from palmlab.recognition.roi.notches import find_notches
-from palmlab.recognition.roi.placement import ROI_SIZE_PX, Placement
+from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.refine import refine
 from palmlab.recognition.roi.resample import binned, resized
 from palmlab.recognition.roi.silhouette import Silhouette, silhouettes

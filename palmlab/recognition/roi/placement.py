@@ -21,7 +21,6 @@ class Box:
 
 
 ROI_BOX = Box(width=1.0, top=0.13, height=1.0)
-ROI_SIZE_PX = 128
 
 
 @dataclass(frozen=True)

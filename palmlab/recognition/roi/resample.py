@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats
-from palmlab.recognition.roi.placement import ROI_BOX, ROI_SIZE_PX, Box, Placement
+from palmlab.core.plan import ROI_SIZE_PX
+from palmlab.recognition.roi.placement import ROI_BOX, Box, Placement
 
 
 def finite(image: Array) -> Floats:

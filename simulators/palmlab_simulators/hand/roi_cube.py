@@ -9,6 +9,7 @@ import numpy as np
 from palmlab.core.arrays import Counts, Floats
 from palmlab.core.cube import ArrayCube, Cube, CubeInfo
 from palmlab.core.labels import Hand, subject_key
+from palmlab.core.plan import ROI_SHAPE
 from palmlab.core.references import References
 from palmlab_simulators.hand.chance import generator
 from palmlab_simulators.hand.optics import skin_appearance
@@ -22,7 +23,6 @@ from palmlab_simulators.sensor import OFFSET_COUNTS, Sensor
 # Where the locator cuts, in units of the distance between the finger gaps. Simulators may not import
 # it, so a test compares the two.
 _SIDE, _TOP = 1.0, 0.13
-_SHAPE = (128, 128)
 _GAP_ERROR_MM = 0.4
 _FULL_SCALE_COUNTS = 2**Sensor.bits - 1
 _WHITE_COUNTS = 0.8 * _FULL_SCALE_COUNTS
@@ -50,7 +50,7 @@ def roi_cube(
     images = render(palm, placed, view).reflectance(skin_appearance(placed.tissue, bands_nm))
 
     exposures_s, references = _calibration(tuple(bands_nm))
-    sensor = Sensor(_SHAPE, seed=int(rng.integers(2**63)))
+    sensor = Sensor(ROI_SHAPE, seed=int(rng.integers(2**63)))
     bands = zip(map(_Still, images), bands_nm, exposures_s, strict=True)
     counts = np.stack([_expose(sensor, *band) for band in bands])
     # A cut ROI has had its bad pixels patched.
@@ -65,13 +65,13 @@ def _view(gaps_mm: Floats, hand: Hand) -> View:
     down = np.array([-across[1], across[0]])
     centre_mm = gaps_mm.mean(axis=0) + (_TOP + _SIDE / 2) * down
     sides_mm = _SIDE * np.column_stack([across if hand == "right" else -across, down])
-    return View(centre_mm, sides_mm, _SHAPE)
+    return View(centre_mm, sides_mm, ROI_SHAPE)
 
 
 @lru_cache(maxsize=2)
 def _calibration(wavelengths_nm: tuple[float, ...]) -> tuple[tuple[float, ...], References]:
     """Exposures that bring white to the same level in every band, and the references at those."""
-    sensor = Sensor(_SHAPE)
+    sensor = Sensor(ROI_SHAPE)
     trials = (_expose(sensor, Target(1), nm, _TRIAL_EXPOSURE_S).mean() for nm in wavelengths_nm)
     needed_s = (_TRIAL_EXPOSURE_S * _WHITE_COUNTS / (float(mean) - OFFSET_COUNTS) for mean in trials)
     exposures_s = tuple(min(exposure_s, _LONGEST_EXPOSURE_S) for exposure_s in needed_s)
@@ -79,7 +79,7 @@ def _calibration(wavelengths_nm: tuple[float, ...]) -> tuple[tuple[float, ...], 
     def reference(level: float) -> Floats:
         steps = zip(wavelengths_nm, exposures_s, strict=True)
         frames = np.array([_expose(sensor, Target(level), *step) for step in steps], np.float32)
-        blocks = _SHAPE[0] // _REFERENCE_BIN_PX
+        blocks = ROI_SHAPE[0] // _REFERENCE_BIN_PX
         tiled = frames.reshape(-1, blocks, _REFERENCE_BIN_PX, blocks, _REFERENCE_BIN_PX)
         # The median leaves out the bad pixels.
         return np.asarray(np.median(tiled, axis=(2, 4)))
