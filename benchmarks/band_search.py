@@ -15,6 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import compare, duration, median_s, peak_memory
+from palmlab.analysis.band_study import run_band_study
+from palmlab.analysis.selection import selected
 from palmlab.core.bands import describe_bands
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.search import compile_search
@@ -22,9 +24,7 @@ from palmlab.recognition.evaluation import evaluate
 from palmlab.recognition.fusion import band_table
 from palmlab.recognition.matcher import make_matcher
 from palmlab.recognition.protocol import folds
-from palmlab.workflows.band_study import run_band_study
-from palmlab.workflows.selection import selected
-from palmlab.workflows.study import Study
+from palmlab.study.folder import StudyFolder
 
 CUS = (0.85, 0.90, 0.95)
 SAMPLED_BANDS = 14
@@ -74,7 +74,7 @@ def main():
     parser.add_argument("study", type=Path)
     parser.add_argument("--sizes", type=int, nargs="+", choices=[3, 4, 5], default=[3, 4, 5])
     arguments = parser.parse_args()
-    study = Study.open(arguments.study)
+    study = StudyFolder.open(arguments.study)
     with selected(study, None, Monitor()) as selection:
         bands, combination_s = len(selection.bands_nm), loop_s(selection)
     print(f"{len(selection.samples):,} {'simulated ' * selection.simulated}samples, {bands} bands")

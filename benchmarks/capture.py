@@ -9,10 +9,10 @@ from pathlib import Path
 
 from benchmarks.measure import duration, peak_memory
 from palmlab.core.monitor import Monitor
-from palmlab.workflows.live import recognise_live
-from palmlab.workflows.settings import adopt_bands
-from palmlab.workflows.station import Station
-from palmlab.workflows.study import Study
+from palmlab.station.identify import recognise_live
+from palmlab.station.station import Station
+from palmlab.study.folder import StudyFolder
+from palmlab.study.settings import adopt_bands
 from tests.support import PALMLAB
 
 
@@ -43,7 +43,7 @@ def captures(folder):
 
 
 def live(folder):
-    study = Study.open(folder)
+    study = StudyFolder.open(folder)
     adopt_bands(study, [700, 960])
     last_frame_s, from_key_s, from_frame_s, right = [], [], [], 0
     monitor = Monitor(lambda *_: last_frame_s.append(time.perf_counter()))

@@ -15,8 +15,8 @@ import numpy as np
 
 from benchmarks.accuracy import read_palms
 from benchmarks.measure import compare, duration, median_s
-from palmlab.recognition import orientation_code as code
-from palmlab.recognition.decisions import Gallery
+from palmlab.recognition.matchers.orientation import code
+from palmlab.recognition.matchers.orientation.decisions import Gallery
 from palmlab.recognition.protocol import folds
 from palmlab_simulators.hand.roi_cube import roi_cube
 

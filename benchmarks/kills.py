@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 from palmlab.core.monitor import Monitor
-from palmlab.workflows.checking import check_study
-from palmlab.workflows.volunteers import enrol
+from palmlab.study.check import check_study
+from palmlab.study.volunteers import enrol
+from tests.studies.killing import kill_and_recover
 from tests.support import BANDS_NM, SMALL_RIG, calibrated_study
-from tests.workflows.killing import kill_and_recover
 
 
 def main(kills):

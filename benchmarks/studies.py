@@ -3,11 +3,11 @@
 import os
 from dataclasses import replace
 
+from palmlab.analysis.rois import packed_rois, roi_cache
 from palmlab.core.labels import HANDS, Label
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.registry import NewCube
-from palmlab.workflows.rois import packed_rois, roi_cache
-from palmlab.workflows.study import new_cube_id
+from palmlab.study.folder import new_cube_id
 
 
 def pad_study(study, cubes):

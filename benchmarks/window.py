@@ -24,15 +24,15 @@ from benchmarks.measure import compare, duration, median_s, peak_memory, private
 from benchmarks.studies import pad_study
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import PAPER_FRAME_SHAPE, Frame
-from palmlab.gui import capture_page
+from palmlab.demo.synthetic_study import simulate_study
 from palmlab.gui.application import responsive
-from palmlab.workflows.calibrating import calibrate_dark, calibrate_white
-from palmlab.workflows.capturing import capture
-from palmlab.workflows.rigs import create_study
-from palmlab.workflows.settings import change_settings
-from palmlab.workflows.simulation import simulate_study
-from palmlab.workflows.station import Station
-from palmlab.workflows.volunteers import enrol
+from palmlab.gui.pages import capture as capture_page
+from palmlab.station.calibrate import calibrate_dark, calibrate_white
+from palmlab.station.capture import capture
+from palmlab.station.station import Station
+from palmlab.study.rig_file import create_study
+from palmlab.study.settings import change_settings
+from palmlab.study.volunteers import enrol
 from palmlab_simulators.hand.scene import HandScene
 from tests.gui.operating import Operator, new_window, pause
 from tests.gui.rigs import write_rig
@@ -114,8 +114,8 @@ def painting(folder):
     with operating(create_study(folder / "study", "sim").folder) as (operator, space):
         space.setup.tabs.open("Live picture")
         space.feed.timer.stop()
-        space.desk.station.preview(None)
-        operator.until(space.desk.station.analyst.ready.done)
+        space.session.station.preview(None)
+        operator.until(space.session.station.analyst.ready.done)
         peer = pg.ImageView()
         peer.resize(space.live.size())
         peer.show()
@@ -133,7 +133,7 @@ def painting(folder):
 
 def sweeping(folder):
     with operating(calibrated_study(folder / "study", "sim").folder) as (operator, space):
-        station = space.desk.station
+        station = space.session.station
         operator.enrol()
         operator.until(station.analyst.ready.done)
         operator.reads("The hand is ready")
@@ -213,7 +213,7 @@ def opening(folder):
         bare_s = statistics.median(seconds_to_open(_BARE_WINDOW) for _ in range(3))
         compare(f"`palmlab gui` with {cubes:,} cubes", ours_s, "an empty ImageView", bare_s)
         with operating(study.folder) as (operator, space), stalls("listing and searching them"):
-            operator.until(space.desk.station.analyst.ready.done)
+            operator.until(space.session.station.analyst.ready.done)
             for key, table in (("Ctrl+2", space.check_in.table), ("Ctrl+4", space.review.table)):
                 start_s = time.perf_counter()
                 operator.key(key)

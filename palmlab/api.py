@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
+from palmlab.analysis.answers import Answer, Claim
+from palmlab.analysis.opening import open_study
 from palmlab.core.arrays import Floats
 from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube
@@ -14,14 +16,12 @@ from palmlab.core.errors import Cancelled, InputError, PalmlabError
 from palmlab.core.labels import Hand, check_count, parse_hand
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, Volunteer
-from palmlab.workflows import volunteers
-from palmlab.workflows.answers import Answer, Claim
-from palmlab.workflows.holding import open_study
+from palmlab.study import volunteers
 
 if TYPE_CHECKING:
-    from palmlab.workflows.band_study import BandResult
-    from palmlab.workflows.evaluation import StudyEvaluation
-    from palmlab.workflows.importing import Import
+    from palmlab.analysis.band_study import BandResult
+    from palmlab.analysis.evaluation import StudyEvaluation
+    from palmlab.exchange.importing import Import
 
 __all__ = ["Answer", "Cancelled", "Cube", "CubeRecord", "Monitor", "PalmlabError", "Study", "open_cube"]
 
@@ -47,7 +47,7 @@ class Study:
     @classmethod
     def create(cls, folder: AnyPath, rig: AnyPath | None = None) -> Self:
         """`rig` is "sim" or a rig file. Without one, the study only imports and analyses."""
-        from palmlab.workflows.rigs import create_study
+        from palmlab.study.rig_file import create_study
 
         return cls(create_study(Path(folder), rig if rig is None or rig == "sim" else Path(rig)).folder)
 
@@ -63,7 +63,7 @@ class Study:
         bands_nm: Sequence[float] | None = None,
         monitor: Monitor | None = None,
     ) -> Self:
-        from palmlab.workflows.simulation import simulate_study
+        from palmlab.demo.synthetic_study import simulate_study
 
         made = simulate_study(
             Path(folder), palms, samples, seed, monitor or Monitor(), cropped=roi, bands_nm=_bands(bands_nm)
@@ -85,7 +85,7 @@ class Study:
         self, bands_nm: Sequence[float], *, monitor: Monitor | None = None
     ) -> tuple[Floats, list[CubeRecord]]:
         """float32 (cube, ascending band, 128, 128) of the usable cubes with an ROI, and those cubes."""
-        from palmlab.workflows.selection import selected
+        from palmlab.analysis.selection import selected
 
         with selected(self._study, _bands(bands_nm), monitor or Monitor()) as selection:
             records = selection.rois.records
@@ -102,8 +102,8 @@ class Study:
         monitor: Monitor | None = None,
     ) -> None:
         """A real rig takes two calls, each saying what is in view."""
-        from palmlab.workflows.calibrating import calibrate_dark, calibrate_white
-        from palmlab.workflows.station import Station
+        from palmlab.station.calibrate import calibrate_dark, calibrate_white
+        from palmlab.station.station import Station
 
         with Station(self._study) as station:
             if step not in ("white", "dark", None) or (step is None and station.needs_operator):
@@ -124,8 +124,8 @@ class Study:
         monitor: Monitor | None = None,
     ) -> list[CubeRecord]:
         """On a real rig the hand must be in place, and all `count` sweeps are one stay under the lamps."""
-        from palmlab.workflows.capturing import capture
-        from palmlab.workflows.station import Station
+        from palmlab.station.capture import capture
+        from palmlab.station.station import Station
 
         subject, hand, session = str(subject), parse_hand(hand), check_count(session, "The session")
         captures = []
@@ -148,13 +148,13 @@ class Study:
         monitor: Monitor | None = None,
     ) -> "Import":
         """A manifest, or a folder with a name pattern. Unreadable files are in the result's `failed`."""
-        from palmlab.workflows.importing import find_samples, import_samples
+        from palmlab.exchange.importing import find_samples, import_samples
 
         samples, _ = find_samples(Path(source), pattern)
         return import_samples(self._study, samples, monitor or Monitor(), cropped=roi)
 
     def identify(self, cube: AnyPath, *, roi: bool = False, false_match_rate: float | None = None) -> Answer:
-        from palmlab.workflows.identification import recognise_file
+        from palmlab.analysis.identification import recognise_file
 
         return recognise_file(self._study, Path(cube), cropped=roi, false_match_rate=false_match_rate)
 
@@ -167,7 +167,7 @@ class Study:
         roi: bool = False,
         false_match_rate: float | None = None,
     ) -> Answer:
-        from palmlab.workflows.identification import recognise_file
+        from palmlab.analysis.identification import recognise_file
 
         claim = Claim(subject, hand and parse_hand(hand))
         return recognise_file(self._study, Path(cube), claim, cropped=roi, false_match_rate=false_match_rate)
@@ -181,7 +181,7 @@ class Study:
         monitor: Monitor | None = None,
     ) -> "StudyEvaluation":
         """The result's `summary` is the command's JSON."""
-        from palmlab.workflows.evaluation import evaluate_study
+        from palmlab.analysis.evaluation import evaluate_study
 
         return evaluate_study(
             self._study, monitor or Monitor(), matcher=matcher, cu=cu, bands_nm=_bands(bands_nm)
@@ -198,7 +198,7 @@ class Study:
         monitor: Monitor | None = None,
     ) -> "BandResult":
         """The result's `summary` is the command's JSON, and its `study` has the curves and maps as arrays."""
-        from palmlab.workflows.band_study import run_band_study
+        from palmlab.analysis.band_study import run_band_study
 
         folder = None if report is None else Path(report)
         return run_band_study(

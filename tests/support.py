@@ -13,12 +13,12 @@ from typer.testing import CliRunner
 
 from palmlab.cli.main import app
 from palmlab.core.monitor import Monitor
-from palmlab.workflows.calibrating import calibrate_dark, calibrate_white
-from palmlab.workflows.capturing import capture
-from palmlab.workflows.rigs import create_study
-from palmlab.workflows.station import Station
-from palmlab.workflows.study import Study
-from palmlab.workflows.volunteers import enrol
+from palmlab.station.calibrate import calibrate_dark, calibrate_white
+from palmlab.station.capture import capture
+from palmlab.station.station import Station
+from palmlab.study.folder import StudyFolder
+from palmlab.study.rig_file import create_study
+from palmlab.study.volunteers import enrol
 
 BANDS_NM = (580.0, 700.0, 760.0, 880.0, 960.0, 1040.0)
 SMALL_RIG = f"""
@@ -112,7 +112,7 @@ def copy_of(make, tmp_path_factory, folder):
             shutil.rmtree(master, ignore_errors=True)
             make(master)
             master.with_suffix(".done").touch()
-    return Study.open(shutil.copytree(master, folder))
+    return StudyFolder.open(shutil.copytree(master, folder))
 
 
 def all_bytes(folder):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from palmlab.cli.console import Bands, Console, Json, Scheduler, StudyFolder, bands_of, command
+from palmlab.cli.console import Bands, Console, Json, Scheduler, StudyArgument, bands_of, command
 from palmlab.core.bands import describe_bands
 from palmlab.core.records import Settings
 
@@ -18,7 +18,7 @@ Matcher = Annotated[
 
 @app.command()
 def evaluate(
-    folder: StudyFolder,
+    folder: StudyArgument,
     matcher: Matcher = "code",
     cu: Annotated[float, typer.Option(help="The share of the variance that 2dpca keeps.")] = 0.95,
     bands: Bands = None,
@@ -29,7 +29,7 @@ def evaluate(
     """Measure recognition by the paper's protocol."""
     bands_nm = bands_of(bands)
     with command("evaluate", as_json) as console:
-        from palmlab.workflows.evaluation import evaluate_study
+        from palmlab.analysis.evaluation import evaluate_study
 
         result = evaluate_study(
             console.study(folder),
@@ -48,7 +48,7 @@ def evaluate(
 
 @app.command()
 def bands(
-    folder: StudyFolder,
+    folder: StudyArgument,
     max_bands: Annotated[int, typer.Option(metavar="N", min=1, help="The largest combination.")] = 3,
     cu: Annotated[str, typer.Option(metavar="A,B", help="Shares of the variance.")] = "0.85,0.90,0.95",
     matcher: Matcher = "2dpca",
@@ -69,8 +69,8 @@ def bands(
     except ValueError:
         raise typer.BadParameter(f"{cu!r} is not a list of shares, such as 0.85,0.90,0.95.") from None
     with command("bands", as_json) as console:
-        from palmlab.workflows.band_study import run_band_study
-        from palmlab.workflows.settings import adopt_bands
+        from palmlab.analysis.band_study import run_band_study
+        from palmlab.study.settings import adopt_bands
 
         study = console.study(folder)
         result = run_band_study(
@@ -94,7 +94,7 @@ def bands(
 
 @app.command()
 def adopt(
-    folder: StudyFolder,
+    folder: StudyArgument,
     bands: Annotated[str, typer.Argument(metavar="NM,NM|default", help="As in 700,960.")],
     check_fakes: Annotated[bool, typer.Option(help="Also sweep the few bands that this check needs.")] = True,
     as_json: Json = False,
@@ -102,7 +102,7 @@ def adopt(
     """Choose the bands that identification sweeps and matches."""
     bands_nm = () if bands == "default" else bands_of(bands) or ()
     with command("adopt", as_json) as console:
-        from palmlab.workflows.settings import adopt_bands
+        from palmlab.study.settings import adopt_bands
 
         _tell_adopted(console, adopt_bands(console.study(folder), bands_nm, check_fakes=check_fakes))
 

@@ -14,19 +14,20 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
+from palmlab.analysis.opening import open_study
+from palmlab.cli.remedies import REMEDIES
 from palmlab.core.bands import parse_bands
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Hand, parse_hand
 from palmlab.core.monitor import Monitor
-from palmlab.workflows.holding import open_study
-from palmlab.workflows.log import explain, start_log
-from palmlab.workflows.study import Study
+from palmlab.jobs.log import explain, start_log
+from palmlab.study.folder import StudyFolder
 
 Value = TypeVar("Value")
 SIMULATED = "SIMULATED: these data come from simulators, not from a real rig."
 
 # Typer would call an unreadable path wrong usage; it is a fault, which the workflow names.
-StudyFolder = Annotated[
+StudyArgument = Annotated[
     Path, typer.Argument(metavar="STUDY", readable=False, help="The study's folder.", show_default=False)
 ]
 Subject = Annotated[str, typer.Argument(metavar="SUBJECT", help="The volunteer's ID.", show_default=False)]
@@ -46,7 +47,7 @@ class Console:
     result: dict[str, Any] = field(default_factory=dict)
     failed: bool = False
 
-    def study(self, folder: Path) -> Study:
+    def study(self, folder: Path) -> StudyFolder:
         study, recovery = open_study(folder)
         for announcement in recovery.announcements:
             self.note(announcement)
@@ -137,7 +138,7 @@ def command(name: str, as_json: bool) -> Iterator[Console]:
             raise
         except (Exception, KeyboardInterrupt) as error:
             stopped = isinstance(error, KeyboardInterrupt | EOFError)
-            console.result["error"] = "Cancelled." if stopped else explain(error)
+            console.result["error"] = "Cancelled." if stopped else explain(error, REMEDIES)
             console.fail([f"Error: {console.result['error']}"])
     if as_json:
         _print_result(json.dumps(console.result, default=str, check_circular=False))

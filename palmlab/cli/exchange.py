@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from palmlab.cli.console import Bands, Cropped, Json, Overwrite, StudyFolder, bands_of, command
+from palmlab.cli.console import Bands, Cropped, Json, Overwrite, StudyArgument, bands_of, command
 
 app = typer.Typer()
 
 
 @app.command("import")
 def import_(
-    folder: StudyFolder,
+    folder: StudyArgument,
     source: Annotated[
         Path,
         typer.Argument(metavar="MANIFEST", readable=False, help="A CSV file, or a folder with --pattern."),
@@ -27,7 +27,7 @@ def import_(
 ) -> None:
     """Take in images or cubes. Importing twice adds nothing."""
     with command("import", as_json) as console:
-        from palmlab.workflows.importing import find_samples, import_samples, missing_files
+        from palmlab.exchange.importing import find_samples, import_samples, missing_files
 
         study = console.study(folder)
         samples, unmatched = find_samples(source, pattern)
@@ -71,7 +71,7 @@ def convert(
 ) -> None:
     """Convert or export one cube."""
     with command("convert", as_json) as console:
-        from palmlab.workflows import exports
+        from palmlab.exchange import convert as exports
 
         written = exports.convert(source, dest, roi=roi, reflectance=reflectance, overwrite=overwrite)
         console.report({"files": written}, "\n".join(f"Wrote {path}" for path in written))
@@ -79,7 +79,7 @@ def convert(
 
 @app.command()
 def export(
-    folder: StudyFolder,
+    folder: StudyArgument,
     dest: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
     bands: Bands = None,
     as_json: Json = False,
@@ -87,7 +87,7 @@ def export(
     """Export all ROIs, with labels, as NumPy and CSV files."""
     bands_nm = bands_of(bands)
     with command("export", as_json) as console:
-        from palmlab.workflows.roi_export import export_rois
+        from palmlab.exchange.roi_export import export_rois
 
         path, count = export_rois(console.study(folder), dest, console.monitor, bands_nm)
         console.report(
@@ -97,7 +97,7 @@ def export(
 
 @app.command()
 def simulate(
-    folder: StudyFolder,
+    folder: StudyArgument,
     palms: Annotated[int, typer.Option(metavar="N", min=1, help="Two to a person.")] = 20,
     samples: Annotated[int, typer.Option(metavar="N", min=1, help="Of each palm in each session.")] = 7,
     seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
@@ -108,7 +108,7 @@ def simulate(
     """Make a new synthetic study of two sessions."""
     bands_nm = bands_of(bands)
     with command("simulate", as_json) as console:
-        from palmlab.workflows.simulation import simulate_study
+        from palmlab.demo.synthetic_study import simulate_study
 
         study = simulate_study(folder, palms, samples, seed, console.monitor, cropped=roi, bands_nm=bands_nm)
         cubes = len(study.registry.cubes())

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from palmlab.cli import analysis, capturing, exchange, records, setup
+from palmlab.cli import analysis, exchange, records, setup
+from palmlab.cli import capture as capturing
 from palmlab.core.version import __version__
 
 app = typer.Typer(

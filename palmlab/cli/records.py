@@ -13,16 +13,16 @@ from palmlab.cli.console import (
     HandOption,
     Json,
     Overwrite,
-    StudyFolder,
+    StudyArgument,
     Subject,
     command,
     hand_of,
     has_terminal,
 )
 from palmlab.core.errors import InputError
-from palmlab.workflows.holding import announce_recovery
-from palmlab.workflows.listings import Listing, export_listing, listing
-from palmlab.workflows.study import Study
+from palmlab.study.folder import StudyFolder
+from palmlab.study.listings import Listing, export_listing, listing
+from palmlab.study.lock import announce_recovery
 
 app = typer.Typer()
 
@@ -33,7 +33,7 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit tr
 
 @app.command("list")
 def list_cubes(
-    folder: StudyFolder, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
+    folder: StudyArgument, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
 ) -> None:
     """List the stored cubes: the capture log."""
     with command("list", as_json) as console:
@@ -42,14 +42,18 @@ def list_cubes(
 
 
 @app.command()
-def roster(folder: StudyFolder, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False) -> None:
+def roster(
+    folder: StudyArgument, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
+) -> None:
     """List the volunteers, their progress and who is due."""
     with command("roster", as_json) as console:
         _show(console, folder, "roster", "volunteers", csv, overwrite)
 
 
 @app.command()
-def audit(folder: StudyFolder, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False) -> None:
+def audit(
+    folder: StudyArgument, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
+) -> None:
     """List consents, corrections, withdrawals and backups."""
     with command("audit", as_json) as console:
         _show(console, folder, "audit", "entries", csv, overwrite)
@@ -57,7 +61,7 @@ def audit(folder: StudyFolder, csv: Csv = None, overwrite: Overwrite = False, as
 
 @app.command()
 def settings(
-    folder: StudyFolder,
+    folder: StudyArgument,
     samples: Annotated[
         int | None, typer.Option(metavar="N", help="Cubes of each hand at each visit.")
     ] = None,
@@ -70,7 +74,7 @@ def settings(
 ) -> None:
     """Show or change the study's protocol."""
     with command("settings", as_json) as console:
-        from palmlab.workflows.settings import change_settings
+        from palmlab.study.settings import change_settings
 
         names = None if fields is None else tuple(name for name in fields.split(",") if name.strip())
         changed = change_settings(
@@ -90,7 +94,7 @@ def settings(
 
 @app.command()
 def relabel(
-    folder: StudyFolder,
+    folder: StudyArgument,
     cube: CubeName,
     reason: Reason,
     subject: Annotated[str | None, typer.Option(metavar="ID", help="Whose it is.")] = None,
@@ -101,7 +105,7 @@ def relabel(
     """Correct a cube's label."""
     side = hand_of(hand)
     with command("relabel", as_json) as console:
-        from palmlab.workflows import corrections
+        from palmlab.study import corrections
 
         study = console.study(folder)
         record = corrections.relabel(study, cube, reason, subject=subject, hand=side, session=session)
@@ -114,7 +118,7 @@ def relabel(
 
 @app.command()
 def overrule(
-    folder: StudyFolder,
+    folder: StudyArgument,
     cube: CubeName,
     verdict: Annotated[Literal["pass", "retake"], typer.Argument(metavar="pass|retake")],
     reason: Reason,
@@ -122,19 +126,19 @@ def overrule(
 ) -> None:
     """Change a cube's verdict, and so whether analysis uses it."""
     with command("overrule", as_json) as console:
-        from palmlab.workflows import corrections
+        from palmlab.study import corrections
 
         record = corrections.overrule(console.study(folder), cube, verdict, reason)
         console.report({"verdict": record.verdict}, f"{record.title}: {record.verdict.upper()}.")
 
 
 @app.command()
-def check(folder: StudyFolder, as_json: Json = False) -> None:
+def check(folder: StudyArgument, as_json: Json = False) -> None:
     """Recover unfinished captures, and verify every checksum."""
     with command("check", as_json) as console:
-        from palmlab.workflows.checking import check_study
+        from palmlab.study.check import check_study
 
-        study = Study.open(folder)
+        study = StudyFolder.open(folder)
         result = check_study(study, console.monitor)
         for record in result.recovered:
             console.note(announce_recovery(record))
@@ -152,14 +156,14 @@ def check(folder: StudyFolder, as_json: Json = False) -> None:
 
 @app.command()
 def backup(
-    folder: StudyFolder,
+    folder: StudyArgument,
     dest: Annotated[Path, typer.Argument(metavar="DEST", help="A new folder, or this study's backup.")],
     quick: Annotated[bool, typer.Option("--quick", help="Do not read earlier copies again.")] = False,
     as_json: Json = False,
 ) -> None:
     """Make or update a verified copy, which opens as a study."""
     with command("backup", as_json) as console:
-        from palmlab.workflows.backup import back_up
+        from palmlab.study.backup import back_up
 
         result = back_up(console.study(folder), dest, console.monitor, reread=not quick)
         console.report(
@@ -173,14 +177,14 @@ def backup(
 
 @app.command()
 def withdraw(
-    folder: StudyFolder,
+    folder: StudyArgument,
     subject: Subject,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
     as_json: Json = False,
 ) -> None:
     """Erase a volunteer for good."""
     with command("withdraw", as_json) as console:
-        from palmlab.workflows import withdrawal
+        from palmlab.study import withdrawal
 
         study = console.study(folder)
         subject = study.registry.volunteer(subject).subject

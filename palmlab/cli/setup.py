@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from palmlab.cli.console import Bands, Json, StudyFolder, bands_of, command, has_terminal
+from palmlab.cli.console import Bands, Json, StudyArgument, bands_of, command, has_terminal
 from palmlab.core.bands import describe_bands
 from palmlab.core.errors import InputError
 
@@ -35,8 +35,8 @@ def demo(
 ) -> None:
     """Run a small simulated study, from calibration to identification."""
     with command("demo", as_json) as console:
+        from palmlab.demo.demo import run_demo
         from palmlab.gui.launch import launch, window_problem
-        from palmlab.workflows.demo import run_demo
 
         result = run_demo(folder, console.monitor, console.say)
         console.report(
@@ -53,7 +53,7 @@ def demo(
 
 @app.command()
 def init(
-    folder: StudyFolder,
+    folder: StudyArgument,
     rig: Annotated[
         str | None, typer.Option(metavar="sim|FILE", help="Without one, it only analyses.")
     ] = None,
@@ -61,7 +61,7 @@ def init(
 ) -> None:
     """Make a new study."""
     with command("init", as_json) as console:
-        from palmlab.workflows.rigs import create_study, rig_config
+        from palmlab.study.rig_file import create_study, rig_config
 
         study = create_study(folder, rig)
         console.report(
@@ -72,11 +72,11 @@ def init(
 
 @app.command()
 def rig(
-    folder: StudyFolder, source: Annotated[str, typer.Argument(metavar="sim|FILE")], as_json: Json = False
+    folder: StudyArgument, source: Annotated[str, typer.Argument(metavar="sim|FILE")], as_json: Json = False
 ) -> None:
     """Give a study a rig, or another one."""
     with command("rig", as_json) as console:
-        from palmlab.workflows.rigs import set_rig
+        from palmlab.study.rig_file import set_rig
 
         study = console.study(folder)
         config = set_rig(study, source)
@@ -89,7 +89,7 @@ def rig(
 def rig_examples(folder: Annotated[Path, typer.Argument(metavar="DIR")], as_json: Json = False) -> None:
     """Write an example rig file for each device."""
     with command("rig-examples", as_json) as console:
-        from palmlab.workflows.rigs import write_example_rigs
+        from palmlab.study.rig_file import write_example_rigs
 
         paths = write_example_rigs(folder)
         console.report({"files": paths}, "\n".join(map(str, paths)))
@@ -97,7 +97,7 @@ def rig_examples(folder: Annotated[Path, typer.Argument(metavar="DIR")], as_json
 
 @app.command()
 def doctor(
-    folder: StudyFolder,
+    folder: StudyArgument,
     transcript: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save all that crosses the wire.")
     ] = None,
@@ -105,7 +105,7 @@ def doctor(
 ) -> None:
     """Test the rig and the disk, and give a remedy for each problem."""
     with command("doctor", as_json) as console:
-        from palmlab.workflows.doctor import examine
+        from palmlab.station.doctor import examine
 
         checks = examine(console.study(folder), transcript)
         for check in checks:
@@ -119,7 +119,7 @@ def doctor(
 
 @app.command()
 def calibrate(
-    folder: StudyFolder,
+    folder: StudyArgument,
     step: Annotated[
         Literal["white", "dark"] | None, typer.Option(help="What is in view now. White comes first.")
     ] = None,
@@ -129,8 +129,8 @@ def calibrate(
     """Find each band's exposure, and take dark and white references."""
     bands_nm = bands_of(bands)
     with command("calibrate", as_json) as console:
-        from palmlab.workflows.calibrating import INSTRUCTIONS, calibrate_dark, calibrate_white
-        from palmlab.workflows.station import Station
+        from palmlab.station.calibrate import INSTRUCTIONS, calibrate_dark, calibrate_white
+        from palmlab.station.station import Station
 
         with Station(console.study(folder), real_time=False) as station:
             guided = step is None and station.needs_operator

@@ -1,8 +1,40 @@
-"""The errors that palmlab raises on purpose. Each message names the cause and the remedy."""
+"""The errors that palmlab raises on purpose. Each has a cause and, where there is one, a remedy."""
+
+from enum import StrEnum
+
+
+class Remedy(StrEnum):
+    """Remedies that are followed differently in each front end, which may word them its own way.
+
+    The values name no flag and no page, and are what the Python API says.
+    """
+
+    ALLOW_OVERWRITE = "Choose another name, or allow it to be replaced."
+    CALIBRATE = "Calibrate first."
+    CALIBRATE_WHITE = "Take the white step, and then the dark one."
+    CHECK_STUDY = "Check the study, or open it again."
+    CREATE_STUDY = "Check the name and that its disk is connected, or make a new study."
+    DEFINE_FIELD = "Add it to the fields in the study's settings."
+    GIVE_PATTERN = "Give a manifest alone, or a folder with a pattern such as {subject}_{hand}_{sample}.jpg."
+    KEEP_COUNTS = "Write it as counts."
+    LIST_CUBES = "Take its name from the study's list of cubes."
+    NAME_HAND = "Say which hand."
+    NAME_WAVELENGTH = "Say which wavelength it is."
+    SAY_CROPPED = "If it is cropped to the palm already, say that it is an ROI."
+    IMPORT_CROPPED = "If the images are cropped already, import them into a new study as ROIs."
+    SET_RIG = "Give it the simulated rig or a rig file."
+    TEST_RIG = "Test the rig, then try again."
 
 
 class PalmlabError(Exception):
-    """A fault or refusal that is shown to the user as it stands, with no traceback."""
+    """A fault or refusal that is shown to the user with no traceback: its cause, then its remedy."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause)
+        self.cause, self.remedy = cause, remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}".strip()
 
 
 class InputError(PalmlabError):
@@ -40,5 +72,5 @@ class DeviceDisconnected(DeviceError):
 class Cancelled(PalmlabError):
     """The user stopped the work."""
 
-    def __init__(self, message: str = "Cancelled.") -> None:
-        super().__init__(message)
+    def __init__(self, cause: str = "Cancelled.") -> None:
+        super().__init__(cause)

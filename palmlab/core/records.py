@@ -1,6 +1,6 @@
 """What a study's registry knows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -76,6 +76,11 @@ class CubeRecord(NamedTuple):
         if self.origin == "replayed":
             return "replay"
         return "uncalibrated" if self.uncalibrated else self.verdict
+
+
+def bands_in(records: Iterable[CubeRecord]) -> list[float]:
+    """Return every wavelength that any of these cubes has, ascending."""
+    return sorted(set().union(*{record.wavelengths_nm for record in records}))
 
 
 class AuditEntry(NamedTuple):

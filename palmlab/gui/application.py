@@ -12,9 +12,10 @@ from platformdirs import user_config_path
 from PySide6.QtCore import QSettings, QTimer
 from PySide6.QtWidgets import QApplication
 
+from palmlab.gui.app.wording import REMEDIES
 from palmlab.gui.window import Window
-from palmlab.workflows.log import explain
-from palmlab.workflows.study import Study
+from palmlab.jobs.log import explain
+from palmlab.study.folder import StudyFolder
 
 _COLLECT_MS = 200
 _TICKS_A_FULL_COLLECTION = 150
@@ -24,7 +25,7 @@ _SWITCH_INTERVAL_S = 0.0002
 
 def run(folder: Path | None) -> None:
     if folder:
-        Study.open(folder)  # A wrong name is the command's error.
+        StudyFolder.open(folder)  # A wrong name is the command's error.
     application = QApplication.instance() or QApplication(["palmlab"])
     path = user_config_path("palmlab", appauthor=False) / "window.ini"
     window = Window(QSettings(str(path), QSettings.Format.IniFormat))
@@ -35,7 +36,7 @@ def run(folder: Path | None) -> None:
                 before = signal.signal(number, lambda *_: QTimer.singleShot(0, application.exit))
                 stack.callback(signal.signal, number, before)
         stack.callback(setattr, sys, "excepthook", sys.excepthook)
-        sys.excepthook = lambda _kind, error, _traceback: window.notice.tell("bad", explain(error))
+        sys.excepthook = lambda _kind, error, _traceback: window.notice.tell("bad", explain(error, REMEDIES))
         stack.enter_context(responsive())
         stack.callback(window.release)  # A signal, or the desktop, ends the loop without the window.
         window.show()

@@ -9,13 +9,13 @@ from PySide6.QtCore import QSettings, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
 
-from palmlab.gui.desk import Desk, Opened, open_station
-from palmlab.gui.start_page import StartPage
-from palmlab.gui.theme import apply_theme
-from palmlab.gui.widgets import Notice, Text, column
-from palmlab.gui.workers import Failure, Workers
+from palmlab.gui.app.session import Opened, Session, open_station
+from palmlab.gui.app.threads import Failure, Workers
+from palmlab.gui.pages.start import StartPage
+from palmlab.gui.widgets.basic import Notice, Text, column
+from palmlab.gui.widgets.theme import apply_theme
 from palmlab.gui.workspace import Workspace
-from palmlab.workflows.rigs import create_study
+from palmlab.study.rig_file import create_study
 
 Result = TypeVar("Result")
 _RECENT_STUDIES = 6
@@ -63,7 +63,7 @@ class Window(QWidget):
                 self._offer_studies()
 
             self.notice.hide()
-            self._change("Putting the lamps out, and storing every capture…", workspace.desk.close, closed)
+            self._change("Putting the lamps out, and storing every capture…", workspace.session.close, closed)
             workspace.deleteLater()
 
     def release(self) -> None:
@@ -74,7 +74,7 @@ class Window(QWidget):
         if workspace := self.workspace:
             self.workspace = None
             workspace.stop()
-            workspace.desk.close()
+            workspace.session.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._quitting = True
@@ -103,14 +103,14 @@ class Window(QWidget):
         self.start.notice.tell("bad", failure.message)
 
     def _opened(self, opened: Opened) -> None:
-        desk = Desk(opened, self.notice, self.preferences)
-        self.workspace = Workspace(self._stack, desk, self.close_study, self._toggle_theme)
+        session = Session(opened, self.notice, self.preferences)
+        self.workspace = Workspace(self._stack, session, self.close_study, self._toggle_theme)
         self._stack.addWidget(self.workspace)
         self._stack.setCurrentWidget(self.workspace)
-        desk.changed.connect(self._show_mark)
+        session.changed.connect(self._show_mark)
         self._show_mark()
         self.notice.tell("warn", "\n".join(opened.announcements))
-        recent = dict.fromkeys([desk.study.folder, *self._recent()])
+        recent = dict.fromkeys([session.study.folder, *self._recent()])
         self.preferences.setValue("recent", [str(folder) for folder in recent][:_RECENT_STUDIES])
         self.preferences.sync()
         self.workspace.begin()
@@ -123,10 +123,10 @@ class Window(QWidget):
         self.start.offer(self._recent())
 
     def _show_mark(self) -> None:
-        desk = self.workspace and self.workspace.desk
-        simulated = bool(desk and desk.readiness.config and desk.readiness.config.simulated)
+        session = self.workspace and self.workspace.session
+        simulated = bool(session and session.readiness.config and session.readiness.config.simulated)
         self.mark.setVisible(simulated)
-        name = f"{desk.study.folder.name} – " if desk else ""
+        name = f"{session.study.folder.name} – " if session else ""
         self.setWindowTitle(f"{name}palmlab" + " (SIMULATED)" * simulated)
 
     @property

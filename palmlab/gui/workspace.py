@@ -7,19 +7,19 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from palmlab.gui.bands_page import BandsPage
-from palmlab.gui.capture_page import CapturePage
-from palmlab.gui.check_in_page import CheckInPage
-from palmlab.gui.desk import Desk
-from palmlab.gui.feed import Feed
-from palmlab.gui.identify_page import IdentifyPage
-from palmlab.gui.live_panel import LivePanel
-from palmlab.gui.page import Page
-from palmlab.gui.pedal import Pedal
-from palmlab.gui.review_page import ReviewPage
-from palmlab.gui.setup_page import SetupPage
-from palmlab.gui.study_page import StudyPage
-from palmlab.gui.widgets import Bar, Button, Card, Text, column, panel, row
+from palmlab.gui.app.session import Session
+from palmlab.gui.live.feed import Feed
+from palmlab.gui.live.live_panel import LivePanel
+from palmlab.gui.pages.bands import BandsPage
+from palmlab.gui.pages.capture import CapturePage
+from palmlab.gui.pages.check_in import CheckInPage
+from palmlab.gui.pages.identify import IdentifyPage
+from palmlab.gui.pages.page import Page
+from palmlab.gui.pages.review import ReviewPage
+from palmlab.gui.pages.setup import SetupPage
+from palmlab.gui.pages.study import StudyPage
+from palmlab.gui.widgets.basic import Bar, Button, Card, Text, column, panel, row
+from palmlab.gui.widgets.pedal import Pedal
 
 _REFRESH_MS = 100
 _READINESS_MS = 60_000
@@ -27,18 +27,22 @@ _READINESS_MS = 60_000
 
 class Workspace(QWidget):
     def __init__(
-        self, parent: QWidget, desk: Desk, close_study: Callable[[], None], toggle_theme: Callable[[], None]
+        self,
+        parent: QWidget,
+        session: Session,
+        close_study: Callable[[], None],
+        toggle_theme: Callable[[], None],
     ) -> None:
         super().__init__(parent)
-        self.desk, self.feed = desk, Feed(desk)
-        self.live = live = LivePanel(desk, self.feed)
-        self.setup = SetupPage(desk, live)
-        self.check_in = CheckInPage(desk)
-        self.capture = CapturePage(desk, live)
-        self.review = ReviewPage(desk, self.feed)
-        self.identify = IdentifyPage(desk, live)
-        self.bands = BandsPage(desk)
-        self.study = StudyPage(desk)
+        self.session, self.feed = session, Feed(session)
+        self.live = live = LivePanel(session, self.feed)
+        self.setup = SetupPage(session, live)
+        self.check_in = CheckInPage(session)
+        self.capture = CapturePage(session, live)
+        self.review = ReviewPage(session, self.feed)
+        self.identify = IdentifyPage(session, live)
+        self.bands = BandsPage(session)
+        self.study = StudyPage(session)
         pages = (self.setup, self.check_in, self.capture, self.review, self.identify, self.bands, self.study)
         self.pages: dict[str, Page] = {page.title: page for page in pages}
         self.page: Page = self.setup
@@ -60,29 +64,29 @@ class Workspace(QWidget):
         sidebar.setFixedWidth(150)
         content = column((self._stack, 1), margin=14)
         self.setLayout(column((row(sidebar, (content, 1), spacing=0), 1), self._status_line(), spacing=0))
-        desk.page_wanted.connect(self.go)
-        desk.changed.connect(self.refresh)
-        desk.withdrawn.connect(lambda: desk.notice.hide())  # It may name them.
+        session.page_wanted.connect(self.go)
+        session.changed.connect(self.refresh)
+        session.withdrawn.connect(lambda: session.notice.hide())  # It may name them.
         self._timers = [
             self._every(_REFRESH_MS, self.refresh),
-            self._every(_READINESS_MS, desk.read_readiness),
+            self._every(_READINESS_MS, session.read_readiness),
         ]
 
     def begin(self) -> None:
-        desk = self.desk
-        analyses_only = desk.readiness.config is None and not desk.readiness.rig_problem
+        session = self.session
+        analyses_only = session.readiness.config is None and not session.readiness.rig_problem
         self.go((self.review if analyses_only else self.setup).title)
-        if desk.readiness.config:  # So that the first capture does not wait for it.
-            desk.workers.run(lambda: desk.station.analyst, lambda _: None)
+        if session.readiness.config:  # So that the first capture does not wait for it.
+            session.workers.run(lambda: session.station.analyst, lambda _: None)
 
     def stop(self) -> None:
         for timer in (*self._timers, self.feed.timer):
             timer.stop()
         self.page.leave()
-        self.desk.stop()
+        self.session.stop()
 
     def go(self, title: str) -> None:
-        if not self.desk.rig_busy:  # With a hand under the lamps, Abort stays in view.
+        if not self.session.rig_busy:  # With a hand under the lamps, Abort stays in view.
             self.page.leave()
             self.page = self.pages[title]
             self._stack.setCurrentWidget(self.page)
@@ -92,30 +96,32 @@ class Workspace(QWidget):
         self.refresh()
 
     def refresh(self) -> None:
-        desk, job, config = self.desk, self.desk.job, self.desk.readiness.config
+        session, job, config = self.session, self.session.job, self.session.readiness.config
         for title, link in self.links.items():
             link.setChecked(title == self.page.title)
-            link.setEnabled(not desk.rig_busy or title == self.page.title)
+            link.setEnabled(not session.rig_busy or title == self.page.title)
         for button in (self.theme, self.close_button):
-            button.setEnabled(not desk.rig_busy)
+            button.setEnabled(not session.rig_busy)
         self.job_line.setVisible(job is not None)
         if job:
             self.job_text.setText(job.title + (f": {job.progress[0]}" if job.progress[0] else "…"))
             self.job_bar.fill(*job.progress[1:])
         self.saving.setVisible(self.capture.unsaved > 0)
         self.lamps.setVisible(bool(config and config.lamp.controlled))
-        self.lamps.setText("○ Lamps are off: switch on" if desk.lamps_off else "● Lamps are on: switch off")
-        self.lamps.setEnabled(job is None or not (desk.rig_busy or desk.lamps_off))
+        self.lamps.setText(
+            "○ Lamps are off: switch on" if session.lamps_off else "● Lamps are on: switch off"
+        )
+        self.lamps.setEnabled(job is None or not (session.rig_busy or session.lamps_off))
         self.page.refresh()
 
     def _status_line(self) -> QWidget:
-        desk = self.desk
+        session = self.session
         self.job_text, self.job_bar = Text(wrap=False), Bar()
         self.job_bar.setFixedWidth(160)
-        self.job_line = panel(row(self.job_text, self.job_bar, Button("Cancel", desk.cancel, "small")))
+        self.job_line = panel(row(self.job_text, self.job_bar, Button("Cancel", session.cancel, "small")))
         self.saving = Text("Saving…", "muted", wrap=False)
-        self.lamps = Button("", lambda: desk.switch_lamps(self.page, desk.lamps_off), "small")
-        folder = Text(str(desk.study.folder), "muted", wrap=False)
+        self.lamps = Button("", lambda: session.switch_lamps(self.page, session.lamps_off), "small")
+        folder = Text(str(session.study.folder), "muted", wrap=False)
         folder.setMinimumWidth(100)
         line = Card(row((folder, 1), self.saving, self.job_line, self.lamps), role="status")
         line.box.setContentsMargins(12, 0, 12, 0)

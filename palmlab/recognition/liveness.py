@@ -13,12 +13,12 @@ import numpy as np
 
 from palmlab.core.arrays import Floats, Mask
 
-Verdict = Literal["live", "spoof", "not_checked"]
+LivenessVerdict = Literal["live", "spoof", "not_checked"]
 
 
 @dataclass(frozen=True)
 class Liveness:
-    verdict: Verdict
+    verdict: LivenessVerdict
     reason: str
 
 

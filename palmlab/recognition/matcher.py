@@ -29,11 +29,11 @@ class Matcher(Protocol):
 def make_matcher(name: MatcherName, cu: float = 0.95) -> Matcher:
     """`cu` is the share of the variance that (2D)²PCA keeps; the orientation code has no use for it."""
     if name == "2dpca":
-        from palmlab.recognition.pca2d import Pca2d
+        from palmlab.recognition.matchers.pca2d import Pca2d
 
         return Pca2d(cu)
     if name == "code":
-        from palmlab.recognition.orientation_code import OrientationCode
+        from palmlab.recognition.matchers.orientation.code import OrientationCode
 
         return OrientationCode()
     raise InputError(f"There is no matcher called {name!r}. Choose 2dpca or code.")

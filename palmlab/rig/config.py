@@ -11,7 +11,7 @@ from palmlab.core.errors import InputError
 from palmlab.core.limits import MAX_BANDS
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
 from palmlab.rig.camera_config import CameraConfig
-from palmlab.rig.mistakes import explain
+from palmlab.rig.config_errors import explain
 from palmlab.rig.settings import PATH_KEYS, Number, Section, Wavelength
 from palmlab.rig.simulator_config import SimulatorConfig
 from palmlab.rig.typed_toml import TypedToml, read_toml
@@ -25,7 +25,7 @@ _KEEP_A_CALIBRATION: dict[str, Any] = {
     "sweep": True,
     "filter": _WIRE_KEYS | {"voltage_table", "reads_temperature"},
     "camera": {"timeout_s", "dll", "config_file", "adapter_folder"},
-    "lamp": _WIRE_KEYS | {"limit_s", "warm_up_s"},
+    "lamp": _WIRE_KEYS | {"limit_s", "rest_s", "warm_up_s"},
     "calibration": {"max_age_h"},
     "simulator": {"filter_faults", "lamp_faults", "camera_faults"},
 }

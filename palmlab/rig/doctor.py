@@ -10,7 +10,7 @@ from palmlab.core.clock import RealClock
 from palmlab.core.errors import PalmlabError
 from palmlab.rig.config import RigConfig, parse_rig, read_rig_text
 from palmlab.rig.connecting import Connector
-from palmlab.rig.holding import hold_devices
+from palmlab.rig.device_locks import hold_devices
 from palmlab.rig.simulation import simulate
 from palmlab.rig.transcript import transcribing
 from palmlab.rig.typed_toml import TypedToml

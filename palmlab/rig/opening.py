@@ -11,7 +11,7 @@ from palmlab.core.errors import DeviceDisconnected, PalmlabError
 from palmlab.devices import Devices
 from palmlab.rig.config import RigConfig
 from palmlab.rig.connecting import Connector
-from palmlab.rig.holding import hold_devices
+from palmlab.rig.device_locks import hold_devices
 from palmlab.rig.simulation import simulate
 from palmlab.rig.transcript import transcribing
 from palmlab_simulators.light_path import LightPath

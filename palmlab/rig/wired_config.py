@@ -134,6 +134,7 @@ class LampConfig(WiredConfig):
     driver: Annotated[Literal["operator", "scpi"], AnyCase] = "operator"
     # Room for one full sweep and its aiming. It is the lab's to set, and no claim of safety.
     limit_s: Annotated[Number, Field(gt=0, le=3600)] = 30.0
+    rest_s: Annotated[Number, Field(ge=0, le=3600)] = 60.0  # After a cut-off. A guess, as the limit is.
     warm_up_s: Annotated[Number, Field(ge=0, le=3600)] | None = None
     commands: ScpiCommands = ScpiCommands()
 

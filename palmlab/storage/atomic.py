@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from palmlab.core.errors import StorageError
+from palmlab.core.errors import Remedy, StorageError
 
 _FULL = "the disk is full. Free some space, then try again."
 _GONE = "the disk failed or was disconnected. Check the drive and its cable, then try again."
@@ -66,7 +66,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def refuse_to_replace(path: Path, overwrite: bool) -> None:
     with disk_errors(path):
         if path.exists() and not overwrite:
-            raise StorageError(f"{path} exists already. Choose another name, or replace it with --overwrite.")
+            raise StorageError(f"{path} exists already.", Remedy.ALLOW_OVERWRITE)
 
 
 def sync_folder(folder: Path) -> None:

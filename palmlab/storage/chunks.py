@@ -5,7 +5,6 @@ a file that any HDF5 reader opens with no plugin.
 """
 
 import math
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +15,7 @@ from h5py import h5d, h5p, h5s, h5t, h5z
 from isal import igzip_lib, isal_zlib
 
 from palmlab.core.arrays import Array
+from palmlab.core.cores import core_count
 
 Chunk: TypeAlias = tuple[tuple[int, int, int], bytes]  # Its corner in the dataset, and its stored bytes.
 
@@ -44,7 +44,7 @@ class Stack:
             for index, values in enumerate(bands):
                 self.write(index, values)
             return
-        threads = min(os.cpu_count() or 1, _MAX_THREADS)
+        threads = min(core_count(), _MAX_THREADS)
         with ThreadPoolExecutor(threads) as pool:
             pending: deque[Future[list[Chunk]]] = deque()
             for index, values in enumerate(bands):

@@ -32,8 +32,8 @@ class Sample:
 class SampleError(InputError):
     """`path` is the file of a sample that could not be used."""
 
-    def __init__(self, message: str, path: Path) -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, path: Path) -> None:
+        super().__init__(cause)
         self.path = path
 
     def __reduce__(self) -> tuple[type["SampleError"], tuple[str, Path]]:

@@ -21,7 +21,7 @@ from isal.isal_zlib import crc32
 from palmlab.core.arrays import Array
 from palmlab.core.bands import SAME_BAND_NM
 from palmlab.core.cube import CubeInfo, Ending
-from palmlab.core.errors import StorageError
+from palmlab.core.errors import Remedy, StorageError
 from palmlab.core.labels import parse_subject
 from palmlab.core.plan import Frame
 from palmlab.core.references import WHOLE, References
@@ -125,8 +125,8 @@ class SpoolWriter:
         else:
             return
         raise StorageError(
-            f"A frame at {frame.wavelength_nm:g} nm {fault}, and was not stored in {self.path}. "
-            "Check the rig with `palmlab doctor`, then capture again."
+            f"A frame at {frame.wavelength_nm:g} nm {fault}, and was not stored in {self.path}.",
+            Remedy.TEST_RIG,
         )
 
     def _write(self, at: int, *parts: bytes | memoryview) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 from palmlab.core.errors import Cancelled, InputError, StorageError
 from palmlab.core.monitor import Monitor
-from palmlab.recognition.bands import experiment, workers
+from palmlab.recognition.bands import experiment, scratch
 from palmlab.recognition.bands.study import study_bands
 from palmlab.recognition.evaluation import evaluate
 from palmlab.recognition.fusion import band_table
@@ -141,7 +141,7 @@ def test_slabs_and_mapped_files_change_nothing(tmp_path, monkeypatch):
     rois, samples = planted([0.5, 0.4, 0.6], palms=12)
     expected = found(run(rois, samples, tmp_path))
     monkeypatch.setattr(experiment, "_SLAB_BYTES", 10_000)
-    monkeypatch.setattr(workers, "_HELD_BYTES", 0)
+    monkeypatch.setattr(scratch, "_HELD_BYTES", 0)
     assert found(run(rois, samples, tmp_path)) == expected
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=10**6))
     with pytest.raises(StorageError, match="Free some space"):

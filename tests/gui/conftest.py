@@ -8,15 +8,15 @@ pytest.importorskip("PySide6.QtWidgets", reason="Qt's system libraries are missi
 from PySide6.QtCore import Qt
 
 from palmlab.core.monitor import Monitor
-from palmlab.gui import desk
+from palmlab.gui.app import session
 from palmlab.gui.application import responsive
-from palmlab.workflows.calibrating import calibrate_dark, calibrate_white
-from palmlab.workflows.capturing import capture
-from palmlab.workflows.rigs import create_study
-from palmlab.workflows.settings import change_settings
-from palmlab.workflows.station import Station
-from palmlab.workflows.study import Study
-from palmlab.workflows.volunteers import enrol
+from palmlab.station.calibrate import calibrate_dark, calibrate_white
+from palmlab.station.capture import capture
+from palmlab.station.station import Station
+from palmlab.study.folder import StudyFolder
+from palmlab.study.rig_file import create_study
+from palmlab.study.settings import change_settings
+from palmlab.study.volunteers import enrol
 from tests.gui.operating import Operator, new_window
 from tests.gui.rigs import write_rig
 
@@ -25,7 +25,7 @@ from tests.gui.rigs import write_rig
 def operator(qtbot, qapp, tmp_path, monkeypatch):
     """qtbot fails a test on an exception in a slot."""
     qapp.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
-    monkeypatch.setattr(desk, "Station", partial(Station, seed=1))
+    monkeypatch.setattr(session, "Station", partial(Station, seed=1))
     with responsive():
         operator = Operator(new_window(tmp_path / "window.ini"))
         yield operator
@@ -53,7 +53,7 @@ def first_study(tmp_path_factory):
 
 @pytest.fixture
 def study(first_study, tmp_path):
-    return Study.open(shutil.copytree(first_study, tmp_path / "study"))
+    return StudyFolder.open(shutil.copytree(first_study, tmp_path / "study"))
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QLabel, QLineEdit, QPushButton
 
-from palmlab.gui.widgets import Passage
+from palmlab.gui.widgets.basic import Passage
 from palmlab.gui.window import Window
 
 PATIENCE_S = 120  # The first run compiles the matcher.
@@ -84,7 +84,7 @@ class Operator:
         self.until(lambda: text in self.screen())
 
     def idle(self):
-        self.until(lambda: not self.space.desk.job and not self.space.capture.unsaved)
+        self.until(lambda: not self.space.session.job and not self.space.capture.unsaved)
 
     def key(self, name):
         combination = QKeySequence(name)[0]
@@ -169,8 +169,10 @@ class Operator:
         return page.outcome.headline.text(), page.outcome.detail.text()
 
     def until_mid_sweep(self):
-        desk = self.space.desk
-        self.until(lambda: desk.job and desk.job.progress[0].endswith(" nm") and desk.job.progress[1] >= 2)
+        session = self.space.session
+        self.until(
+            lambda: session.job and session.job.progress[0].endswith(" nm") and session.job.progress[1] >= 2
+        )
 
     def _dialog(self):
         return next((d for d in reversed(self.window.findChildren(QDialog)) if d.isVisible()), None)

@@ -1,5 +1,5 @@
 from palmlab.core.monitor import Monitor
-from palmlab.workflows.simulation import simulate_study
+from palmlab.demo.synthetic_study import simulate_study
 
 
 def test_the_band_study_is_cancelled_run_and_adopted(operator, tmp_path):

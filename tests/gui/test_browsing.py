@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from palmlab.analysis import browsing
 from palmlab.core.cube import ArrayCube
 from palmlab.core.errors import Cancelled
-from palmlab.gui.live_panel import preview_pixels
-from palmlab.gui.picture import Picture
+from palmlab.gui.live.live_panel import preview_pixels
+from palmlab.gui.widgets.picture import Picture
 from palmlab.storage.formats.saving import save_cube
-from palmlab.workflows import browsing
 
 
 def browsed(path, values, wavelengths_nm):

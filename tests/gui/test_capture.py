@@ -8,11 +8,12 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from palmlab.gui import feed, pedal
-from palmlab.gui.widgets import Tick
+from palmlab.gui.live import feed
+from palmlab.gui.widgets import pedal
+from palmlab.gui.widgets.basic import Tick
 from palmlab.recognition.quality import inspect_frame
-from palmlab.workflows.holding import holding
-from palmlab.workflows.positioning import Position
+from palmlab.station.hand_tracker import Position
+from palmlab.study.lock import holding
 from tests.gui.operating import pause, sweeping_elsewhere
 from tests.gui.rigs import write_rig
 
@@ -38,7 +39,7 @@ def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     monkeypatch.setattr(pedal, "_BOUNCE_MS", 60_000)  # However busy this computer is.
     QTest.keyRelease(window, Qt.Key.Key_Space, delay=0)  # As X11 repeats a key, and as a contact bounces.
     QTest.keyPress(window, Qt.Key.Key_Space, delay=0)
-    assert space.desk.job is None
+    assert space.session.job is None
     assert not space.capture.armed
     monkeypatch.setattr(pedal, "_BOUNCE_MS", 0)
     QTest.keyPress(window, Qt.Key.Key_Space)
@@ -54,7 +55,7 @@ def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     operator.reads("Lift the hand")
     operator.until(lambda: space.feed.steady)
     pause(0.3)
-    assert space.desk.job is None
+    assert space.session.job is None
     assert space.live.picture.caption.text() == "700 nm"
     operator.key("Shift+Space")
     operator.until_mid_sweep()
@@ -102,7 +103,7 @@ def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
     operator.reads("The lamps are off")
     operator.key("Space")
     operator.reads("Lamps are on")
-    light = space.desk.station.rig.light_path
+    light = space.session.station.rig.light_path
     assert light.lamp_on
     operator.key("Ctrl+7")  # The limit holds on every page.
     operator.reads("Lamps are off")

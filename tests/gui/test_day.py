@@ -1,8 +1,8 @@
 """A whole day, by keys and clicks."""
 
 from palmlab.core.monitor import Monitor
-from palmlab.workflows.checking import check_study
-from palmlab.workflows.study import Study
+from palmlab.study.check import check_study
+from palmlab.study.folder import StudyFolder
 from tests.gui.operating import sweeping_elsewhere
 from tests.gui.rigs import write_rig
 
@@ -33,7 +33,7 @@ def start_a_study(operator, folder, rig_file):
 def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
     folder = tmp_path / "study"
     start_a_study(operator, folder, write_rig(tmp_path / "rig.toml"))
-    study, simulator = Study.open(folder), operator.space.live.simulator
+    study, simulator = StudyFolder.open(folder), operator.space.live.simulator
 
     # The first moves, and is taken again.
     operator.enrol()
@@ -54,7 +54,7 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
     operator.choose(simulator.hand, "Right hand")
     operator.key("Space")
     operator.reads("This looks like a right hand")
-    assert operator.space.desk.job is None
+    assert operator.space.session.job is None
     headline, detail = operator.sweep("Shift+Space")
     assert headline == "✕ Retake"
     assert "right hand" in detail
@@ -116,7 +116,7 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
     operator.reads("0 copied now, 4 erased")
     operator.quit()
 
-    for kept in (study, Study.open(tmp_path / "backup")):
+    for kept in (study, StudyFolder.open(tmp_path / "backup")):
         assert labels(kept) == [
             ("V0001", "left", 1, "retake"),
             ("V0001", "left", 1, "pass"),

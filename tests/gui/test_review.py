@@ -6,7 +6,7 @@ import tifffile
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
-from palmlab.gui.widgets import Choice
+from palmlab.gui.widgets.basic import Choice
 from palmlab.storage.formats.opening import open_cube
 
 

@@ -6,17 +6,17 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QPlainTextEdit
 
-from palmlab.gui.widgets import Notice, Tick
-from palmlab.workflows.holding import holding
-from palmlab.workflows.study import Study
-from palmlab.workflows.volunteers import enrol
+from palmlab.gui.widgets.basic import Notice, Tick
+from palmlab.study.folder import StudyFolder
+from palmlab.study.lock import holding
+from palmlab.study.volunteers import enrol
 
 
 def test_a_study_that_cannot_be_opened_says_why(operator, rigless, tmp_path):
     operator.click("Open another folder…")
     operator.name_file(tmp_path)
     operator.reads("There is no study in")
-    with holding(Study.open(rigless.folder)):
+    with holding(StudyFolder.open(rigless.folder)):
         operator.window.open_study(rigless.folder)
         operator.reads("is in use by palmlab (process")
     operator.type(rigless.folder, operator.window.start.folder)
@@ -55,7 +55,7 @@ def test_no_simulator_stands_in_for_a_real_rig(operator, study, tmp_path, monkey
     operator.check_in("PAA")
     operator.reads("No picture: the rig does not answer")
     operator.key("Shift+Space")
-    assert space.desk.job is None
+    assert space.session.job is None
     assert "SIMULAT" not in operator.screen()
     operator.key("Ctrl+4")
     operator.until(space.review.browser.picture.mark.isVisible)

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from palmlab.core.errors import InputError
-from palmlab.recognition import orientation_code as code
-from palmlab.recognition.decisions import SHORTLIST_FROM, Gallery
+from palmlab.recognition.matchers.orientation import code
+from palmlab.recognition.matchers.orientation.decisions import SHORTLIST_FROM, Gallery
 from tests.recognition.textures import placed, view
 
 Y, X = np.mgrid[:128, :128]

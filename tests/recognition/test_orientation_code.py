@@ -4,9 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from palmlab.core.errors import InputError
-from palmlab.recognition import code_layout as layout
-from palmlab.recognition import code_spreading as spreading
-from palmlab.recognition import orientation_code as code
+from palmlab.recognition.matchers.orientation import code, layout, spreading
 from tests.recognition.textures import placed, view
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from palmlab.rig import holding
+from palmlab.rig import device_locks as holding
 
 
 @pytest.fixture(autouse=True)

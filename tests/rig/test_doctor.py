@@ -4,8 +4,8 @@ import pytest
 
 from palmlab.rig import doctor
 from palmlab.rig.config import load_rig_file
+from palmlab.rig.device_locks import hold_devices
 from palmlab.rig.doctor import check_rig
-from palmlab.rig.holding import hold_devices
 from tests.rig.samples import REAL, SMALL, SUPPLY, VOLTAGES
 
 NO_DLL = REAL.replace('"sensicam"', '"sensicam"\ndll = "absent/sen_cam.dll"')

@@ -135,7 +135,9 @@ def test_leaving_python_puts_the_lamps_out(write, tmp_path):
     switches = []
     script = f"""
 import pathlib, sys
-from palmlab.rig import config, holding, opening
+from palmlab.rig import config
+from palmlab.rig import device_locks as holding
+from palmlab.rig import opening
 holding.user_state_path = lambda *_, **__: pathlib.Path({str(tmp_path)!r})
 opening.open_rig(config.load_rig_file(pathlib.Path(sys.argv[1]))).devices.lamp.switch(True)
 sys.exit(3)

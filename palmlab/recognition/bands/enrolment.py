@@ -8,10 +8,10 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
-from palmlab.recognition.bands.workers import Store
+from palmlab.recognition.bands.scratch import Store
 from palmlab.recognition.fusion import Scale, gallery_scale
 from palmlab.recognition.matcher import Matcher, Model
-from palmlab.recognition.pca2d import Pca2dModel
+from palmlab.recognition.matchers.pca2d import Pca2dModel
 from palmlab.recognition.protocol import Fold
 
 _ROIS_AT_ONCE = 64

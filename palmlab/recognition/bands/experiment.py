@@ -13,9 +13,9 @@ from palmlab.core.arrays import Counts, Floats, Integers
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.enrolment import Enrolment, enrol_band
 from palmlab.recognition.bands.kernels import leads
+from palmlab.recognition.bands.scratch import ROI_BYTES, Store, in_threads
 from palmlab.recognition.bands.search import Labels, compile_search, count_errors, size_slices
 from palmlab.recognition.bands.selection import deal_people
-from palmlab.recognition.bands.workers import ROI_BYTES, Store, in_threads
 from palmlab.recognition.matcher import Matcher
 from palmlab.recognition.protocol import Fold, Samples, folds
 

@@ -24,9 +24,9 @@ from palmlab.recognition.bands.result import (
     Curve,
     Margin,
 )
+from palmlab.recognition.bands.scratch import Store
 from palmlab.recognition.bands.search import size_slices
 from palmlab.recognition.bands.selection import Tally
-from palmlab.recognition.bands.workers import Store
 from palmlab.recognition.matcher import MatcherName, make_matcher
 from palmlab.recognition.protocol import Samples
 

@@ -18,13 +18,13 @@ _BELOW_GAPS = Box(width=1.4, top=0.1, height=0.45)
 
 
 @dataclass(frozen=True)
-class Candidate:
+class GapPair:
     placement: Placement
     misfit: float  # Departures from a usual hand, summed. One unit is about one usual spread.
     bright_ground: bool
 
 
-def best_pair(notches: Notches, palm: Palm, silhouette: Silhouette) -> Candidate | None:
+def best_pair(notches: Notches, palm: Palm, silhouette: Silhouette) -> GapPair | None:
     """The notches that lie and point most like the outer gaps, whether two, three or four are in view."""
     tips = notches.tips
     left, right = np.nonzero(tips[:, None] != tips)
@@ -65,7 +65,7 @@ def best_pair(notches: Notches, palm: Palm, silhouette: Silhouette) -> Candidate
     misfit = float(misfits[best]) + palm.misfit + _surface_misfit(placement, silhouette)
     misfit += 12 * _holds_one_finger(placement, framed)
     hand = _which_hand(placement, places[best], leans_deg[best], silhouette.body)
-    return Candidate(replace(placement, hand=hand), misfit, silhouette.bright_ground)
+    return GapPair(replace(placement, hand=hand), misfit, silhouette.bright_ground)
 
 
 def _excess(values: Floats, limit: float, unit: float) -> Floats:

@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 
 from palmlab.core.arrays import Array
-from palmlab.core.errors import RoiError
+from palmlab.core.errors import Remedy, RoiError
 from palmlab.core.plan import ROI_SIZE_PX
-from palmlab.recognition.roi.gaps import Candidate, best_pair
+from palmlab.recognition.roi.gaps import GapPair, best_pair
 from palmlab.recognition.roi.notches import find_notches
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.refine import refine
@@ -20,7 +20,7 @@ from palmlab.recognition.roi.silhouette import Silhouette, silhouettes
 NO_HAND = "No hand is in view."
 SPREAD_FINGERS = "Spread your fingers."
 OFF_CENTRE = "Move your hand to the middle of the view."
-CROPPED = "This shows no whole hand. If it is cropped to the palm already, say so with --roi."
+CROPPED = "This shows no whole hand."
 
 _LEAST_SIDE_PX = 32
 _LEAST_IN_VIEW = 0.7
@@ -46,7 +46,7 @@ def locate(image: Array, *, thorough: bool = True) -> Placement:
     shape = np.round(np.array(image.shape) * _SEARCH_PX / size_px).astype(int)
     found = _vote(islice(silhouettes(resized(small, *shape)), None if thorough else _PLAIN_SILHOUETTES))
     if max(image.shape) <= ROI_SIZE_PX and found.misfit > _WORST_SMALL_MISFIT:
-        raise RoiError(CROPPED)
+        raise RoiError(CROPPED, Remedy.SAY_CROPPED)
     rough = found.placement.scaled(factor * (small.shape / shape)[::-1])
     placement = refine(image, rough, found.bright_ground)
     if placement.share_in_view(image.shape) < _LEAST_IN_VIEW:
@@ -54,9 +54,9 @@ def locate(image: Array, *, thorough: bool = True) -> Placement:
     return replace(placement, doubtful=found.misfit > _DOUBTFUL_MISFIT)
 
 
-def _vote(tried: Iterable[Silhouette]) -> Candidate:
+def _vote(tried: Iterable[Silhouette]) -> GapPair:
     """Each silhouette's best guess is a vote. Voting stops once a guess is convincing."""
-    guesses: list[Candidate] = []
+    guesses: list[GapPair] = []
     best, least, reason = None, math.inf, NO_HAND
     for turn, silhouette in enumerate(tried):
         guess = _guess(silhouette, _MISFIT_PER_TURN * turn)
@@ -76,7 +76,7 @@ def _vote(tried: Iterable[Silhouette]) -> Candidate:
     return best
 
 
-def _guess(silhouette: Silhouette, handicap: float) -> Candidate | str:
+def _guess(silhouette: Silhouette, handicap: float) -> GapPair | str:
     """The best placement in one silhouette, or why it has none."""
     best, least, reason = None, _WORST_MISFIT - handicap, NO_HAND
     for palm in silhouette.palms():

@@ -1,0 +1,1 @@
+"""A study's ROIs, galleries, identification, verdicts, evaluation and band study."""

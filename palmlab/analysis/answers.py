@@ -1,0 +1,99 @@
+"""What can be asked of the gallery, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from palmlab.core.arrays import Floats
+from palmlab.core.errors import InputError, Remedy
+from palmlab.core.labels import Hand
+from palmlab.core.records import CubeRecord
+from palmlab.recognition.liveness import Liveness
+from palmlab.recognition.matchers.orientation.thresholds import check_rate
+from palmlab.study.folder import StudyFolder
+
+IDENTIFY_FALSE_MATCH_RATE = 1e-3  # For each search.
+VERIFY_FALSE_MATCH_RATE = 1e-5  # For each comparison.
+NOT_CHECKED = Liveness("not_checked", "The check for fakes needs reflectance, and this has no references.")
+
+
+@dataclass(frozen=True)
+class Claim:
+    subject: str
+    hand: Hand | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    cube: CubeRecord
+    distance: float
+    threshold: float
+    roi: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    decision: Literal["match", "no_match", "unknown", "spoof", "unusable"]
+    reason: str  # For a comparison, how its false-match rate was established.
+    simulated: bool
+    liveness: Liveness = NOT_CHECKED
+    candidates: tuple[Candidate, ...] = ()  # Nearest palms, best first.
+    bands_nm: tuple[float, ...] = ()
+    roi: Floats | None = None
+
+    @property
+    def subject(self) -> str | None:
+        return self.candidates[0].cube.subject if self.decision == "match" else None
+
+    @property
+    def hand(self) -> Hand | None:
+        return self.candidates[0].cube.hand if self.decision == "match" else None
+
+    @property
+    def headline(self) -> str:
+        return {
+            "match": f"Match: {self.subject}" + (f", {self.hand} hand" if self.hand else ""),
+            "no_match": "No match: this is not that palm",
+            "unknown": "Unknown: this palm is not enrolled",
+            "spoof": "Fake: this is not living skin",
+            "unusable": "Unusable: no decision was made",
+        }[self.decision]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "decision": self.decision,
+            "subject": self.subject,
+            "hand": self.hand,
+            "reason": self.reason,
+            "liveness": self.liveness.verdict,
+            "liveness_reason": self.liveness.reason,
+            "bands_nm": self.bands_nm,
+            "candidates": [
+                {
+                    "subject": c.cube.subject,
+                    "hand": c.cube.hand,
+                    "distance": c.distance,
+                    "threshold": c.threshold,
+                }
+                for c in self.candidates
+            ],
+            "simulated": self.simulated,
+        }
+
+
+def checked_rate(false_match_rate: float | None, claim: Claim | None) -> float:
+    if false_match_rate is None:
+        return VERIFY_FALSE_MATCH_RATE if claim else IDENTIFY_FALSE_MATCH_RATE
+    check_rate(false_match_rate)
+    return false_match_rate
+
+
+def claimed_cubes(study: StudyFolder, claim: Claim) -> list[CubeRecord]:
+    subject = study.registry.volunteer(claim.subject).subject
+    usable = [record for record in study.registry.cubes(subject) if record.usable]
+    if claim.hand is None and len({record.hand for record in usable}) > 1:
+        raise InputError(f"{subject} has two palms in this study.", Remedy.NAME_HAND)
+    if claimed := [r for r in usable if claim.hand is None or r.hand in (claim.hand, None)]:
+        return claimed
+    raise InputError(
+        f"{subject} has no usable cube of the {claim.hand or 'claimed'} hand. Capture one first."
+    )

@@ -1,0 +1,103 @@
+"""The band study of a study's cubes, and its report."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from palmlab.analysis.selection import Selection, selected
+from palmlab.core.bands import describe_bands
+from palmlab.core.monitor import Monitor
+from palmlab.core.version import __version__
+from palmlab.recognition.bands.result import BandStudy
+from palmlab.recognition.bands.study import study_bands
+from palmlab.recognition.matcher import MatcherName
+from palmlab.storage.atomic import disk_errors
+from palmlab.study.folder import StudyFolder
+
+
+@dataclass(frozen=True)
+class BandResult:
+    study: BandStudy
+    summary: dict[str, Any]  # Ready for JSON.
+    report: Path | None
+
+    def rows(self) -> list[tuple[str, str, str, str]]:
+        """Each winner's Cu, bands, accuracy, and accuracy on people that it was not chosen on."""
+        return [
+            (
+                "" if best.cu is None else f"{best.cu:g}",
+                describe_bands(best.bands_nm),
+                f"{best.rank1:.2%}",
+                "" if best.held_out_rank1 is None else f"{best.held_out_rank1:.2%}",
+            )
+            for best in self.study.best
+        ]
+
+
+def run_band_study(
+    study: StudyFolder,
+    monitor: Monitor,
+    *,
+    matcher: MatcherName = "2dpca",
+    cu: Sequence[float] = (0.85, 0.90, 0.95),
+    max_bands: int = 3,
+    only_nm: Sequence[float] | None = None,
+    report: Path | None = None,
+    scheduler: str | None = None,
+) -> BandResult:
+    if report:
+        report = Path(report).expanduser().resolve()
+        with disk_errors(report):  # Fail now, not after the search.
+            report.mkdir(parents=True, exist_ok=True)
+    with selected(study, only_nm, monitor, scheduler) as selection, _scratch(study) as scratch:
+        found = study_bands(
+            selection.band_rois,
+            selection.bands_nm,
+            selection.samples,
+            matcher=matcher,
+            cu=cu,
+            max_bands=max_bands,
+            cube_rois=lambda indices: selection.rois.cubes(indices, selection.bands_nm),
+            scratch=Path(scratch),
+            monitor=monitor,
+        )
+    page = None
+    if report:
+        monitor.report("Writing the report", 0, 1)
+        page = _write_report(study, found, selection, report)
+    return BandResult(
+        found, found.summary() | selection.summary(study) | {"report": page and str(page)}, page
+    )
+
+
+def _scratch(study: StudyFolder) -> "tempfile.TemporaryDirectory[str]":
+    """In the study, where a withdrawal reaches what a crash leaves, unless the study is read-only."""
+    if not study.writable:
+        return tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with disk_errors(study.scratch_folder):
+        study.scratch_folder.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(dir=study.scratch_folder, ignore_cleanup_errors=True)
+
+
+def _write_report(study: StudyFolder, found: BandStudy, selection: Selection, folder: Path) -> Path:
+    from palmlab.reports.band_report import Provenance, write_band_report
+
+    samples = selection.samples
+    provenance = Provenance(
+        study_name=study.folder.name,
+        simulated=selection.simulated,
+        origins=Counter(record.origin for record in selection.rois.records),
+        people=len(set(samples.person.tolist())),
+        palms=len(set(samples.palm.tolist())),
+        samples=len(samples),
+        failures=[(record.title, reason) for record, reason in selection.rois.failures],
+        software=f"palmlab {__version__}",
+        date=date.today().isoformat(),
+    )
+    if selection.rois.failures:  # The report names them, so a withdrawal must know of it.
+        study.record_export([record for record, _ in selection.rois.failures], folder)
+    return write_band_report(found, folder, provenance)

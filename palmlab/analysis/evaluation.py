@@ -1,0 +1,70 @@
+"""The paper's protocol over a study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from palmlab.analysis.enrolled import matching_bands
+from palmlab.analysis.selection import selected
+from palmlab.core.monitor import Monitor
+from palmlab.recognition.evaluation import RANKS, Evaluation, Interval, evaluate
+from palmlab.recognition.matcher import MatcherName, make_matcher
+from palmlab.study.folder import StudyFolder
+
+
+@dataclass(frozen=True)
+class StudyEvaluation:
+    evaluation: Evaluation
+    summary: dict[str, Any]  # Ready for JSON.
+
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Each figure's name, value and confidence interval, for people."""
+        overall, cross = self.evaluation.overall, self.evaluation.cross_session
+        rows = [_row("Rank-1", overall.rank1, overall.rank1_interval)]
+        rows += [_row(f"Rank-{rank}", overall.cmc[rank - 1]) for rank in RANKS[1:]]
+        rows += [_row("EER", overall.eer, overall.eer_interval)]
+        rows += [
+            _row(f"FNMR at FMR {fmr:g}", fnmr, overall.fnmr_interval[fmr])
+            for fmr, fnmr in overall.fnmr.items()
+            if fnmr is not None
+        ]
+        if cross:
+            rows += [_row("Cross-session rank-1", cross.rank1, cross.rank1_interval)]
+            rows += [_row("Cross-session EER", cross.eer, cross.eer_interval)]
+        return [*rows, ("Probes in a fold", f"{overall.probes:g}", "")]
+
+
+def evaluate_study(
+    study: StudyFolder,
+    monitor: Monitor,
+    *,
+    matcher: MatcherName = "code",
+    cu: float = 0.95,
+    bands_nm: Sequence[float] | None = None,
+    plots: Path | None = None,
+    scheduler: str | None = None,
+) -> StudyEvaluation:
+    """By default the orientation code uses the bands that identification does, and (2D)²PCA all of them."""
+    method, settings = make_matcher(matcher, cu), study.registry.settings()
+
+    def default_bands(bands: tuple[float, ...]) -> tuple[float, ...]:
+        return matching_bands(bands, settings) if matcher == "code" else bands
+
+    with selected(study, bands_nm, monitor, scheduler, default_bands) as selection:
+        evaluation = evaluate(
+            selection.band_rois, len(selection.bands_nm), selection.samples, method, monitor
+        )
+    summary = evaluation.summary() | selection.summary(study)
+    summary |= {"matcher": matcher, "cu": cu if matcher == "2dpca" else None, "bands_nm": selection.bands_nm}
+    if plots:
+        from palmlab.reports.evaluation_plots import plot_evaluation
+
+        summary["plots"] = [
+            str(p) for p in plot_evaluation(evaluation, Path(plots).resolve(), selection.simulated)
+        ]
+    return StudyEvaluation(evaluation, summary)
+
+
+def _row(name: str, rate: float, interval: Interval | None = None) -> tuple[str, str, str]:
+    return name, f"{rate:.3%}", f"{interval[0]:.3%} to {interval[1]:.3%}" if interval else ""

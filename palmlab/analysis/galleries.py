@@ -1,0 +1,76 @@
+"""A study's usable cubes as galleries for the orientation code. Templates are made once, and kept."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from palmlab.analysis.enrolled import matching_bands, palm_numbers, usable_cubes
+from palmlab.analysis.rois import StudyRois, load_rois, minding_withdrawals
+from palmlab.core.arrays import Array, Integers, Mask
+from palmlab.core.bands import find_band
+from palmlab.core.monitor import Monitor
+from palmlab.recognition.matchers.orientation import code as orientation_code
+from palmlab.recognition.matchers.orientation.decisions import Gallery
+from palmlab.storage.slot_file import SlotFile, remove_other_versions
+from palmlab.study.folder import StudyFolder
+
+_TEMPLATES_A_BATCH = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class BandGallery:
+    """The cubes that are matched on the same bands."""
+
+    bands_nm: tuple[float, ...]
+    rois: StudyRois
+    palm: Integers
+    templates: list[Array]
+
+    @cached_property
+    def whole(self) -> Gallery:
+        return Gallery(self.templates, self.palm)
+
+    def part(self, chosen: Mask) -> Gallery:
+        return Gallery([band[chosen] for band in self.templates], self.palm[chosen])
+
+
+def load_galleries(
+    study: StudyFolder, probe_bands_nm: Sequence[float] | None, monitor: Monitor
+) -> list[BandGallery]:
+    """Every cube that shares a band with the probe, whichever bands it was taken in."""
+    settings = study.registry.settings()
+    by_band_set = defaultdict(list)
+    for record in usable_cubes(study):
+        by_band_set[record.wavelengths_nm].append(record)
+    groups = defaultdict(list)
+    for band_set, records in by_band_set.items():
+        shared = [
+            nm for nm in band_set if probe_bands_nm is None or find_band(nm, probe_bands_nm) is not None
+        ]
+        if shared:
+            groups[matching_bands(shared, settings)].extend(records)
+    galleries = []
+    for bands_nm, records in groups.items():
+        with minding_withdrawals(study, records):
+            rois = load_rois(study, sorted(records), bands_nm, monitor)
+            if rois.records:
+                templates = [_templates(rois, nm, monitor) for nm in bands_nm]
+                galleries.append(BandGallery(bands_nm, rois, palm_numbers(rois.records), templates))
+    return galleries
+
+
+def _templates(rois: StudyRois, wavelength_nm: float, monitor: Monitor) -> Array:
+    record = np.dtype([("code", orientation_code.TEMPLATE_DTYPE, orientation_code.TEMPLATE_SHAPE)])
+    folder = rois.cache.folder / f"templates-{orientation_code.TEMPLATE_VERSION}"
+    file = SlotFile(folder / f"{wavelength_nm:.2f}nm.slots", record)
+    if not folder.exists():
+        remove_other_versions(folder)
+    missing = np.flatnonzero(~file.has(rois.slots))
+    for start in range(0, len(missing), _TEMPLATES_A_BATCH):
+        monitor.report(f"Making templates at {wavelength_nm:g} nm", start, len(missing))
+        slots = rois.slots.pick(missing[start : start + _TEMPLATES_A_BATCH])
+        file.write(slots, orientation_code.encode(rois.cache.read(wavelength_nm, slots)))
+    return file.read(rois.slots)["code"]

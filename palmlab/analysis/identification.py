@@ -1,0 +1,149 @@
+"""Who is this, and is it who they say? The same steps serve a file and a live capture."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from palmlab.analysis.answers import NOT_CHECKED, Answer, Candidate, Claim, checked_rate, claimed_cubes
+from palmlab.analysis.enrolled import give_wavelengths, usable_cubes
+from palmlab.analysis.galleries import BandGallery, load_galleries
+from palmlab.core.arrays import Floats
+from palmlab.core.bands import band_keys, describe_bands, find_band
+from palmlab.core.cube import Cube
+from palmlab.core.errors import InputError, RoiError
+from palmlab.core.monitor import Monitor
+from palmlab.core.records import CubeRecord, bands_in
+from palmlab.recognition.liveness import check_liveness
+from palmlab.recognition.matchers.orientation.decisions import CANDIDATES, Decision
+from palmlab.recognition.roi.extract import extract
+from palmlab.storage.formats.opening import open_cube
+from palmlab.study.folder import StudyFolder
+
+
+def recognise_file(
+    study: StudyFolder,
+    path: Path,
+    claim: Claim | None = None,
+    *,
+    cropped: bool = False,
+    wavelength_nm: float | None = None,
+    false_match_rate: float | None = None,
+    monitor: Monitor | None = None,
+) -> Answer:
+    """Identify, or with a claim verify. `wavelength_nm` is for a lone image, which does not state its own."""
+    with open_cube(path) as cube:
+        cube.info = replace(cube.info, cropped=cropped or cube.info.cropped)
+        give_wavelengths(study, cube, path, wavelength_nm)
+        return recognise(
+            study, cube, claim, false_match_rate, partial(load_galleries, study, monitor=monitor or Monitor())
+        )
+
+
+def recognise(
+    study: StudyFolder,
+    cube: Cube,
+    claim: Claim | None,
+    false_match_rate: float | None,
+    load: Callable[[tuple[float, ...]], list[BandGallery]],
+) -> Answer:
+    """`load` gives the galleries for the probe's bands."""
+    rate = checked_rate(false_match_rate, claim)
+    simulated = cube.info.simulated
+    if not cube.info.complete or cube.info.uncalibrated:
+        fault = "uncalibrated" if cube.info.complete else "incomplete"
+        return Answer("unusable", f"The cube is {fault}, and is never used for recognition.", simulated)
+    probe_bands_nm = band_keys(cube.wavelengths_nm)
+    claimed = claimed_cubes(study, claim) if claim else None
+    galleries = load(probe_bands_nm)
+    _require_shared_bands(claimed or usable_cubes(study), probe_bands_nm)
+    try:
+        rois = extract(cube).rois
+    except RoiError as error:
+        return Answer("unusable", str(error), simulated)
+    if claimed:
+        answer = compare(
+            galleries,
+            rois,
+            probe_bands_nm,
+            rate,
+            {record.slot for record in claimed}.__contains__,
+            verify=True,
+        )
+    else:
+        answer = compare(galleries, rois, probe_bands_nm, rate)
+    answer = replace(answer, simulated=simulated or answer.simulated)
+    if cube.references is not None or cube.info.values == "reflectance":
+        answer = replace(answer, liveness=check_liveness(cube.wavelengths_nm, rois.mean(axis=(1, 2))))
+    if answer.liveness.verdict == "spoof":
+        return replace(answer, decision="spoof", reason=answer.liveness.reason)
+    return answer
+
+
+def compare(
+    galleries: Sequence[BandGallery],
+    rois: Floats,
+    probe_bands_nm: Sequence[float],
+    false_match_rate: float,
+    among: Callable[[int], bool] | None = None,
+    *,
+    verify: bool = False,
+) -> Answer:
+    """Search the slots that `among` accepts; to verify, they are one palm's. Galleries share the rate."""
+    searches = []
+    for gallery in galleries:
+        chosen = np.array([among(record.slot) for record in gallery.rois.records]) if among else None
+        if chosen is None or chosen.any():
+            searches.append((gallery, chosen))
+    rejected: Literal["no_match", "unknown"] = "no_match" if verify else "unknown"
+    if not searches:
+        return Answer(rejected, "There is no palm to compare it with.", False, roi=rois[0])
+
+    answers = []
+    for gallery, chosen in searches:
+        probe = rois[np.array([find_band(nm, probe_bands_nm) for nm in gallery.bands_nm])]
+        rate = false_match_rate / len(searches)
+        indices = np.arange(len(gallery.palm)) if chosen is None else np.flatnonzero(chosen)
+        decision: Decision
+        if verify:  # The other palms stay in: they show how close an impostor comes.
+            decision = gallery.whole.verify(probe, int(gallery.palm[indices[0]]), rate)
+            indices = np.arange(len(gallery.palm))
+        else:
+            decision = (gallery.whole if chosen is None else gallery.part(chosen)).identify(probe, rate)
+        found = [int(indices[candidate.index]) for candidate in decision.candidates]
+        shown = gallery.rois.cubes(found, gallery.bands_nm[:1])[:, 0]
+        candidates = tuple(
+            Candidate(gallery.rois.records[index], candidate.distance, decision.threshold, roi)
+            for index, candidate, roi in zip(found, decision.candidates, shown, strict=True)
+        )
+        simulated = any(candidate.cube.simulated for candidate in candidates)
+        outcome = "match" if decision.matched else rejected if candidates else "unusable"
+        answers.append(
+            Answer(outcome, decision.basis, simulated, NOT_CHECKED, candidates, gallery.bands_nm, probe[0])
+        )
+    return _merged(answers)
+
+
+def _merged(answers: list[Answer]) -> Answer:
+    def margin(candidate: Candidate) -> float:
+        return candidate.distance - candidate.threshold
+
+    best = min(
+        answers, key=lambda a: (a.decision != "match", margin(a.candidates[0]) if a.candidates else np.inf)
+    )
+    by_palm: dict[object, Candidate] = {}
+    for candidate in (*best.candidates[:1], *sorted((c for a in answers for c in a.candidates), key=margin)):
+        by_palm.setdefault((candidate.cube.subject, candidate.cube.hand), candidate)
+    return replace(best, candidates=tuple(by_palm.values())[:CANDIDATES])
+
+
+def _require_shared_bands(records: Sequence[CubeRecord], probe_bands_nm: Sequence[float]) -> None:
+    bands_nm = bands_in(records)
+    if bands_nm and all(find_band(nm, bands_nm) is None for nm in probe_bands_nm):
+        raise InputError(
+            f"The bands do not match: the cube has {describe_bands(probe_bands_nm)} and the gallery has "
+            f"{describe_bands(bands_nm)}. Use a cube with at least one of the gallery's bands."
+        )

@@ -1,0 +1,132 @@
+"""The ROIs of a study's cubes: cut once, on every core, and kept."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats, Integers
+from palmlab.core.cube import Cube
+from palmlab.core.errors import InputError, PalmlabError, RoiError
+from palmlab.core.monitor import Monitor
+from palmlab.core.records import CubeRecord
+from palmlab.jobs.pools import map_on_all_cores
+from palmlab.recognition.roi.extract import ROI_VERSION, extract
+from palmlab.storage.cube_file import CubeFile
+from palmlab.storage.roi_cache import RoiCache, pack
+from palmlab.storage.slot_file import Slots, erase_all_but
+from palmlab.study.folder import StudyFolder
+
+Item = TypeVar("Item")
+_ROIS_A_BATCH = 4096  # About 130 MB between syncs, which is also the most that an interruption costs.
+
+
+@dataclass(frozen=True)
+class StudyRois:
+    """The cubes that gave an ROI, and why the others did not."""
+
+    cache: RoiCache
+    records: list[CubeRecord]
+    failures: list[tuple[CubeRecord, str]]
+
+    @cached_property
+    def slots(self) -> Slots:
+        return Slots.of(self.records)
+
+    def band(self, wavelength_nm: float) -> Floats:
+        """(cube, 128, 128)."""
+        return self.cache.read(wavelength_nm, self.slots)
+
+    def cubes(self, indices: Integers | Sequence[int], wavelengths_nm: Sequence[float]) -> Floats:
+        """(cube, band, 128, 128)."""
+        slots = self.slots.pick(indices)
+        return np.stack([self.cache.read(nm, slots) for nm in wavelengths_nm], axis=1)
+
+
+def roi_cache(study: StudyFolder) -> RoiCache:
+    return RoiCache(study.cache_folder / f"rois-{ROI_VERSION}")
+
+
+def packed_rois(cube: Cube) -> Array | str:
+    """What the cache keeps of a cube: its ROIs, or why it has none."""
+    try:
+        return pack(extract(cube).rois)
+    except RoiError as error:
+        return str(error)
+
+
+@contextmanager
+def minding_withdrawals(study: StudyFolder, records: Sequence[CubeRecord]) -> Iterator[None]:
+    """For work on the caches that does not hold the study, so that somebody may withdraw meanwhile.
+
+    What it cached of them is erased, and its result, which may rest on erased ROIs, is refused.
+    """
+    try:
+        yield
+    finally:
+        mine, registered = {record.slot for record in records}, study.registry.slots()
+        if not mine <= registered:
+            erase_all_but(study.cache_folder, registered, max(mine))
+            raise InputError("A volunteer withdrew while this was running. Run it again.")
+
+
+def load_rois(
+    study: StudyFolder,
+    records: Sequence[CubeRecord],
+    wavelengths_nm: Sequence[float],
+    monitor: Monitor,
+    scheduler: str | None = None,
+) -> StudyRois:
+    """Cut what is not cached yet. An unreadable cube is a failure now, and is tried again next time."""
+    cache = roi_cache(study)
+    missing = list(compress(records, ~cache.knows(Slots.of(records), wavelengths_nm)))
+    paths = [study.cube_path(record.cube_id) for record in missing]
+    outcomes = map_on_all_cores(_from_file, paths, monitor, "Cutting ROIs", scheduler)
+    reasons: dict[int, str] = {}
+    for batch in in_batches(
+        (pair, len(pair[0].wavelengths_nm)) for pair in zip(missing, outcomes, strict=True)
+    ):
+        reasons |= {
+            record.slot: str(outcome) for record, outcome in batch if isinstance(outcome, PalmlabError)
+        }
+        if read := [(record, outcome) for record, outcome in batch if not isinstance(outcome, PalmlabError)]:
+            cache.write([record for record, _ in read], [outcome for _, outcome in read])
+    readable = [record for record in records if record.slot not in reasons]
+    reasons |= {readable[index].slot: reason for index, reason in cache.failures(Slots.of(readable)).items()}
+    return StudyRois(
+        cache,
+        [record for record in records if record.slot not in reasons],
+        [(record, reasons[record.slot]) for record in records if record.slot in reasons],
+    )
+
+
+def in_batches(items_and_bands: Iterable[tuple[Item, int]]) -> Iterator[list[Item]]:
+    """Group work for the disk. What was done before an error or a cancellation is handed over first."""
+    batch: list[Item] = []
+    rois = 0
+    try:
+        for item, bands in items_and_bands:
+            batch.append(item)
+            rois += max(bands, 8)  # However few its bands, a cube has a cost.
+            if rois >= _ROIS_A_BATCH:
+                yield batch
+                batch, rois = [], 0
+    except PalmlabError:
+        if batch:
+            yield batch
+        raise
+    if batch:
+        yield batch
+
+
+def _from_file(path: Path) -> Array | str | PalmlabError:
+    try:
+        with CubeFile(path) as cube:
+            return packed_rois(cube)
+    except PalmlabError as error:
+        return error

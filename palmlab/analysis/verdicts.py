@@ -1,0 +1,46 @@
+"""Pass or retake, while the volunteer is still seated."""
+
+from palmlab.analysis.galleries import load_galleries
+from palmlab.analysis.identification import compare
+from palmlab.core.arrays import Floats
+from palmlab.core.bands import band_keys
+from palmlab.core.cube import Cube
+from palmlab.core.labels import Label, subject_key
+from palmlab.core.monitor import Monitor
+from palmlab.recognition.quality import assess
+from palmlab.study.folder import StudyFolder
+
+# Each way of being wrong is held to about one capture in a thousand, or fewer.
+_WRONG_PERSON_PASSES = 1e-3
+_FALSELY_FLAGGED = 1e-4
+
+
+def find_fault(study: StudyFolder, cube: Cube) -> tuple[str, Floats | None]:
+    """Why a whole capture must be retaken, or nothing; and its ROIs, where analysis will want them."""
+    label = cube.info.label if cube.info.origin == "captured" else None  # A replay claims nothing.
+    assessment = assess(cube, label.hand if label else None)
+    if assessment.problems or assessment.extraction is None or label is None:
+        return " ".join(assessment.problems), None
+    rois = assessment.extraction.rois
+    return _identity_problem(study, label, rois, band_keys(cube.wavelengths_nm)), rois
+
+
+def _identity_problem(study: StudyFolder, label: Label, rois: Floats, bands_nm: tuple[float, ...]) -> str:
+    galleries = load_galleries(study, bands_nm, Monitor())
+    own = {record.slot: record for record in study.registry.cubes(label.subject) if record.hand == label.hand}
+
+    def is_other(slot: int) -> bool:
+        return slot not in own
+
+    claimed = compare(galleries, rois, bands_nm, _WRONG_PERSON_PASSES, own.__contains__, verify=True)
+    if claimed.decision == "match":
+        return ""
+    other = compare(galleries, rois, bands_nm, _FALSELY_FLAGGED, is_other if claimed.candidates else None)
+    if other.subject and subject_key(other.subject) == subject_key(label.subject):
+        return f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand."
+    enrolled = f'This palm is already enrolled as "{other.subject}". ' if other.subject else ""
+    if claimed.candidates:
+        revisit = any(record.usable and record.session < label.session for record in own.values())
+        earlier = "first visit" if revisit else "earlier samples"
+        return f"The palm does not match this volunteer's {earlier}. {enrolled}Check who is seated."
+    return enrolled and f"{enrolled}Check the volunteer's ID."

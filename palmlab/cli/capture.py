@@ -1,0 +1,257 @@
+"""Commands for a volunteer at the rig."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from palmlab.cli.console import (
+    Bands,
+    Console,
+    Cropped,
+    HandOption,
+    Json,
+    StudyArgument,
+    Subject,
+    bands_of,
+    command,
+    hand_of,
+    has_terminal,
+)
+from palmlab.core.errors import InputError
+from palmlab.core.labels import MAX_COUNT, Hand
+
+if TYPE_CHECKING:
+    from palmlab.station.capture import Capture
+    from palmlab.station.station import Station
+
+app = typer.Typer()
+
+CubeArgument = Annotated[
+    Path | None, typer.Argument(metavar="[CUBE]", readable=False, help="Without one, a live capture.")
+]
+Wavelength = Annotated[float | None, typer.Option(metavar="NM", min=1, help="The band of a lone image.")]
+Rate = Annotated[float | None, typer.Option(metavar="RATE", help="The false-match rate to hold.")]
+ShownAs = Annotated[
+    str | None, typer.Option("--as", metavar="SUBJECT", help="Whose hand a simulated rig shows.")
+]
+Fake = Annotated[
+    Literal["print", "plastic", "silicone"] | None,
+    typer.Option(help="A simulated rig shows this copy of it."),
+]
+
+
+@app.command()
+def enrol(
+    folder: StudyArgument,
+    consent: Annotated[str, typer.Option(metavar="VERSION", help="Of the consent form that they signed.")],
+    subject: Annotated[str | None, typer.Argument(metavar="[SUBJECT]", help="An ID, never a name.")] = None,
+    field: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="One of the study's fields.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Register a volunteer and their consent. With no ID, one is generated."""
+    if not all("=" in pair for pair in field or ()):
+        raise typer.BadParameter("Write each --field as NAME=VALUE.")
+    with command("enrol", as_json) as console:
+        from palmlab.study import volunteers
+
+        study = console.study(folder)
+        subject = volunteers.new_subject(study) if subject is None else subject
+        known = bool(study.registry.volunteers(subject))
+        volunteer = volunteers.enrol(
+            study, subject, consent, dict(pair.split("=", 1) for pair in field or ())
+        )
+        console.report(
+            {"subject": volunteer.subject, "consent": volunteer.consent_version, "already_enrolled": known},
+            f"{volunteer.subject} {'was enrolled already, and now has' if known else 'is enrolled, with'} "
+            f"consent {volunteer.consent_version}.",
+        )
+
+
+@app.command()
+def capture(
+    folder: StudyArgument,
+    subject: Subject,
+    session: Annotated[int, typer.Option(metavar="N", min=1, max=MAX_COUNT, help="Which visit.")],
+    hand: HandOption = None,
+    count: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="How many cubes.")] = 1,
+    bands: Bands = None,
+    replay: Annotated[
+        Path | None, typer.Option(metavar="CUBE", readable=False, help="Send this through the simulators.")
+    ] = None,
+    uncalibrated: Annotated[
+        bool, typer.Option("--uncalibrated", help="Marked, and never recognised.")
+    ] = False,
+    wavelength: Wavelength = None,
+    as_json: Json = False,
+) -> None:
+    """Sweep a palm and store the cube."""
+    side, bands_nm = hand_of(hand), bands_of(bands)
+    if side is None and replay is None:
+        raise typer.BadParameter("Say which hand with --hand left or --hand right.")
+    with command("capture", as_json) as console:
+        from palmlab.station import capture as capturing
+        from palmlab.station import replay as replaying
+        from palmlab.station.station import Station
+
+        study = console.study(folder)
+        subject = study.registry.volunteer(subject).subject
+        console.result["cubes"] = []
+        pending: list[Capture] = []
+        with Station(study) as station:
+            try:
+                for _ in range(count):
+                    if replay:
+                        taken = replaying.replay(
+                            station, replay, subject, side, session, console.monitor, bands_nm, wavelength
+                        )
+                    else:
+                        assert side
+                        station.prepare(console.monitor, bands_nm, uncalibrated=uncalibrated)
+                        _seat(console, station, subject, side, session)
+                        taken = capturing.capture(
+                            station,
+                            subject,
+                            side,
+                            session,
+                            console.monitor,
+                            bands_nm,
+                            uncalibrated=uncalibrated,
+                        )
+                    pending.append(taken)
+                    # An operator needs the verdict before the next placement; a script does not wait for it.
+                    while pending and (
+                        pending[0].stored.done() or (station.needs_operator and has_terminal())
+                    ):
+                        _tell(console, station, pending.pop(0))
+            finally:
+                while pending:
+                    _tell(console, station, pending.pop(0))
+        console.report({"simulated": any(cube["simulated"] for cube in console.result["cubes"])})
+
+
+@app.command()
+def identify(
+    folder: StudyArgument,
+    cube: CubeArgument = None,
+    shown_as: ShownAs = None,
+    hand: HandOption = None,
+    fake: Fake = None,
+    roi: Cropped = False,
+    wavelength: Wavelength = None,
+    false_match_rate: Rate = None,
+    as_json: Json = False,
+) -> None:
+    """Say whose palm this is. A stranger is named in 1 of 1,000 searches."""
+    side = hand_of(hand)
+    with command("identify", as_json) as console:
+        _recognise(console, folder, cube, None, side, shown_as, fake, roi, wavelength, false_match_rate)
+
+
+@app.command()
+def verify(
+    folder: StudyArgument,
+    subject: Subject,
+    cube: CubeArgument = None,
+    hand: HandOption = None,
+    shown_as: ShownAs = None,
+    fake: Fake = None,
+    roi: Cropped = False,
+    wavelength: Wavelength = None,
+    false_match_rate: Rate = None,
+    as_json: Json = False,
+) -> None:
+    """Say whether it is this palm. An impostor passes in 1 of 100,000 tries."""
+    side = hand_of(hand)
+    with command("verify", as_json) as console:
+        _recognise(console, folder, cube, subject, side, shown_as, fake, roi, wavelength, false_match_rate)
+
+
+def _seat(
+    console: Console,
+    station: "Station",
+    subject: str | None,
+    hand: Hand | None,
+    session: int | None,
+    fake: Literal["print", "plastic", "silicone"] | None = None,
+) -> None:
+    if station.needs_operator:
+        if has_terminal():
+            station.hand_timer.lift()
+            lamps = "" if station.controls_lamps else "Check that the lamps are on and warm. "
+            console.ask(f"{lamps}Lift the {hand or 'chosen'} hand clear, place it again, and press Enter.")
+        station.hand_timer.place()  # With nobody to ask, it has been there all along.
+    elif subject is None:
+        raise InputError(
+            "The rig is simulated, so say whose hand it shows with --as SUBJECT, or give a cube."
+        )
+    else:
+        station.show_hand(subject, hand, session, material=fake or "skin")
+
+
+def _tell(console: Console, station: "Station", taken: "Capture") -> None:
+    record = taken.record()
+    path = station.study.cube_path(record.cube_id)
+    console.result["cubes"].append(
+        {
+            "path": path,
+            "verdict": record.verdict,
+            "reason": record.reason,
+            "sweep_s": taken.timing.sweep_s,
+            "limit_s": taken.timing.limit_s,
+            **{name: getattr(record, name) for name in ("subject", "hand", "session", "sample", "simulated")},
+        }
+    )
+    console.say(
+        f"{record.title}: {record.verdict.upper()}. {record.reason}".rstrip()
+        + f"\n  {taken.timing.sweep_s:.2f} s (the rig allows {taken.timing.limit_s:.2f} s), {path}"
+    )
+
+
+def _recognise(
+    console: Console,
+    folder: Path,
+    cube: Path | None,
+    subject: str | None,
+    hand: Hand | None,
+    shown_as: str | None,
+    fake: Literal["print", "plastic", "silicone"] | None,
+    cropped: bool,
+    wavelength_nm: float | None,
+    rate: float | None,
+) -> None:
+    from palmlab.analysis.answers import Claim
+
+    study = console.study(folder)
+    claim = None if subject is None else Claim(subject, hand)
+    if cube:
+        if shown_as or fake:
+            raise typer.BadParameter("--as and --fake are for a live capture. Leave them out, or the cube.")
+        from palmlab.analysis.identification import recognise_file
+
+        answer = recognise_file(
+            study,
+            cube,
+            claim,
+            cropped=cropped,
+            wavelength_nm=wavelength_nm,
+            false_match_rate=rate,
+            monitor=console.monitor,
+        )
+    else:
+        from palmlab.station.identify import prepare_live, recognise_live
+        from palmlab.station.station import Station
+
+        with Station(study) as station:
+            if station.needs_operator and (shown_as or fake):
+                raise InputError("--as and --fake need a simulated rig. Leave them out.")
+            prepare_live(station, console.monitor, claim, rate)
+            _seat(console, station, shown_as or subject, hand, None, fake)
+            answer = recognise_live(station, console.monitor, claim, rate)
+    console.report(
+        answer.summary(),
+        f"{answer.headline}\n{answer.reason}\nLiveness: {answer.liveness.verdict.replace('_', ' ')}. "
+        + ("" if answer.decision == "spoof" else answer.liveness.reason),
+    )

@@ -1,0 +1,21 @@
+"""How each remedy is followed on the command line."""
+
+from palmlab.core.errors import Remedy
+
+REMEDIES: dict[str, str] = {
+    Remedy.ALLOW_OVERWRITE: "Choose another name, or replace it with --overwrite.",
+    Remedy.CALIBRATE: "Calibrate first (`palmlab calibrate`).",
+    Remedy.CALIBRATE_WHITE: "Run `palmlab calibrate --step white`, and then `--step dark`.",
+    Remedy.CHECK_STUDY: "Run `palmlab check`.",
+    Remedy.CREATE_STUDY: "Check the name and that its disk is connected, or make one with `palmlab init`.",
+    Remedy.DEFINE_FIELD: "Define it with `palmlab settings --fields`.",
+    Remedy.GIVE_PATTERN: "Give a manifest alone, or a folder with a --pattern such as {subject}_{sample}.jpg",
+    Remedy.KEEP_COUNTS: "Leave out --reflectance.",
+    Remedy.LIST_CUBES: "`palmlab list` shows the ones that are.",
+    Remedy.NAME_HAND: "Say which with --hand.",
+    Remedy.NAME_WAVELENGTH: "Say which it is with --wavelength.",
+    Remedy.SAY_CROPPED: "If it is cropped to the palm already, say so with --roi.",
+    Remedy.IMPORT_CROPPED: "If the images are cropped already, import them into a new study with --roi.",
+    Remedy.SET_RIG: "Give it one with `palmlab rig STUDY sim` or a rig file.",
+    Remedy.TEST_RIG: "Check the rig with `palmlab doctor`, then try again.",
+}

@@ -1,0 +1,1 @@
+"""The demo, synthetic studies, and the simulated operator."""

@@ -1,0 +1,1 @@
+"""Import, conversion and export."""

@@ -1,0 +1,91 @@
+"""Copies of one cube for other tools, recorded so that a withdrawal can list them."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from palmlab.core.arrays import Array
+from palmlab.core.cube import ArrayCube, Cube
+from palmlab.core.errors import InputError, Remedy
+from palmlab.core.references import WHOLE, References
+from palmlab.storage.atomic import refuse_to_replace
+from palmlab.storage.formats.opening import open_cube
+from palmlab.storage.formats.saving import files_saved_as, save_cube
+from palmlab.study.folder import REGISTRY_NAME, StudyFolder
+
+
+class _Reflectance(Cube):
+    """Worked out a band at a time, as it is written."""
+
+    def __init__(self, cube: Cube, references: References) -> None:
+        self._cube, self._references = cube, references
+        self.info = replace(cube.info, values="reflectance", full_scale_counts=None)
+        self.shape, self.dtype = cube.shape, np.dtype(np.float32)
+        self.wavelengths_nm, self.exposures_s = cube.wavelengths_nm, cube.exposures_s
+
+    def band(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
+        counts = self._cube.band(index, rows, columns)
+        return self._references.correct(counts, index, rows.start or 0, columns.start or 0)
+
+
+def convert(
+    source: Path, dest: Path, *, roi: bool = False, reflectance: bool = False, overwrite: bool = False
+) -> list[Path]:
+    """One cube, or its ROI, into the format that `dest`'s extension names. Returns the files written."""
+    source, dest = Path(source).expanduser().resolve(), Path(dest).expanduser().resolve()
+    for path in files_saved_as(dest):
+        if path == source:
+            raise InputError(f"{path} is the file to be read. Choose another name for the copy.")
+        refuse_to_replace(path, overwrite)
+    if _study_of(dest):
+        raise InputError(f"{dest.parent} is a study's own folder of cubes. Write the copy somewhere else.")
+    study = _study_of(source)
+    with open_cube(source) as cube:
+        correct = reflectance and cube.info.values != "reflectance"
+        if correct and cube.references is None:
+            raise InputError(f"{source} has no dark and white references.", Remedy.KEEP_COUNTS)
+        result = cube
+        if roi:
+            result = _roi_of(cube, reflectance)
+        elif correct:
+            result = _Reflectance(cube, _best_references(cube, study))
+        written = save_cube(dest, result)
+    if study:
+        with suppress(InputError):  # A stray file is nobody's.
+            record = study.record(source)
+            for path in written:
+                study.record_export([record], path)
+    return written
+
+
+def _study_of(path: Path) -> StudyFolder | None:
+    folder = path.parent.parent
+    return (
+        StudyFolder.open(folder)
+        if path.parent.name == "cubes" and (folder / REGISTRY_NAME).exists()
+        else None
+    )
+
+
+def _best_references(cube: Cube, study: StudyFolder | None) -> References:
+    """Pixel by pixel where the cube's calibration is at hand, else the coarse copy in the cube."""
+    assert cube.references is not None
+    path = study.calibration_path(cube.info.calibration_id) if study else None
+    if path is None or not path.exists() or cube.info.origin != "captured" or not cube.info.complete:
+        return cube.references
+    from palmlab_calibration.files import load_full_references
+
+    return load_full_references(path, [step.wavelength_nm for step in cube.info.plan])
+
+
+def _roi_of(cube: Cube, reflectance: bool) -> Cube:
+    from palmlab.recognition.roi.extract import extract
+
+    info = replace(cube.info, cropped=True)
+    if not reflectance:
+        cube.references = None
+    elif info.values != "reflectance":
+        info = replace(info, values="reflectance", full_scale_counts=None)
+    return ArrayCube(extract(cube).rois, cube.wavelengths_nm, info, cube.exposures_s)

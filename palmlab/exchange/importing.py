@@ -1,0 +1,127 @@
+"""Taking in other people's images and cubes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from palmlab.core.bands import band_keys, require_distinct, require_stated
+from palmlab.core.cube import Cube
+from palmlab.core.errors import InputError, PalmlabError, Remedy
+from palmlab.core.labels import subject_key
+from palmlab.core.monitor import Monitor
+from palmlab.exchange.intake import Store, Stored, take_in
+from palmlab.storage.content_digest import content_digest
+from palmlab.storage.cube_file import read_cube_info
+from palmlab.storage.manifest import Sample, open_sample, read_manifest
+from palmlab.storage.name_pattern import match_folder
+from palmlab.study.folder import StudyFolder
+from palmlab.study.lock import changing
+
+CONSENTED_ELSEWHERE = "consented elsewhere"
+
+
+@dataclass(frozen=True)
+class Failure:
+    path: Path
+    reason: str
+
+
+@dataclass(frozen=True)
+class Import:
+    imported: int
+    already_there: int
+    failed: tuple[Failure, ...]
+    without_roi: int
+
+
+@dataclass(frozen=True)
+class _Holder:
+    """The cube that has a sample's label already, or was imported under it."""
+
+    path: Path
+    digest: str | None
+    wavelengths_nm: tuple[float, ...]
+
+
+def find_samples(source: Path, pattern: str | None) -> tuple[list[Sample], list[Path]]:
+    """The samples of a manifest or a folder, and the images that the folder's name pattern missed."""
+    source = Path(source).expanduser().resolve()
+    if source.is_dir() != (pattern is not None):
+        raise InputError(f"{source} is {'a' if pattern is None else 'not a'} folder.", Remedy.GIVE_PATTERN)
+    return (read_manifest(source), []) if pattern is None else match_folder(source, pattern)
+
+
+def missing_files(samples: Sequence[Sample]) -> list[Failure]:
+    paths = (path for sample in samples for path, _ in sample.files if not path.is_file())
+    return [Failure(path, f"{path} does not exist. Check its name.") for path in paths]
+
+
+def import_samples(
+    study: StudyFolder, samples: Sequence[Sample], monitor: Monitor, *, cropped: bool = False
+) -> Import:
+    """A sample that is there already is passed over, and one that cannot be read stops no other."""
+    with changing(study):
+        imports = study.registry.imports()
+        holders = {record.label.key: record for record in study.registry.cubes()}
+        holders |= {imports[r.slot][0]: r for r in list(holders.values()) if r.slot in imports}
+        printed = {subject_key(v.subject): v.subject for v in study.registry.volunteers()}
+        jobs = []
+        for sample in samples:
+            subject = printed.setdefault(subject_key(sample.label.subject), sample.label.subject)
+            holder = None
+            if record := holders.get(sample.label.key):
+                _, digest = imports.get(record.slot, (None, None))
+                holder = _Holder(study.cube_path(record.cube_id), digest, record.wavelengths_nm)
+            jobs.append((replace(sample, label=replace(sample.label, subject=subject)), holder))
+        intake = take_in(study, partial(_import, cropped), jobs, CONSENTED_ELSEWHERE, monitor, "Importing")
+        if intake.stored:
+            study.registry.note("import", f"{intake.stored} cubes")
+    failed = tuple(failure for failures in intake.others for failure in failures)
+    return Import(intake.stored, intake.others.count([]), failed, intake.without_roi)
+
+
+def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> Stored | list[Failure]:
+    """No failures and no cube means that it was there already."""
+    sample, holder = job
+    path = sample.files[0][0]
+    try:
+        cube = open_sample(sample)
+    except PalmlabError as error:
+        return _unreadable_files(sample) or [Failure(getattr(error, "path", path), str(error))]
+    with cube:
+        cropped = cropped or cube.info.cropped
+        cube.info = replace(
+            cube.info, origin="imported", label=sample.label, cropped=cropped, source=path.name
+        )
+        try:
+            digest = content_digest(cube)
+            require_stated(cube.wavelengths_nm.tolist(), path)
+            require_distinct(cube.wavelengths_nm.tolist(), path)
+            if holder:
+                _require_same(holder, cube, digest)
+                return []
+        except PalmlabError as error:
+            return [Failure(path, str(error))]
+        return store(cube, digest)  # Outside the `try`: if the study's own disk fails, everything stops.
+
+
+def _unreadable_files(sample: Sample) -> list[Failure]:
+    failures = []
+    for file in sample.files:
+        try:
+            with open_sample(replace(sample, files=(file,))) as cube:
+                content_digest(cube)
+        except PalmlabError as error:
+            failures.append(Failure(file[0], str(error)))
+    return failures
+
+
+def _require_same(holder: _Holder, cube: Cube, digest: str) -> None:
+    if (holder.digest, holder.wavelengths_nm) != (digest, band_keys(cube.wavelengths_nm)):
+        raise InputError("The study has another cube with this label. Give this one another sample number.")
+    if read_cube_info(holder.path).cropped != cube.info.cropped:
+        raise InputError(
+            f"It was imported before as {'a whole hand' if cube.info.cropped else 'an ROI'}.",
+            "If that was wrong, import into a new study, or withdraw the subject first.",
+        )

@@ -1,0 +1,86 @@
+"""Storing many cubes at once, on every core, ready to be recognised."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Generic, TypeVar
+
+from palmlab.analysis.galleries import load_galleries
+from palmlab.analysis.rois import in_batches, packed_rois, roi_cache
+from palmlab.core.arrays import Array
+from palmlab.core.bands import band_keys
+from palmlab.core.cube import Cube
+from palmlab.core.monitor import Monitor
+from palmlab.core.records import utc_now
+from palmlab.jobs.pools import map_on_all_cores
+from palmlab.storage.cube_file import write_cube
+from palmlab.storage.registry import NewCube
+from palmlab.study.folder import StudyFolder, new_cube_id
+from palmlab.study.lock import changing, purge
+
+Job = TypeVar("Job")
+Other = TypeVar("Other")
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    cube: NewCube
+    rois: Array | str
+
+
+@dataclass
+class Intake(Generic[Other]):
+    others: list[Other]  # What the jobs that stored nothing returned.
+    stored: int = 0
+    without_roi: int = 0
+
+
+Store = Callable[[Cube, str | None], Stored]  # A cube and its digest.
+
+
+def take_in(
+    study: StudyFolder,
+    work: Callable[[Job, Store], Stored | Other],
+    jobs: Sequence[Job],
+    consent_version: str,
+    monitor: Monitor,
+    stage: str,
+) -> Intake[Other]:
+    """What was stored before a cancellation or a fault stays."""
+    intake: Intake[Other] = Intake([])
+    with changing(study):
+        cube_ids = [new_cube_id() for _ in jobs]
+        study.registry.expect(cube_ids)
+        outcomes = map_on_all_cores(
+            partial(_run, study, work), list(zip(jobs, cube_ids, strict=True)), monitor, stage
+        )
+        try:
+            for batch in in_batches(
+                (o, len(o.cube.wavelengths_nm) if isinstance(o, Stored) else 0) for o in outcomes
+            ):
+                intake.others += [outcome for outcome in batch if not isinstance(outcome, Stored)]
+                if stored := [outcome for outcome in batch if isinstance(outcome, Stored)]:
+                    records = study.registry.add_cubes([s.cube for s in stored], consent_version)
+                    roi_cache(study).write(records, [s.rois for s in stored])
+                    intake.stored += len(stored)
+                    intake.without_roi += sum(isinstance(s.rois, str) for s in stored)
+        finally:
+            outcomes.close()  # Stops the workers, so that none writes after the purge.
+            purge(study)
+        if intake.stored:
+            load_galleries(study, None, monitor)
+    return intake
+
+
+def _run(
+    study: StudyFolder, work: Callable[[Job, Store], Stored | Other], job: tuple[Job, str]
+) -> Stored | Other:
+    return work(job[0], partial(_store, study, job[1]))
+
+
+def _store(study: StudyFolder, cube_id: str, cube: Cube, digest: str | None) -> Stored:
+    cube.info = replace(cube.info, cube_id=cube_id, created_utc=cube.info.created_utc or utc_now())
+    rois = packed_rois(cube) if cube.info.complete else "The cube is incomplete."
+    sha256 = write_cube(study.cube_path(cube_id), cube)
+    registered = replace(cube.info, created_utc=utc_now())  # The file keeps the time that it gave.
+    return Stored(NewCube(registered, band_keys(cube.wavelengths_nm), sha256, digest=digest), rois)

@@ -1,0 +1,1 @@
+"""What the pages share: the open study, its running job, and the threads that work for them."""

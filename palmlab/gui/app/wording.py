@@ -1,0 +1,19 @@
+"""The window's own words: a session is a visit, and a remedy names a page."""
+
+from palmlab.core.errors import Remedy
+from palmlab.core.labels import Label
+
+REMEDIES: dict[str, str] = {
+    Remedy.CALIBRATE: "Calibrate first, on Set up.",
+    Remedy.CHECK_STUDY: "On Study, check every cube.",
+    Remedy.DEFINE_FIELD: "Add it to the optional fields, on Study.",
+    Remedy.KEEP_COUNTS: "Untick Reflectance.",
+    Remedy.SAY_CROPPED: "If it is cropped to the palm already, tick that box.",
+    Remedy.SET_RIG: "Choose one on Set up.",
+    Remedy.TEST_RIG: "Test the rig, on Set up.",
+}
+
+
+def name_of(label: Label) -> str:
+    hand = f" {label.hand}" if label.hand else ""
+    return f"{label.subject}{hand}, visit {label.session}, sample {label.sample}"

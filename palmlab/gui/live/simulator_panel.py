@@ -1,0 +1,95 @@
+"""A simulated volunteer, who does as the prompts say unless told otherwise. It is for rehearsing."""
+
+from dataclasses import replace
+from functools import partial
+
+from palmlab.core.labels import HANDS, Hand
+from palmlab.gui.app.session import Session
+from palmlab.gui.app.threads import Latest
+from palmlab.gui.live.feed import Feed
+from palmlab.gui.widgets.basic import Card, Choice, Text, Tick, column
+from palmlab_simulators.hand.scene import HandScene, Material, Spoil
+
+_STAYS = "Is never lifted"
+_MISHAPS: dict[str, tuple[Material, Spoil]] = {
+    "Nothing wrong": ("skin", Spoil()),
+    "Moves in the sweep": ("skin", Spoil(move_px=20)),
+    "Fingers closed": ("skin", Spoil(fingers_closed=True)),
+    "Off centre": ("skin", Spoil(offset_px=420)),
+    "Out of focus": ("skin", Spoil(blur_px=8)),
+    "Too dark": ("skin", Spoil(brightness=0.15)),
+    "Too bright": ("skin", Spoil(brightness=4)),
+    _STAYS: ("skin", Spoil()),
+    "Fake: a print": ("print", Spoil()),
+    "Fake: plastic": ("plastic", Spoil()),
+    "Fake: silicone": ("silicone", Spoil()),
+}
+_PEOPLE = ["Expected person", "A stranger"]
+_STRANGER = "?"  # No volunteer can have this ID.
+
+
+class SimulatorPanel(Card):
+    def __init__(self, session: Session, feed: Feed) -> None:
+        who = Choice("Simulated person", _PEOPLE)
+        hand = Choice("Simulated hand", ["Expected hand", "Left hand", "Right hand"])
+        mishap, unplugged = Choice("Simulated mishap", _MISHAPS), Tick("Unplug the filter")
+        controls = column(Text("SIMULATOR", "muted"), who, hand, mishap, unplugged, spacing=6)
+        super().__init__(controls, role="simulator", margin=10)
+        self.who, self.hand, self.mishap, self.unplugged = who, hand, mishap, unplugged
+        self._session, self._feed = session, feed
+        self._wanted: object = None
+        self._showing, self._listing = Latest(session.workers), Latest(session.workers)
+        unplugged.toggled.connect(self._plug)
+        for choice in (who, hand, mishap):
+            choice.currentIndexChanged.connect(lambda: feed.forget())
+        session.visit_started.connect(self._expect_another)
+        session.withdrawn.connect(self._expect_another)
+
+    @property
+    def moving(self) -> bool:
+        return self._showing.busy
+
+    @property
+    def last_enrolled(self) -> str:
+        return self.who.itemText(self.who.count() - 1) if self.who.count() > len(_PEOPLE) else _STRANGER
+
+    def list_people(self) -> None:
+        registry = self._session.study.registry
+        if not self.isHidden():
+            self._listing.run(lambda: _PEOPLE + [v.subject for v in registry.volunteers()], self.who.offer)
+
+    def follow(self, subject: str | None, hand: Hand | None, visit: int | None) -> None:
+        """Place the hand that is expected, or lift it."""
+        station = self._session.station
+        if self.isHidden() or self._session.rig_busy:
+            return
+        if index := self.who.currentIndex():
+            subject = _STRANGER if index == 1 else self.who.currentText()
+        hand = (hand, *HANDS)[self.hand.currentIndex()]
+        if self._feed.lift_needed and self.mishap.currentText() != _STAYS:
+            subject = None
+        material, spoil = _MISHAPS[self.mishap.currentText()]
+        wanted = (station, subject and (subject, hand, visit, material, spoil))
+        if wanted == self._wanted:
+            return
+        self._wanted = wanted
+        if subject is None:
+            work = partial(station.show, HandScene("", "left", 1, 0, spoil=Spoil(absent=True)))
+        else:
+            spoil = replace(spoil, move_at_s=self._feed.sweep_s / 2)
+            work = partial(station.show_hand, subject, hand, visit, material=material, spoil=spoil)
+        self._showing.run(work, lambda _: self._feed.forget())
+
+    def swept(self) -> None:
+        """A mishap lasts for one sweep."""
+        if self.mishap.currentText() != _STAYS:
+            self.mishap.setCurrentIndex(0)
+
+    def _expect_another(self) -> None:
+        self.who.setCurrentIndex(0)
+        self.hand.setCurrentIndex(0)
+
+    def _plug(self, unplugged: bool) -> None:
+        rig = self._session.station.rig
+        if cable := rig and rig.simulators.filter_cable:
+            cable.unplug() if unplugged else cable.replug()

@@ -1,0 +1,72 @@
+"""Making a study, or opening one."""
+
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QWidget
+
+from palmlab.core.errors import InputError
+from palmlab.core.version import __version__
+from palmlab.gui.widgets.basic import Button, Card, Entry, Notice, Text, column, form, panel, row
+from palmlab.gui.widgets.dialogs import RigChoice, ask_path, typed_path
+from palmlab.gui.widgets.table import Table
+
+
+class StartPage(QWidget):
+    open_wanted = Signal(object)
+    new_wanted = Signal(object, object)  # Its folder and its rig.
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.notice = Notice()
+        self.recent = Table[Path]("recent studies", {"Recent": 140, "In": 0}, lambda p: (p.name, p.parent))
+        self.recent.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.recent.entered.connect(self._open_recent)
+        self.reopen = Button("Open", self._open_recent, "primary")
+        browse = partial(ask_path, self, "Open a study's folder", "folder", self.open_wanted.emit)
+        self.other = Button("Open another folder…", browse)
+        self.folder = Entry("Folder of the new study", str(Path.home() / f"palm-study-{date.today()}"))
+        self.folder.returnPressed.connect(self._create)
+        self.rig, self.create_button = RigChoice(optional=True), Button("Create", self._create, "primary")
+        choose = Button("Choose…", partial(ask_path, self, "An empty folder", "folder", self._name))
+        existing = Card(Text("Open a study", "heading"), (self.recent, 1), self.other, self.reopen)
+        new = Card(
+            Text("New study", "heading"),
+            Text("A study is one folder, private to you, that holds every capture and record.", "muted"),
+            form([("Folder", row((self.folder, 1), choose)), ("Rig", self.rig)]),
+            None,
+            self.create_button,
+        )
+        existing.setFixedHeight(320)
+        self.cards = panel(row((existing, 1), (new, 1), spacing=14))
+        title = column(
+            Text("palmlab", "title"), Text(f"Hyperspectral palm imaging, {__version__}", "muted"), spacing=0
+        )
+        self.setLayout(
+            row(None, panel(column(None, title, self.cards, self.notice, None, spacing=18), 960), None)
+        )
+
+    def offer(self, recent: list[Path]) -> None:
+        self.cards.setEnabled(True)
+        self.recent.fill(recent)
+        self.reopen.setEnabled(self.recent.choose(lambda _: True))
+        (self.recent if recent else self.create_button).setFocus()
+
+    def wait(self, message: str) -> None:
+        self.cards.setEnabled(False)
+        self.notice.tell("info", message)
+
+    def _name(self, folder: Path) -> None:
+        self.folder.setText(str(folder))
+
+    def _open_recent(self) -> None:
+        if self.recent.chosen:
+            self.open_wanted.emit(self.recent.chosen)
+
+    def _create(self) -> None:
+        try:
+            self.new_wanted.emit(typed_path(self.folder, "Name a folder for the study."), self.rig.rig())
+        except InputError as error:
+            self.notice.tell("bad", str(error))

@@ -1,0 +1,49 @@
+"""The rotating log. It names cubes by their random ids, and holds no pixels, templates or volunteers' IDs."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from platformdirs import user_log_path
+
+from palmlab.core.errors import CalibrationError, DeviceError, PalmlabError, StorageError
+
+
+def log_path() -> Path:
+    return user_log_path("palmlab", appauthor=False) / "palmlab.log"
+
+
+def start_log() -> None:
+    logger = logging.getLogger("palmlab")
+    if logger.handlers:
+        return
+    logging.raiseExceptions = (
+        False  # Neither a full disk nor a second palmlab may turn a log line into a fault.
+    )
+    logger.setLevel(logging.INFO)
+    logger.addHandler(logging.NullHandler())
+    with suppress(OSError):
+        log_path().parent.mkdir(0o700, parents=True, exist_ok=True)
+        handler = RotatingFileHandler(log_path(), maxBytes=1_000_000, backupCount=3, encoding="utf-8")
+        handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
+        logger.addHandler(handler)
+
+
+def explain(error: BaseException, remedies: Mapping[str, str]) -> str:
+    """Log an error, and return what to tell the user, with its remedy as `remedies` words it."""
+    logger = logging.getLogger("palmlab")
+    if isinstance(error, PalmlabError):
+        # Other messages may quote what the user typed, or a path that a volunteer's ID is part of.
+        of_the_rig = isinstance(error, DeviceError | CalibrationError)
+        cause = error.__cause__ if isinstance(error, StorageError) else None
+        logger.warning("%s %s", type(error).__name__, error if of_the_rig else getattr(cause, "strerror", ""))
+        return f"{error.cause} {remedies.get(error.remedy, error.remedy)}".strip()
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Close other programs, or use fewer bands."
+    logger.error("Unexpected fault", exc_info=error)
+    return (
+        f"palmlab met a fault of its own ({type(error).__name__}: {error}). Check the study, "
+        f"and report the fault with {log_path()}."
+    )

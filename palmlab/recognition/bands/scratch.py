@@ -1,0 +1,62 @@
+"""Threads and scratch arrays for the band study."""
+
+import math
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+from threadpoolctl import threadpool_limits
+
+from palmlab.core.arrays import Array
+from palmlab.core.cores import core_count
+from palmlab.core.errors import StorageError
+from palmlab.core.plan import ROI_SIZE_PX
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+ROI_BYTES = 4 * ROI_SIZE_PX**2
+
+_HELD_BYTES = 2_500_000_000
+_WORKING_BYTES = 2_500_000_000
+_SPARE_DISK_BYTES = 2_000_000_000
+
+
+def in_threads(
+    work: Callable[[Task], Result], tasks: Sequence[Task], task_bytes: int = 1
+) -> Iterator[Result]:
+    """Results in order. Where memory allows fewer tasks than cores, BLAS gets the spare cores."""
+    cores = core_count()
+    threads = max(min(cores, len(tasks), _WORKING_BYTES // task_bytes), 1)
+    with threadpool_limits(cores // threads, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, tasks)
+
+
+class Store:
+    """The arrays that last through a study: in memory up to a budget, and past it mapped in `scratch`."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._held_bytes = 0
+        self._lock = threading.Lock()
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        with self._lock:
+            if self._held_bytes + size <= _HELD_BYTES:
+                self._held_bytes += size
+                return np.empty(shape, dtype)
+        # A mapped file that fills the disk ends the process with no message, so ask first.
+        if (free := shutil.disk_usage(self._scratch).free) < size + _SPARE_DISK_BYTES:
+            raise StorageError(
+                f"The band study needs more room in {self._scratch} than the {free / 1e9:.1f} GB that are "
+                "free. Free some space, or search fewer bands."
+            )
+        with tempfile.TemporaryFile(dir=self._scratch) as file:  # Goes when the array does.
+            return np.asarray(np.memmap(file, dtype, "w+", shape=shape))

@@ -1,0 +1,1 @@
+"""The matchers, and the registry that finds them by name."""

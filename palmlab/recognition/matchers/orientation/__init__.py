@@ -1,0 +1,1 @@
+"""The orientation code, and the decisions that rest on it."""

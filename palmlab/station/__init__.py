@@ -1,0 +1,1 @@
+"""The rig at work: the lamp guard, captures, calibration, live identification and replay."""

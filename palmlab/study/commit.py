@@ -1,0 +1,58 @@
+"""From a spool to a registered cube. The spool goes last, so a crash at any point loses nothing."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from palmlab.core.bands import band_keys
+from palmlab.core.errors import StorageError
+from palmlab.core.records import CubeRecord, Verdict
+from palmlab.storage.atomic import disk_errors
+from palmlab.storage.content_digest import content_digest
+from palmlab.storage.cube_file import write_cube
+from palmlab.storage.registry import NewCube
+from palmlab.storage.spool import TornSpoolError, read_spool
+from palmlab.study.folder import StudyFolder
+
+
+def finish_spool(study: StudyFolder, spool: Path) -> CubeRecord | None:
+    """Finish what a crash left. None if the spool holds nothing new."""
+    if not study.registry.cubes(cube_id=spool.stem):
+        with suppress(TornSpoolError):
+            from palmlab.analysis.judging import judge
+
+            judgement = judge(study, spool)
+            return commit_spool(study, spool, judgement.verdict, judgement.reason)
+    with disk_errors(spool):
+        spool.unlink()
+    return None
+
+
+def commit_spool(
+    study: StudyFolder,
+    spool: Path,
+    verdict: Verdict,
+    reason: str,
+    run: Callable[[Callable[[], NewCube]], NewCube] = lambda work: work(),
+) -> CubeRecord:
+    """`run` decides where the file is compressed. Only the study's holder changes the registry."""
+    cube_id = spool.stem
+    with study.turn:
+        study.registry.expect([cube_id])
+        new = run(partial(_write, study, spool, verdict, reason))
+        (record,) = study.registry.add_cubes([new])
+        with disk_errors(spool):
+            spool.unlink()
+    logging.getLogger(__name__).info("Stored cube %s: %s", cube_id, record.status)
+    return record
+
+
+def _write(study: StudyFolder, spool: Path, verdict: Verdict, reason: str) -> NewCube:
+    with read_spool(spool) as cube:
+        if cube.info.cube_id != spool.stem or cube.info.label is None:
+            raise StorageError(f"{spool} was renamed. Give it back its name, {cube.info.cube_id}.spool.")
+        sha256 = write_cube(study.cube_path(spool.stem), cube)
+        bands_nm = band_keys(cube.wavelengths_nm)
+        return NewCube(cube.info, bands_nm, sha256, verdict, reason, content_digest(cube))

@@ -1,0 +1,62 @@
+"""The roster, the capture log and the audit trail as rows, for the screen and for CSV."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from palmlab.core.errors import InputError
+from palmlab.core.records import AuditEntry
+from palmlab.storage.atomic import refuse_to_replace
+from palmlab.storage.tables import write_table
+from palmlab.study.folder import StudyFolder
+from palmlab.study.volunteers import VISITS, roster
+
+Listing = Literal["roster", "log", "audit"]
+ROSTER_COLUMNS = ("subject", "consent_version", "consent_utc", "visit_1", "visit_2", "due", "status")
+Table = tuple[list[str], Sequence[Sequence[Any]]]  # Header and rows.
+
+
+def listing(study: StudyFolder, which: Listing, subject: str | None = None) -> Table:
+    if which == "audit":
+        return list(AuditEntry._fields), [list(entry) for entry in study.registry.audit()]
+    return _roster(study) if which == "roster" else _log(study, subject)
+
+
+def export_listing(study: StudyFolder, which: Listing, path: Path, *, overwrite: bool = False) -> Path:
+    path = Path(path).expanduser().resolve()
+    if path.is_relative_to(study.folder) and path.suffix.lower() != ".csv":
+        raise InputError(f"{path} lies in the study, and is no CSV file. End the name in .csv.")
+    refuse_to_replace(path, overwrite)
+    write_table(path, *listing(study, which))
+    if study.writable:
+        study.registry.record_listing(path)
+    return path
+
+
+def _roster(study: StudyFolder) -> Table:
+    fields = study.registry.settings().fields
+    header = [*ROSTER_COLUMNS, *fields]
+    rows = [
+        [
+            *(progress.volunteer.subject, progress.volunteer.consent_version, progress.volunteer.consent_utc),
+            *(progress.done(session) for session in VISITS),
+            *(progress.due and progress.due.isoformat(), progress.status),
+            *(progress.volunteer.fields.get(name) for name in fields),
+        ]
+        for progress in roster(study)
+    ]
+    return header, rows
+
+
+def _log(study: StudyFolder, subject: str | None) -> Table:
+    header = ["subject", "hand", "session", "sample", "complete", "verdict", "reason", "status", "origin"]
+    header += ["simulated", "bands", "created_utc", "sha256", "path"]
+    before_id, _, after_id = str(study.cube_path("\0")).partition("\0")  # Making a Path a row is slow.
+    rows = [
+        (
+            r.subject, r.hand, r.session, r.sample, r.complete, r.verdict, r.reason, r.status, r.origin,
+            r.simulated, len(r.wavelengths_nm), r.created_utc, r.sha256, f"{before_id}{r.cube_id}{after_id}",
+        )
+        for r in study.registry.cubes(subject)
+    ]  # fmt: skip
+    return header, rows

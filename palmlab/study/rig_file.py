@@ -1,0 +1,75 @@
+"""A study's rig file, and its newest calibration."""
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from palmlab.core.errors import InputError, Remedy
+from palmlab.rig.config import RigConfig, load_rig_file
+from palmlab.rig.install import example_files, example_rigs, install_rig
+from palmlab.storage.atomic import disk_errors
+from palmlab.study.folder import StudyFolder
+from palmlab.study.lock import changing
+
+if TYPE_CHECKING:
+    from palmlab_calibration.calibration import Calibration
+
+SIMULATED_RIG = "sim"
+
+
+def create_study(folder: Path, rig: str | Path | None = None) -> StudyFolder:
+    """`rig` is "sim" or a rig file. A faulty one leaves no study behind."""
+    if rig is not None:
+        load_rig_file(_rig_file(rig))
+    study = StudyFolder.create(folder)
+    if rig is not None:
+        set_rig(study, rig)
+    return study
+
+
+def set_rig(study: StudyFolder, rig: str | Path) -> RigConfig:
+    config = load_rig_file(_rig_file(rig))
+    with changing(study):
+        captured = (r for r in study.registry.cubes() if r.usable and r.origin in ("captured", "generated"))
+        if any(record.simulated != config.simulated for record in captured):
+            has, gives = ("real", "simulated") if config.simulated else ("simulated", "real")
+            raise InputError(
+                f"This study holds {has} captures, and that rig gives {gives} ones, which must never be "
+                "analysed together. Make a new study for it."
+            )
+        install_rig(_rig_file(rig), study.folder)
+        study.registry.note("rig", "a simulated rig" if config.simulated else "a real rig")
+    return config
+
+
+def rig_config(study: StudyFolder) -> RigConfig:
+    if not study.rig_file.exists():
+        raise InputError(f"{study.folder} has no rig.", Remedy.SET_RIG)
+    return load_rig_file(study.rig_file)
+
+
+def write_example_rigs(folder: Path) -> list[Path]:
+    folder = Path(folder).expanduser().resolve()
+    with disk_errors(folder):
+        if clashes := [source.name for source in example_files() if (folder / source.name).exists()]:
+            raise InputError(
+                f"{folder / clashes[0]} exists already, and may have been edited. Name a new folder."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        return [Path(shutil.copyfile(source, folder / source.name)) for source in example_files()]
+
+
+def calibration_files(study: StudyFolder) -> list[Path]:
+    """Oldest first: each name starts with a serial number, since a computer's clock can be wrong."""
+    return sorted(study.calibrations_folder.glob("[0-9]" * 5 + "-*.h5"))
+
+
+def newest_calibration(study: StudyFolder) -> "Calibration | None":
+    from palmlab_calibration.files import load_calibration
+
+    files = calibration_files(study)
+    return load_calibration(files[-1]) if files else None
+
+
+def _rig_file(rig: str | Path) -> Path:
+    return example_rigs()["simulated"] if rig == SIMULATED_RIG else Path(rig).expanduser().resolve()

@@ -1,0 +1,47 @@
+"""Changing what a study asks of its volunteers, and which bands it identifies them by."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from palmlab.core.bands import require_bands
+from palmlab.core.errors import InputError
+from palmlab.core.labels import check_count, parse_note
+from palmlab.core.plan import PAPER_BANDS_NM
+from palmlab.core.records import Settings, bands_in
+from palmlab.study.folder import StudyFolder
+from palmlab.study.listings import ROSTER_COLUMNS
+from palmlab.study.lock import holding
+
+
+def change_settings(study: StudyFolder, **changes: Any) -> Settings:
+    """Takes the names of `Settings`; None leaves one as it is."""
+    with holding(study):
+        before = study.registry.settings()
+        settings = replace(before, **{name: value for name, value in changes.items() if value is not None})
+        check_count(settings.samples_per_hand, "The number of samples of each hand", 100)
+        check_count(settings.revisit_days, "The number of days between visits", 3650)
+        settings = replace(
+            settings,
+            consent_version=settings.consent_version
+            and parse_note(settings.consent_version, "The consent version"),
+            fields=tuple(dict.fromkeys(parse_note(name, "A field's name") for name in settings.fields)),
+        )
+        names = [name.casefold() for name in (*ROSTER_COLUMNS, *settings.fields)]
+        if taken := next((name for name in names if names.count(name) > 1), None):
+            raise InputError(
+                f"The roster has a column called {taken!r} already. Give the field another name."
+            )
+        changed = [
+            f"{name} = {value}" for name, value in asdict(settings).items() if value != getattr(before, name)
+        ]
+        if changed:
+            study.registry.save_settings(settings, "; ".join(changed))
+    return settings
+
+
+def adopt_bands(study: StudyFolder, bands_nm: Sequence[float], *, check_fakes: bool = True) -> Settings:
+    """Identify by these bands from now on. With none, go back to the default spread."""
+    stored_nm = bands_in(study.registry.cubes())
+    adopted_nm = require_bands(bands_nm, stored_nm or PAPER_BANDS_NM, "The study") if len(bands_nm) else ()
+    return change_settings(study, adopted_bands_nm=adopted_nm, check_fakes=check_fakes)

@@ -1,1 +1,0 @@
-"""What the window, the command line and the Python API all call."""
