@@ -7,7 +7,7 @@ from pathlib import Path
 
 from palmlab.core.errors import InputError, StorageError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 _DAMAGED = "It is damaged: restore it from a backup."
 _REMEDIES = {
@@ -77,12 +77,17 @@ CREATE TABLE audit (
 -- A random mark for each audited change. A copy with a mark that its source lacks is not merely older.
 CREATE TABLE history (mark INTEGER NOT NULL);
 """
+# `_SCHEMA` is version 1. A new registry takes the same step to version 2 as an old one.
+_ADDED_IN_VERSION_2 = """CREATE TABLE lamp_times (
+    volunteer INTEGER REFERENCES volunteers ON DELETE CASCADE, session INTEGER, seconds REAL NOT NULL,
+    PRIMARY KEY (volunteer, session)
+) WITHOUT ROWID"""
 
 
 def create_database(path: Path, study_id: str) -> None:
     path.touch(0o600)
     with connection(path) as db:
-        db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {SCHEMA_VERSION};")
+        db.executescript(f"BEGIN; {_SCHEMA} {_ADDED_IN_VERSION_2}; PRAGMA user_version = {SCHEMA_VERSION};")
         db.execute("INSERT INTO study VALUES (?, '{}', 0)", [study_id])
         db.commit()
 
@@ -114,13 +119,20 @@ def connection(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 @contextmanager
-def transaction(path: Path) -> Iterator[sqlite3.Connection]:
+def transaction(path: Path, *, revise: bool = True) -> Iterator[sqlite3.Connection]:
+    """Yield a connection whose changes are committed together, or not at all. Raise `StorageError`.
+
+    A registry of version 1 is migrated in the same transaction. `revise` raises the study's revision.
+    """
     with connection(path) as db:
         # EXTRA also syncs the folder, so a commit cannot come undone after its spool is deleted.
         db.executescript(
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA; "
             "BEGIN IMMEDIATE;"
         )
+        if db.execute("PRAGMA user_version").fetchone() == (1,):
+            db.execute(_ADDED_IN_VERSION_2)
+            db.execute("PRAGMA user_version = 2")
         yield db
-        db.execute("UPDATE study SET revision = revision + 1")
+        db.execute("UPDATE study SET revision = revision + ?", [revise])
         db.commit()

@@ -200,19 +200,43 @@ class Registry:
         with transaction(self.path) as db:
             db.execute("REPLACE INTO listings SELECT ?, max(id) FROM volunteers", [str(path)])
 
-    def note(self, action: str, detail: str) -> None:
+    def add_lamp_time(self, subject: str, session: int, seconds: float) -> None:
+        """Add to a volunteer's time under the lamps at one visit. Do nothing if they are not enrolled."""
+        with transaction(self.path, revise=False) as db:  # A new revision would reload the galleries.
+            db.execute(
+                """INSERT INTO lamp_times SELECT id, ?, ? FROM volunteers WHERE key = ?
+                ON CONFLICT (volunteer, session) DO UPDATE SET seconds = seconds + excluded.seconds""",
+                [session, seconds, subject_key(subject)],
+            )
+
+    def lamp_times_s(self) -> dict[tuple[str, int], float]:
+        """Return the time under the lamps by (subject as printed, session)."""
+        if self._rows("PRAGMA user_version") == [(1,)]:
+            return {}
+        rows = self._rows(
+            "SELECT subject, session, seconds FROM lamp_times JOIN volunteers ON id = volunteer"
+        )
+        return {(subject, session): seconds for subject, session, seconds in rows}
+
+    def note(self, action: str, detail: str, subject: str | None = None) -> None:
+        """Add an audit entry, tied to `subject` if they are enrolled, so that their withdrawal erases it.
+
+        `detail` must name no volunteer.
+        """
         with transaction(self.path) as db:
-            _note(db, action, None, detail)
+            _note(db, action, _find_volunteer(db, subject or ""), detail)
 
     def note_backup(self, detail: str) -> None:
         """Leaves no mark in the history: being copied does not change a study."""
         with transaction(self.path) as db:
             db.execute("INSERT INTO audit VALUES (?, 'backup', NULL, ?, '')", [utc_now(), detail])
 
-    def audit(self) -> list[AuditEntry]:
+    def audit(self, action: str | None = None) -> list[AuditEntry]:
+        """Return the audit trail, or only the entries of one action, oldest first."""
         query = """SELECT time_utc, action, coalesce(subject, ''), detail, reason
-        FROM audit LEFT JOIN volunteers ON volunteers.id = volunteer ORDER BY audit.rowid"""
-        return [AuditEntry(*row) for row in self._rows(query)]
+        FROM audit LEFT JOIN volunteers ON volunteers.id = volunteer
+        WHERE action = coalesce(?, action) ORDER BY audit.rowid"""
+        return [AuditEntry(*row) for row in self._rows(query, action)]
 
     def damage(self) -> list[str]:
         return [row[0] for row in self._rows("PRAGMA integrity_check") if row[0] != "ok"]

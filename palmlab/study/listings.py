@@ -13,6 +13,7 @@ from palmlab.study.volunteers import VISITS, roster
 
 Listing = Literal["roster", "log", "audit"]
 ROSTER_COLUMNS = ("subject", "consent_version", "consent_utc", "visit_1", "visit_2", "due", "status")
+LAMP_COLUMNS = ("lamps_1_s", "lamps_2_s")
 Table = tuple[list[str], Sequence[Sequence[Any]]]  # Header and rows.
 
 
@@ -35,12 +36,15 @@ def export_listing(study: StudyFolder, which: Listing, path: Path, *, overwrite:
 
 def _roster(study: StudyFolder) -> Table:
     fields = study.registry.settings().fields
-    header = [*ROSTER_COLUMNS, *fields]
+    # An older study may have a field called as a lamp column is. The field keeps its name.
+    lamps = [f"{name} (measured)" if name in map(str.casefold, fields) else name for name in LAMP_COLUMNS]
+    header = [*ROSTER_COLUMNS, *lamps, *fields]
     rows = [
         [
             *(progress.volunteer.subject, progress.volunteer.consent_version, progress.volunteer.consent_utc),
             *(progress.done(session) for session in VISITS),
             *(progress.due and progress.due.isoformat(), progress.status),
+            *(round(progress.lamps_s[n], 1) if n in progress.lamps_s else None for n in VISITS),
             *(progress.volunteer.fields.get(name) for name in fields),
         ]
         for progress in roster(study)

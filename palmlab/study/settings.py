@@ -10,7 +10,7 @@ from palmlab.core.labels import check_count, parse_note
 from palmlab.core.plan import PAPER_BANDS_NM
 from palmlab.core.records import Settings, bands_in
 from palmlab.study.folder import StudyFolder
-from palmlab.study.listings import ROSTER_COLUMNS
+from palmlab.study.listings import LAMP_COLUMNS, ROSTER_COLUMNS
 from palmlab.study.lock import holding
 
 
@@ -28,6 +28,7 @@ def change_settings(study: StudyFolder, **changes: Any) -> Settings:
             fields=tuple(dict.fromkeys(parse_note(name, "A field's name") for name in settings.fields)),
         )
         names = [name.casefold() for name in (*ROSTER_COLUMNS, *settings.fields)]
+        names += [name for name in LAMP_COLUMNS if name not in map(str.casefold, before.fields)]
         if taken := next((name for name in names if names.count(name) > 1), None):
             raise InputError(
                 f"The roster has a column called {taken!r} already. Give the field another name."
@@ -40,8 +41,11 @@ def change_settings(study: StudyFolder, **changes: Any) -> Settings:
     return settings
 
 
-def adopt_bands(study: StudyFolder, bands_nm: Sequence[float], *, check_fakes: bool = True) -> Settings:
-    """Identify by these bands from now on. With none, go back to the default spread."""
+def adopt_bands(study: StudyFolder, bands_nm: Sequence[float], check_fakes: bool | None = None) -> Settings:
+    """Identify by these bands from now on; with none, by the default spread. Return the new settings.
+
+    A `check_fakes` of None leaves that setting alone. Raise `InputError` for a band that the study lacks.
+    """
     stored_nm = bands_in(study.registry.cubes())
     adopted_nm = require_bands(bands_nm, stored_nm or PAPER_BANDS_NM, "The study") if len(bands_nm) else ()
     return change_settings(study, adopted_bands_nm=adopted_nm, check_fakes=check_fakes)

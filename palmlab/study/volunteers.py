@@ -8,7 +8,7 @@ from itertools import count
 
 from palmlab.core.errors import InputError, Remedy
 from palmlab.core.labels import HANDS, Hand, parse_note, parse_subject, subject_key
-from palmlab.core.records import Settings, Volunteer
+from palmlab.core.records import Volunteer
 from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import holding
 
@@ -21,6 +21,7 @@ class VisitProgress:
     passed: Mapping[tuple[int, Hand | None], int]  # Usable cubes by session and hand.
     samples_per_hand: int
     due: date | None  # Of the second visit, once the first has begun.
+    lamps_s: Mapping[int, float]  # Time under the lamps, by session. A session with none is absent.
 
     def done(self, session: int) -> int:
         return sum(n for (of_session, _), n in self.passed.items() if of_session == session)
@@ -84,22 +85,18 @@ def roster(study: StudyFolder, subject: str | None = None) -> list[VisitProgress
     """Everybody's progress, or one volunteer's."""
     settings = study.registry.settings()
     passed: dict[str, Counter[tuple[int, Hand | None]]] = defaultdict(Counter)
-    first_visit_utc: dict[str, str] = {}
+    due: dict[str, date] = {}
     for record in study.registry.cubes(subject):
         if record.usable:
             passed[record.subject][record.session, record.hand] += 1
-            if record.session == 1:
-                first_visit_utc.setdefault(record.subject, record.created_utc)
+            if record.session == 1 and record.subject not in due:
+                first_visit = datetime.fromisoformat(record.created_utc).astimezone().date()
+                due[record.subject] = first_visit + timedelta(settings.revisit_days)
+    lamps_s: dict[str, dict[int, float]] = defaultdict(dict)
+    for (name, session), seconds in study.registry.lamp_times_s().items():
+        lamps_s[name][session] = seconds
     volunteers = study.registry.volunteers() if subject is None else [study.registry.volunteer(subject)]
     return [
-        VisitProgress(
-            v, passed[v.subject], settings.samples_per_hand, _due(first_visit_utc.get(v.subject), settings)
-        )
+        VisitProgress(v, passed[v.subject], settings.samples_per_hand, due.get(v.subject), lamps_s[v.subject])
         for v in volunteers
     ]
-
-
-def _due(first_visit_utc: str | None, settings: Settings) -> date | None:
-    if first_visit_utc is None:
-        return None
-    return datetime.fromisoformat(first_visit_utc).astimezone().date() + timedelta(settings.revisit_days)
