@@ -1,6 +1,5 @@
 """The band study of a study's cubes, and its report."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from palmlab.recognition.bands.study import study_bands
 from palmlab.recognition.matcher import MatcherName
 from palmlab.storage.atomic import disk_errors
 from palmlab.study.folder import StudyFolder
+from palmlab.study.scratch import scratch_space
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def run_band_study(
         report = Path(report).expanduser().resolve()
         with disk_errors(report):  # Fail now, not after the search.
             report.mkdir(parents=True, exist_ok=True)
-    with selected(study, only_nm, monitor, scheduler) as selection, _scratch(study) as scratch:
+    with selected(study, only_nm, monitor, scheduler) as selection, scratch_space(study) as scratch:
         found = study_bands(
             selection.band_rois,
             selection.bands_nm,
@@ -62,7 +62,7 @@ def run_band_study(
             cu=cu,
             max_bands=max_bands,
             cube_rois=lambda indices: selection.rois.cubes(indices, selection.bands_nm),
-            scratch=Path(scratch),
+            scratch=scratch,
             monitor=monitor,
         )
     page = None
@@ -72,15 +72,6 @@ def run_band_study(
     return BandResult(
         found, found.summary() | selection.summary(study) | {"report": page and str(page)}, page
     )
-
-
-def _scratch(study: StudyFolder) -> "tempfile.TemporaryDirectory[str]":
-    """In the study, where a withdrawal reaches what a crash leaves, unless the study is read-only."""
-    if not study.writable:
-        return tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    with disk_errors(study.scratch_folder):
-        study.scratch_folder.mkdir(parents=True, exist_ok=True)
-        return tempfile.TemporaryDirectory(dir=study.scratch_folder, ignore_cleanup_errors=True)
 
 
 def _write_report(study: StudyFolder, found: BandStudy, selection: Selection, folder: Path) -> Path:

@@ -1,7 +1,7 @@
 """Holding a study for changes, which begins with finishing whatever a crash left behind."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from palmlab.core.errors import PalmlabError
@@ -53,12 +53,15 @@ def changing(study: StudyFolder) -> Iterator[Recovery]:
 
 
 def purge(study: StudyFolder) -> None:
-    """Delete the cube files that the registry marks as unwanted, and what the caches hold of them."""
+    """Delete unwanted cube files, what the caches hold of them, and the scratch folders that crashes left."""
+    from palmlab.study.scratch import erase_abandoned_scratch
+
     with study.turn:
         if unwanted := set(study.registry.unwanted()):
             delete_cubes(study, unwanted)
             erase_stale_caches(study)
             study.registry.mark_purged()
+        erase_abandoned_scratch(study)
 
 
 def delete_cubes(study: StudyFolder, cube_ids: set[str]) -> None:
@@ -70,13 +73,9 @@ def delete_cubes(study: StudyFolder, cube_ids: set[str]) -> None:
 
 
 def erase_stale_caches(study: StudyFolder) -> None:
-    import shutil
-
     from palmlab.storage.slot_file import erase_all_but
 
     erase_all_but(study.cache_folder, study.registry.slots())
-    with disk_errors(study.scratch_folder), suppress(FileNotFoundError):
-        shutil.rmtree(study.scratch_folder)
 
 
 def _recover(study: StudyFolder) -> Recovery:

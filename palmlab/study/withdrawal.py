@@ -7,17 +7,19 @@ from palmlab.core.labels import subject_key
 from palmlab.storage.atomic import disk_errors
 from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import changing, purge
+from palmlab.study.scratch import empty_running_scratch
 
 
 @dataclass(frozen=True)
 class Withdrawal:
     cubes: int
-    out_of_reach: tuple[str, ...]  # Exports, and spools too damaged to say whose they are.
+    out_of_reach: tuple[str, ...]  # Exports, spools too damaged to say whose they are, and files in use.
 
 
 def withdraw(study: StudyFolder, subject: str) -> Withdrawal:
-    """Leaves a note that somebody withdrew, and the random names of their files for the next backup to erase.
+    """Erase a volunteer and all that the study holds of them. Raise `InputError` if they are not enrolled.
 
+    What stays is a note that somebody withdrew, and their files' random names for the next backup to erase.
     No fitted model is ever stored, so there is none to erase.
     """
     with changing(study):
@@ -25,7 +27,7 @@ def withdraw(study: StudyFolder, subject: str) -> Withdrawal:
         unreadable = erase_spools(study, subject)
         cubes, exports = study.registry.withdraw(subject)
         purge(study)
-    return Withdrawal(cubes, (*exports, *unreadable))
+    return Withdrawal(cubes, (*exports, *unreadable, *empty_running_scratch(study)))
 
 
 def erase_spools(study: StudyFolder, subject: str) -> list[str]:
