@@ -1,15 +1,13 @@
 """Work in other processes. h5py has one lock a process, and Python one interpreter."""
 
 import os
-import queue
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, wait
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from palmlab.core.cores import core_count
@@ -19,16 +17,19 @@ from palmlab.core.monitor import Monitor
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_POLL_S = 0.05
+POLL_S = 0.05
 _WORTH_A_POOL_S = 2.0
 _BATCH_S = 0.2
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
-_WORKER_DIED = "A worker process stopped, perhaps for lack of memory. Close other programs and try again."
-_relayed = Monitor()  # In a process of `run_apart`: the way back to its parent.
+WORKER_DIED = "A worker process stopped, perhaps for lack of memory.", "Close other programs and try again."
+_relayed = Monitor()  # In a process of `run_in_process`: the way back to its parent.
 
 
 def start_pool(processes: int, *, one_thread_each: bool = False, relay: tuple[Any, Any] | None = None) -> Any:
-    """loky, unlike multiprocessing, does not run the caller's script again in each worker."""
+    """Return an executor whose workers end with this process.
+
+    It is loky's, which, unlike multiprocessing, does not run the caller's script again in each worker.
+    """
     from loky import ProcessPoolExecutor
 
     environment = _ONE_THREAD if one_thread_each else None
@@ -37,47 +38,14 @@ def start_pool(processes: int, *, one_thread_each: bool = False, relay: tuple[An
     )
 
 
-class Analyst:
-    """One warmed-up process that judges, compresses and recognises, at a lower priority than the devices."""
-
-    def __init__(self, warm_up: Callable[[], None]) -> None:
-        self._warm_up = warm_up
-        self._lock = threading.Lock()
-        self._start()
-
-    def _start(self) -> None:
-        self._pool = start_pool(1)
-        self.ready: Future[None] = self._pool.submit(self._warm_up)
-        self._pool.submit(_yield_the_processor)
-
-    def run(self, work: Callable[[], Result]) -> Result:
-        """`work` must be safe to repeat: if the process dies, it runs once more in a new one."""
-        with self._lock:
-            try:
-                result: Result = self._pool.submit(work).result()
-            except BrokenExecutor:
-                self._start()
-                result = result_of(self._pool.submit(work))
-            return result
-
-    def close(self) -> None:
-        self._pool.shutdown(kill_workers=True)
-
-
-def _yield_the_processor() -> None:
-    import psutil
-
-    with suppress(psutil.Error):
-        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
-
-
 def result_of(future: "Future[Result]", monitor: Monitor | None = None) -> Result:
-    while monitor and not wait([future], _POLL_S).done:
+    """Wait for a worker's result. Raise `Cancelled` on a cancel, and `PalmlabError` if the worker died."""
+    while monitor and not wait([future], POLL_S).done:
         monitor.check()
     try:
         return future.result()
     except BrokenExecutor as error:
-        raise PalmlabError(_WORKER_DIED) from error
+        raise PalmlabError(*WORKER_DIED) from error
 
 
 def map_on_all_cores(
@@ -87,7 +55,10 @@ def map_on_all_cores(
     stage: str,
     scheduler: str | None = None,
 ) -> Generator[Result, None, None]:
-    """Results in order. Work too small to repay starting processes is done here."""
+    """Yield `work(item)` for each item, in order, from every core or from the Dask `scheduler`.
+
+    Work too small to repay starting processes is done here. Raise as `result_of` does.
+    """
     done, item_s = 0, 0.0
     while (
         done < len(items) and not scheduler and (done < 2 or item_s * (len(items) - done) < _WORTH_A_POOL_S)
@@ -115,23 +86,26 @@ def map_on_all_cores(
 
 
 def run_in_process(work: Callable[..., Result], monitor: Monitor) -> Result:
-    """Call `work(monitor=...)` in a process of its own, with progress and cancellation passed through."""
+    """Return `work(monitor=...)` from a process of its own. Raise what it raises, or as `result_of` does.
+
+    Every `Progress` that it shows reaches `monitor` with its type and fields, and a cancel reaches it.
+    """
     from loky.backend import get_context
 
-    progress, cancel = get_context().Queue(), get_context().Event()
-    with start_pool(1, relay=(progress, cancel)) as pool:
-        future = pool.submit(_run_relayed, work)
-        while not future.done():
+    events, cancel = get_context().SimpleQueue(), get_context().Event()
+    pool = start_pool(1, relay=(events, cancel))
+    try:
+        future: Future[Result] = pool.submit(_run_relayed, work)
+        while not (future.done() and events.empty()):
             if monitor.cancel.is_set():
                 cancel.set()
-            try:
-                report = progress.get(timeout=_POLL_S)
-            except queue.Empty:
-                continue
-            if monitor.on_progress:
-                monitor.on_progress(*report)
-        result: Result = result_of(future)
-        return result
+            if events.empty():
+                wait([future], POLL_S)
+            else:
+                monitor.show(events.get())
+        return result_of(future)
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 def _run_batch(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -171,11 +145,9 @@ def _dask_client(address: str) -> Any:
 def _start_worker(parent_pid: int, relay: tuple[Any, Any] | None) -> None:
     global _relayed
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    threading.Thread(target=partial(_end_with_parent, parent_pid), daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=[parent_pid], daemon=True).start()
     if relay:
-        progress, cancel = relay
-        progress.cancel_join_thread()
-        _relayed = Monitor(lambda *report: progress.put(report), cancel)
+        _relayed = Monitor(on_event=relay[0].put, cancel=relay[1])
 
 
 def _end_with_parent(parent_pid: int) -> None:
@@ -185,6 +157,6 @@ def _end_with_parent(parent_pid: int) -> None:
     try:
         parent = psutil.Process(parent_pid)
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(_POLL_S)
+            time.sleep(POLL_S)
     finally:
         os._exit(1)

@@ -17,7 +17,8 @@ from palmlab.core.errors import CalibrationError, Cancelled, DeviceError, InputE
 from palmlab.core.labels import Hand
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan, Step
-from palmlab.jobs.pools import Analyst, result_of
+from palmlab.jobs.analyst import Analyst
+from palmlab.jobs.pools import result_of
 from palmlab.rig.config import RigConfig
 from palmlab.rig.opening import Rig, open_rig
 from palmlab.station.lamp_guard import HandTimer
