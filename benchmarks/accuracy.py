@@ -16,9 +16,9 @@ from palmlab.core.cube import ArrayCube, CubeInfo
 from palmlab.core.errors import RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.evaluation import evaluate
-from palmlab.recognition.matcher import make_matcher
 from palmlab.recognition.matchers.orientation.code import encode
 from palmlab.recognition.matchers.orientation.decisions import Gallery
+from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import Samples, folds
 from palmlab.recognition.roi.extract import extract
 

@@ -22,7 +22,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.search import compile_search
 from palmlab.recognition.evaluation import evaluate
 from palmlab.recognition.fusion import band_table
-from palmlab.recognition.matcher import make_matcher
+from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import folds
 from palmlab.study.folder import StudyFolder
 

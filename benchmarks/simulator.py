@@ -13,7 +13,7 @@ from benchmarks.measure import compare, duration, median_s
 from palmlab.core.labels import HANDS
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
 from palmlab.recognition.fusion import band_table
-from palmlab.recognition.matcher import make_matcher
+from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import Samples, folds
 from palmlab_simulators.hand.roi_cube import roi_cube
 from palmlab_simulators.hand.scene import HandScene

@@ -16,6 +16,7 @@ from palmlab.core.errors import Cancelled, InputError, PalmlabError
 from palmlab.core.labels import Hand, check_count, parse_hand
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, Volunteer
+from palmlab.recognition.matcher import Matcher
 from palmlab.study import volunteers
 
 if TYPE_CHECKING:
@@ -174,13 +175,17 @@ class Study:
 
     def evaluate(
         self,
-        matcher: Literal["2dpca", "code"] = "code",
+        matcher: str | Matcher = "code",
         *,
-        cu: float = 0.95,
+        cu: float | None = None,
         bands_nm: Sequence[float] | None = None,
         monitor: Monitor | None = None,
     ) -> "StudyEvaluation":
-        """The result's `summary` is the command's JSON."""
+        """Measure recognition by the paper's protocol. The result's `summary` is the command's JSON.
+
+        `matcher` is an installed matcher's name, or a `Matcher`. `cu` replaces its own, if it has one.
+        Raise `PalmlabError` if the study has too few samples, lacks a band, or the matcher fails.
+        """
         from palmlab.analysis.evaluation import evaluate_study
 
         return evaluate_study(
@@ -191,13 +196,18 @@ class Study:
         self,
         max_bands: int = 3,
         *,
-        matcher: Literal["2dpca", "code"] = "2dpca",
+        matcher: str | Matcher = "2dpca",
         cu: float | Sequence[float] = (0.85, 0.90, 0.95),
         only_nm: Sequence[float] | None = None,
         report: AnyPath | None = None,
         monitor: Monitor | None = None,
     ) -> "BandResult":
-        """The result's `summary` is the command's JSON, and its `study` has the curves and maps as arrays."""
+        """Search every combination of up to `max_bands` bands, and write a page into the folder `report`.
+
+        `matcher` is an installed matcher's name, or a `Matcher`; one that has no Cu is searched once. The
+        result's `summary` is the command's JSON, and its `study` has the curves and maps as arrays. Raise
+        `PalmlabError` if the study cannot be searched as asked, or the matcher fails.
+        """
         from palmlab.analysis.band_study import run_band_study
 
         folder = None if report is None else Path(report)

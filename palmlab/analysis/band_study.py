@@ -13,7 +13,8 @@ from palmlab.core.monitor import Monitor
 from palmlab.core.version import __version__
 from palmlab.recognition.bands.result import BandStudy
 from palmlab.recognition.bands.study import study_bands
-from palmlab.recognition.matcher import MatcherName
+from palmlab.recognition.matcher import Matcher
+from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.storage.atomic import disk_errors
 from palmlab.study.folder import StudyFolder
 from palmlab.study.scratch import scratch_space
@@ -42,13 +43,19 @@ def run_band_study(
     study: StudyFolder,
     monitor: Monitor,
     *,
-    matcher: MatcherName = "2dpca",
+    matcher: str | Matcher = "2dpca",
     cu: Sequence[float] = (0.85, 0.90, 0.95),
     max_bands: int = 3,
     only_nm: Sequence[float] | None = None,
     report: Path | None = None,
     scheduler: str | None = None,
 ) -> BandResult:
+    """Score every combination of up to `max_bands` of a study's bands, and write a page into `report`.
+
+    A matcher that has no Cu is searched once. Raise `InputError` if the study cannot be searched as asked,
+    `MatcherError` if the matcher fails, and `StorageError` if the report cannot be written.
+    """
+    method = make_matcher(matcher)
     if report:
         report = Path(report).expanduser().resolve()
         with disk_errors(report):  # Fail now, not after the search.
@@ -58,7 +65,7 @@ def run_band_study(
             selection.band_rois,
             selection.bands_nm,
             selection.samples,
-            matcher=matcher,
+            matcher=method,
             cu=cu,
             max_bands=max_bands,
             cube_rois=lambda indices: selection.rois.cubes(indices, selection.bands_nm),

@@ -9,7 +9,8 @@ from palmlab.analysis.enrolled import matching_bands
 from palmlab.analysis.selection import selected
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.evaluation import RANKS, Evaluation, Interval, evaluate
-from palmlab.recognition.matcher import MatcherName, make_matcher
+from palmlab.recognition.matcher import Matcher
+from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.study.folder import StudyFolder
 
 
@@ -39,30 +40,33 @@ def evaluate_study(
     study: StudyFolder,
     monitor: Monitor,
     *,
-    matcher: MatcherName = "code",
-    cu: float = 0.95,
+    matcher: str | Matcher = "code",
+    cu: float | None = None,
     bands_nm: Sequence[float] | None = None,
     plots: Path | None = None,
     scheduler: str | None = None,
 ) -> StudyEvaluation:
-    """By default the orientation code uses the bands that identification does, and (2D)²PCA all of them."""
+    """Measure a matcher's accuracy on a study, and write DET and CMC plots into `plots`.
+
+    With no `bands_nm` it uses all bands, or those of identification if the matcher needs few. Raise
+    `InputError` if the study cannot give a gallery and probes, and `MatcherError` if the matcher fails.
+    """
     method, settings = make_matcher(matcher, cu), study.registry.settings()
 
     def default_bands(bands: tuple[float, ...]) -> tuple[float, ...]:
-        return matching_bands(bands, settings) if matcher == "code" else bands
+        return matching_bands(bands, settings) if method.needs_few_bands else bands
 
     with selected(study, bands_nm, monitor, scheduler, default_bands) as selection:
         evaluation = evaluate(
             selection.band_rois, len(selection.bands_nm), selection.samples, method, monitor
         )
     summary = evaluation.summary() | selection.summary(study)
-    summary |= {"matcher": matcher, "cu": cu if matcher == "2dpca" else None, "bands_nm": selection.bands_nm}
+    summary |= {"cu": method.cu, "bands_nm": selection.bands_nm}
     if plots:
         from palmlab.reports.evaluation_plots import plot_evaluation
 
-        summary["plots"] = [
-            str(p) for p in plot_evaluation(evaluation, Path(plots).resolve(), selection.simulated)
-        ]
+        paths = plot_evaluation(evaluation, method.title, Path(plots).resolve(), selection.simulated)
+        summary["plots"] = [str(path) for path in paths]
     return StudyEvaluation(evaluation, summary)
 
 

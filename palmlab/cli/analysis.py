@@ -1,7 +1,7 @@
 """Commands that measure recognition and choose bands."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -11,16 +11,24 @@ from palmlab.core.records import Settings
 
 app = typer.Typer()
 
-Matcher = Annotated[
-    Literal["2dpca", "code"], typer.Option(help="The paper's (2D)2PCA, or the orientation code.")
-]
+
+def _installed(name: str) -> str:
+    from palmlab.recognition.matchers.registry import matcher_names
+
+    if name not in (names := matcher_names()):
+        raise typer.BadParameter(f"There is no matcher called {name!r}. Choose one of: {', '.join(names)}.")
+    return name
+
+
+_MATCHERS = "2dpca (the paper's), code (the orientation code), or a plug-in's name."
+MatcherOption = Annotated[str, typer.Option(metavar="NAME", help=_MATCHERS, callback=_installed)]
 
 
 @app.command()
 def evaluate(
     folder: StudyArgument,
-    matcher: Matcher = "code",
-    cu: Annotated[float, typer.Option(help="The share of the variance that 2dpca keeps.")] = 0.95,
+    matcher: MatcherOption = "code",
+    cu: Annotated[float | None, typer.Option(help="The share of the variance kept; 0.95 in 2dpca.")] = None,
     bands: Bands = None,
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Write DET and CMC plots here.")] = None,
     scheduler: Scheduler = None,
@@ -40,7 +48,7 @@ def evaluate(
             plots=plots,
             scheduler=scheduler,
         )
-        console.say(f"Matcher {matcher} on {describe_bands(result.summary['bands_nm'])}")
+        console.say(f"Matcher {result.evaluation.matcher} on {describe_bands(result.summary['bands_nm'])}")
         console.table(["figure", "value", "95 % interval"], result.rows())
         _tell_left_out(console, result.summary)
         console.report(result.summary, "\n".join(f"Wrote {path}" for path in result.summary.get("plots", ())))
@@ -51,7 +59,7 @@ def bands(
     folder: StudyArgument,
     max_bands: Annotated[int, typer.Option(metavar="N", min=1, help="The largest combination.")] = 3,
     cu: Annotated[str, typer.Option(metavar="A,B", help="Shares of the variance.")] = "0.85,0.90,0.95",
-    matcher: Matcher = "2dpca",
+    matcher: MatcherOption = "2dpca",
     only: Bands = None,
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the page, figures and CSV here.")
@@ -83,6 +91,7 @@ def bands(
             report=report,
             scheduler=scheduler,
         )
+        console.say(f"Matcher {result.study.matcher}")
         console.table(["cu", "bands", "rank-1", "rank-1 held out"], result.rows())
         recommendation = result.study.recommendation
         console.say(recommendation.reason)

@@ -10,7 +10,7 @@ from palmlab.core.arrays import Floats, Integers
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.fusion import fused_table
-from palmlab.recognition.matcher import Matcher, MatcherName
+from palmlab.recognition.matcher import Matcher
 from palmlab.recognition.metrics import ErrorCurve, Scores, corners, matches
 from palmlab.recognition.protocol import Samples, folds
 
@@ -63,7 +63,7 @@ class Accuracy:
 class Evaluation:
     """`not_enrolled` counts the samples that some fold left out because their palm missed its session."""
 
-    matcher: MatcherName
+    matcher: str
     overall: Accuracy
     cross_session: Accuracy | None
     gallery_sessions: tuple[int, ...]

@@ -1,4 +1,4 @@
-"""Normalised sum fusion and the nearest neighbour: the paper's equations 5-7, for either matcher."""
+"""Normalised sum fusion and the nearest neighbour: the paper's equations 5-7, for any matcher."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

@@ -30,7 +30,7 @@ def accuracy_figure(study: BandStudy, simulated: bool) -> Figure:
     for index, curve in enumerate(study.curves):
         colour = _colour(index)
         keys += axes.plot(
-            study.wavelengths_nm, 100 * curve.band_rank1, ".-", color=colour, label=cu_text(curve.cu)
+            study.wavelengths_nm, 100 * curve.band_rank1, ".-", color=colour, label=_label(study, curve.cu)
         )
         for point in (point for point in SINGLE_BANDS if point.cu == paper_cu(curve.cu)):
             axes.plot(point.bands_nm, [100 * point.rank1], color=colour, **_PAPER_STYLE)
@@ -49,7 +49,7 @@ def sizes_figure(study: BandStudy, simulated: bool) -> Figure:
         colour, winners = _colour(index), _winners(study, curve.cu)
         sizes = [best.size for best in winners]
         keys += axes.plot(
-            sizes, [100 * best.rank1 for best in winners], "o-", color=colour, label=cu_text(curve.cu)
+            sizes, [100 * best.rank1 for best in winners], "o-", color=colour, label=_label(study, curve.cu)
         )
         axes.plot(
             sizes, 100 * np.array([best.held_out_rank1 for best in winners], float), "x--", color=colour
@@ -71,7 +71,7 @@ def pairs_figure(study: BandStudy, simulated: bool) -> Figure | None:
     accuracy = next(curve.pair_rank1 for curve in study.curves if curve.cu == cu)
     if accuracy is None:
         return None
-    figure = _figure(f"Accuracy of every pair, {cu_text(cu)}", simulated, (5.6, 5))
+    figure = _figure(f"Accuracy of every pair, {_label(study, cu)}", simulated, (5.6, 5))
     axes = figure.subplots()
     # The contest is among the good pairs; a scale that reached the worst would show those as one colour.
     top, quartile = np.quantile(100 * accuracy, [1, 0.25]).tolist()
@@ -102,7 +102,7 @@ def wins_figure(study: BandStudy, simulated: bool) -> Figure | None:
     shares = [best.band_wins for best in _winners(study, cu) if best.band_wins is not None]
     if not shares:
         return None
-    title = f"How often each band wins when people are resampled, {cu_text(cu)}"
+    title = f"How often each band wins when people are resampled, {_label(study, cu)}"
     figure = _figure(title, simulated, (8, 1.2 + 1.1 * len(shares)))
     rows = figure.subplots(len(shares), sharex=True, sharey=True, squeeze=False)[:, 0]
     width_nm = 0.8 * np.diff(study.wavelengths_nm).min(initial=20)
@@ -123,8 +123,9 @@ FIGURES: dict[str, Callable[[BandStudy, bool], Figure | None]] = {
 }
 
 
-def cu_text(cu: float | None) -> str:
-    return "orientation code" if cu is None else f"Cu {cu:g}"
+def _label(study: BandStudy, cu: float | None) -> str:
+    """Matplotlib would read the text between two dollar signs as mathematics."""
+    return study.setting(cu).replace("$", r"\$")
 
 
 def _winners(study: BandStudy, cu: float | None) -> list[Best]:

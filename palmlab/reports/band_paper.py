@@ -25,7 +25,7 @@ _TABLE_1 = (
 
 
 def paper_cu(cu: float | None) -> float:
-    """The paper has no orientation code, which is therefore set against its best (2D)²PCA."""
+    """Return the paper's Cu to compare with. A matcher that has none is set against the paper's best."""
     return 0.95 if cu is None else cu
 
 

@@ -13,7 +13,7 @@ from palmlab.core.bands import describe_bands
 from palmlab.recognition.bands import result
 from palmlab.recognition.bands.result import BandStudy
 from palmlab.reports import band_paper
-from palmlab.reports.band_figures import FIGURES, cu_text
+from palmlab.reports.band_figures import FIGURES
 from palmlab.reports.band_tables import write_band_tables
 from palmlab.storage.atomic import disk_errors, replacing
 
@@ -82,7 +82,6 @@ def _template() -> jinja2.Template:
     )
     environment.filters.update(
         bands=describe_bands,
-        cu=cu_text,
         thousands="{:,}".format,
         percent=lambda rate: "–" if rate is None else f"{100 * rate:.2f}",
     )

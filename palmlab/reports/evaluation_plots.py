@@ -12,21 +12,21 @@ from palmlab.core.arrays import Floats
 from palmlab.core.errors import StorageError
 from palmlab.recognition.evaluation import Accuracy, Evaluation
 
-_MATCHERS = {"2dpca": "(2D)²PCA", "code": "orientation code"}
 _DET_TICKS = np.array([1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99])
 _STYLES = ("C0-", "C1--")
 
 
-def plot_evaluation(evaluation: Evaluation, folder: Path, simulated: bool) -> list[Path]:
+def plot_evaluation(evaluation: Evaluation, matcher_title: str, folder: Path, simulated: bool) -> list[Path]:
     """Write det and cmc into `folder`, each as PNG and SVG."""
     curves = {"All probes": evaluation.overall}
     if evaluation.cross_session:
         curves["Other session only"] = evaluation.cross_session
-    subject = f"{_MATCHERS[evaluation.matcher]}, {evaluation.palms:,} {'SIMULATED ' * simulated}palms"
+    subject = f"{matcher_title}, {evaluation.palms:,} {'SIMULATED ' * simulated}palms"
     paths = []
     for name, draw in (("det", _draw_det), ("cmc", _draw_cmc)):
         figure = Figure(figsize=(6.4, 4.8), layout="constrained")
-        axes = figure.add_subplot(title=f"{name.upper()}: {subject}")
+        axes = figure.add_subplot()
+        axes.set_title(f"{name.upper()}: {subject}", parse_math=False)
         draw(axes, curves)
         axes.grid(alpha=0.3)
         axes.legend()

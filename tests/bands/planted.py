@@ -4,6 +4,7 @@ import numpy as np
 
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.study import study_bands
+from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import Samples
 
 
@@ -16,7 +17,7 @@ def planted(strengths, palms=40, side=8, seed=0):
     return rois.astype(np.float32), Samples(palm, palm // 2, session + 1, sample + 1)
 
 
-def run(rois, samples, scratch, **options):
+def run(rois, samples, scratch, matcher="2dpca", **options):
     options.setdefault("monitor", Monitor())
     wavelengths_nm = options.pop("wavelengths_nm", 600 + 50 * np.arange(rois.shape[1]))
     return study_bands(
@@ -25,5 +26,6 @@ def run(rois, samples, scratch, **options):
         samples,
         cube_rois=rois.__getitem__,
         scratch=scratch,
+        matcher=make_matcher(matcher),
         **options,
     )

@@ -12,7 +12,7 @@ from palmlab.recognition.bands import experiment, scratch
 from palmlab.recognition.bands.study import study_bands
 from palmlab.recognition.evaluation import evaluate
 from palmlab.recognition.fusion import band_table
-from palmlab.recognition.matcher import make_matcher
+from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import folds
 from tests.bands.brute_force import all_combinations, wrong_probes
 from tests.bands.planted import planted, run
@@ -165,12 +165,11 @@ def test_each_stage_can_be_cancelled(tmp_path, stage):
         ({"cu": []}, "values of Cu"),
         ({"cu": [0.9, 95]}, "cannot be 95"),
         ({"cu": [float("nan")]}, "cannot be nan"),
-        ({"matcher": "sift"}, "no matcher"),
     ],
 )
 def test_bad_requests_are_refused_before_any_roi_is_read(tmp_path, options, message):
     _, samples = planted([0])
-    nm = np.arange(420, 1101, 10)
+    nm, options = np.arange(420, 1101, 10), options | {"matcher": make_matcher("2dpca")}
     with pytest.raises(InputError, match=message):
         study_bands(None, nm, samples, cube_rois=None, scratch=tmp_path, monitor=Monitor(), **options)
 

@@ -7,7 +7,7 @@ import pytest
 from palmlab.core.errors import InputError, StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.evaluation import evaluate
-from palmlab.recognition.matcher import make_matcher
+from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.reports.evaluation_plots import plot_evaluation
 from tests.recognition.textures import grid, placed
 
@@ -65,7 +65,7 @@ def test_no_bands_is_refused():
 
 @pytest.mark.parametrize("simulated", [True, False])
 def test_plots_say_when_the_palms_are_simulated(flawless, tmp_path, simulated):
-    paths = plot_evaluation(flawless, tmp_path / "new", simulated)
+    paths = plot_evaluation(flawless, "code", tmp_path / "new", simulated)
     assert [path.name for path in paths] == ["det.png", "det.svg", "cmc.png", "cmc.svg"]
     assert [b"SIMULATED" in path.read_bytes() for path in paths[1::2]] == [simulated] * 2
 
@@ -73,4 +73,4 @@ def test_plots_say_when_the_palms_are_simulated(flawless, tmp_path, simulated):
 def test_plots_into_a_file_give_a_plain_error(flawless, tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(StorageError, match="another folder"):
-        plot_evaluation(flawless, tmp_path / "taken", simulated=True)
+        plot_evaluation(flawless, "code", tmp_path / "taken", simulated=True)

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, pdist
 from palmlab.core.errors import Cancelled, InputError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition import fusion
-from palmlab.recognition.matcher import make_matcher
+from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import folds
 from tests.recognition.textures import grid, placed
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from palmlab.core.cube import ArrayCube
-from palmlab.recognition.matcher import make_matcher
+from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.roi.extract import extract
 
 SHAPE = (400, 400)

@@ -50,7 +50,7 @@ def study_bands(study: StudyFolder, folder: Path, monitor: Monitor, **options: A
     plots = {title: folder / f"{name}.png" for name, title in _PLOT_TITLES.items()}
     return Findings(
         f"Recommended: {describe_bands(recommendation.bands_nm)}",
-        f"{recommendation.reason} {_left_out(result.summary)}",
+        f"{recommendation.reason} Matcher: {result.study.matcher_title}. {_left_out(result.summary)}",
         list(result.rows()),
         {title: path for title, path in plots.items() if path.exists()},
         result.summary["simulated"],

@@ -34,9 +34,9 @@ from palmlab.gui.widgets.basic import (
 )
 from palmlab.gui.widgets.dialogs import ask_path, typed_path
 from palmlab.jobs.pools import run_in_process
+from palmlab.recognition.matchers.registry import matcher_names
 from palmlab.study.settings import adopt_bands
 
-_MATCHERS = {"(2D)²PCA, the paper's": "2dpca", "Orientation code": "code"}
 _CU = "0.85, 0.90, 0.95"
 _WINNERS = {"Cu": 70, "Best bands": 280, "Rank-1": 100, "On other people": 0}
 _ACCURACY = {"Figure": 240, "Value": 120, "95 % interval": 0}
@@ -49,7 +49,8 @@ class BandsPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.findings: Findings | None = None
-        self.matcher, self.cu = Choice("Matcher", _MATCHERS), Entry("Cu", _CU)
+        self.matcher, self.cu = Choice("Matcher", matcher_names()), Entry("Cu", _CU)
+        self.matcher.setCurrentText("2dpca")
         self.most, self.only = (
             Number("Most bands", 3, 1, _MOST_BANDS),
             Entry("Only", hint="All, or 660, 850, 940"),
@@ -93,7 +94,6 @@ class BandsPage(Page):
         self.run.setText("Cancel  (Esc)" if self.working else "Run the band study")
         self.run.setEnabled(job is None or self.working)
         set_tone(self.run, "bad" if self.working else "info")
-        self.cu.setEnabled(_MATCHERS[self.matcher.currentText()] == "2dpca")
         for part in (self.stage, self.progress):
             part.setVisible(self.working)
         if job:
@@ -118,7 +118,7 @@ class BandsPage(Page):
             only = self.only.text().strip()
             work = partial(
                 background_tasks.study_bands,
-                matcher=_MATCHERS[self.matcher.currentText()],
+                matcher=self.matcher.currentText(),
                 cu=_shares(self.cu.text() if self.cu.isEnabled() else _CU),
                 max_bands=self.most.value(),
                 only_nm=parse_bands(only) if only else None,

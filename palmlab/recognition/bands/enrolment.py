@@ -1,7 +1,7 @@
 """One band, fitted and encoded once, from which any rows of its distance tables can be had."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.scratch import Store
 from palmlab.recognition.fusion import Scale, gallery_scale
-from palmlab.recognition.matcher import Matcher, Model
-from palmlab.recognition.matchers.pca2d import Pca2dModel
+from palmlab.recognition.matcher import Model
+from palmlab.recognition.matchers.checked import CheckedMatcher, CheckedModel
 from palmlab.recognition.protocol import Fold
 
 _ROIS_AT_ONCE = 64
@@ -36,33 +36,28 @@ class Enrolment:
 def enrol_band(
     rois: Floats,
     folds: Sequence[Fold],
-    matcher: Matcher,
+    matcher: CheckedMatcher,
     cus: Sequence[float | None],
     store: Store,
     monitor: Monitor,
 ) -> list[list[Enrolment]]:
-    """(cu, fold). One fit serves every Cu.
+    """Fit and encode one band, and return it by (cu, fold). Raise `InputError` for ROIs that hold NaN.
 
     Each Cu is projected by itself, though it is a corner of a larger one: a corner rounds differently, and
     would now and then decide a probe otherwise than `evaluate` does.
     """
     if not np.isfinite(np.vdot(rois, rois)):
         raise InputError("Some ROIs hold values that are not numbers. Import those cubes again.")
-    fits = [matcher.fit(rois[fold.gallery]) for fold in folds]
-    # Models are shared where they are the same: by both folds if the matcher has nothing to fit, and by
-    # values of Cu that keep the same axes.
-    models: dict[object, Model] = {}
-    keys: list[list[object]] = [[] for _ in cus]
-    for cu, by_fold in zip(cus, keys, strict=True):
-        for fit in fits:
-            model = replace(fit, cu=cu) if cu and isinstance(fit, Pca2dModel) else fit
-            by_fold.append((id(fit), model.encode(rois[:1]).shape))
-            models.setdefault(by_fold[-1], model)
-    templates = dict(zip(models, _encode(list(models.values()), rois, store, monitor), strict=True))
-    return [
-        [_enrol(models[key], templates[key], fold, monitor) for key, fold in zip(by_fold, folds, strict=True)]
-        for by_fold in keys
-    ]
+    fits = [matcher.fit_each(rois[fold.gallery], cus) for fold in folds]
+    # One model may serve both folds, if there is nothing to fit, or several values of Cu.
+    models = {id(fit.model): fit for by_cu in fits for fit in by_cu}
+    encoded = dict(zip(models, _encode(list(models.values()), rois, store, monitor), strict=True))
+
+    def enrol(fit: CheckedModel, fold: Fold) -> Enrolment:
+        templates = encoded[id(fit.model)]
+        return Enrolment(fit, templates, fold.gallery, gallery_scale(fit, templates[fold.gallery], monitor))
+
+    return [list(map(enrol, by_fold, folds)) for by_fold in zip(*fits, strict=True)]
 
 
 def _encode(models: Sequence[Model], rois: Floats, store: Store, monitor: Monitor) -> list[Array]:
@@ -75,7 +70,3 @@ def _encode(models: Sequence[Model], rois: Floats, store: Store, monitor: Monito
         for model, templates in zip(models, kept, strict=True):
             templates[part] = model.encode(rois[part])
     return kept
-
-
-def _enrol(model: Model, templates: Array, fold: Fold, monitor: Monitor) -> Enrolment:
-    return Enrolment(model, templates, fold.gallery, gallery_scale(model, templates[fold.gallery], monitor))

@@ -16,7 +16,7 @@ from palmlab.recognition.bands.kernels import leads
 from palmlab.recognition.bands.scratch import ROI_BYTES, Store, in_threads
 from palmlab.recognition.bands.search import Labels, compile_search, count_errors, size_slices
 from palmlab.recognition.bands.selection import deal_people
-from palmlab.recognition.matcher import Matcher
+from palmlab.recognition.matchers.checked import CheckedMatcher
 from palmlab.recognition.protocol import Fold, Samples, folds
 
 Enrolled: TypeAlias = Sequence[Sequence[Enrolment]]  # (band, fold), at one Cu.
@@ -35,12 +35,12 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """`cus` is (None,) for the orientation code."""
+    """One matcher on every band of some samples. `cus` is (None,) if the matcher has no Cu."""
 
     band_rois: Callable[[int], Floats]
     bands: int
     samples: Samples
-    matcher: Matcher
+    matcher: CheckedMatcher
     cus: tuple[float | None, ...]
     store: Store
     monitor: Monitor

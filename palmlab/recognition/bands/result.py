@@ -1,6 +1,6 @@
 """What a band study found, and the settings that its figures rest on.
 
-Rates are fractions; `cu` is None for the orientation code.
+Rates are fractions; `cu` is None for a matcher that has no Cu.
 """
 
 from dataclasses import asdict, dataclass
@@ -84,6 +84,8 @@ class BandStudy:
     """`best` runs through the sizes of each Cu in turn. `probes` holds the number in each fold."""
 
     matcher: str
+    matcher_title: str
+    matcher_description: str
     wavelengths_nm: tuple[float, ...]
     probes: tuple[int, ...]
     best: tuple[Best, ...]
@@ -91,6 +93,10 @@ class BandStudy:
     correlation: Floats
     recommendation: Recommendation
     search_s: float
+
+    def setting(self, cu: float | None) -> str:
+        """Name one search of the study: by its Cu, or by the matcher if that has none."""
+        return self.matcher_title if cu is None else f"Cu {cu:g}"
 
     def summary(self) -> dict[str, Any]:
         """Ready for JSON. The two maps are left to the report."""

@@ -49,7 +49,7 @@ class Store:
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         with self._lock:
-            if self._held_bytes + size <= _HELD_BYTES:
+            if self._held_bytes + size <= _HELD_BYTES or np.dtype(dtype).hasobject:
                 self._held_bytes += size
                 return np.empty(shape, dtype)
         # A mapped file that fills the disk ends the process with no message, so ask first.

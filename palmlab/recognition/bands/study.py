@@ -27,7 +27,7 @@ from palmlab.recognition.bands.result import (
 from palmlab.recognition.bands.scratch import Store
 from palmlab.recognition.bands.search import size_slices
 from palmlab.recognition.bands.selection import Tally
-from palmlab.recognition.matcher import MatcherName, make_matcher
+from palmlab.recognition.matchers.checked import CheckedMatcher, check_cu
 from palmlab.recognition.protocol import Samples
 
 MAX_COMBINATIONS = 50_000_000  # Over all sizes and values of Cu. Five of 69 bands at three Cu are 36 million.
@@ -41,7 +41,7 @@ def study_bands(
     wavelengths_nm: Sequence[float] | Floats,
     samples: Samples,
     *,
-    matcher: MatcherName = "2dpca",
+    matcher: CheckedMatcher,
     cu: Sequence[float] = (0.85, 0.90, 0.95),
     max_bands: int = 3,
     cube_rois: Callable[[Integers], Floats],
@@ -56,8 +56,8 @@ def study_bands(
     nm = np.array(wavelengths_nm, np.float64)
     if not len(nm) or (np.diff(nm) <= 0).any():
         raise InputError("The band study needs at least one wavelength, each once, in ascending order.")
-    cus = _cus(matcher, cu)
-    experiment = Experiment(band_rois, len(nm), samples, make_matcher(matcher), cus, Store(scratch), monitor)
+    cus = (None,) if matcher.cu is None else _cus(cu)
+    experiment = Experiment(band_rois, len(nm), samples, matcher, cus, Store(scratch), monitor)
     largest = min(max_bands, len(nm))
     _check_size(experiment, largest)
     enrolments = experiment.enrol()
@@ -88,7 +88,9 @@ def study_bands(
         ]
 
     return BandStudy(
-        matcher=matcher,
+        matcher=matcher.name,
+        matcher_title=matcher.title,
+        matcher_description=matcher.description,
         wavelengths_nm=tuple(nm.tolist()),
         probes=tuple(len(fold.probes) for fold in experiment.folds),
         best=tuple(contender.best for contender in contenders),
@@ -99,14 +101,10 @@ def study_bands(
     )
 
 
-def _cus(matcher: MatcherName, cu: Sequence[float]) -> tuple[float | None, ...]:
-    if make_matcher(matcher).name == "code":
-        return (None,)
-    shares = tuple(dict.fromkeys(map(float, cu)))
+def _cus(cu: Sequence[float]) -> tuple[float, ...]:
+    shares = tuple(dict.fromkeys(map(check_cu, cu)))
     if not 1 <= len(shares) <= MAX_CUS:
         raise InputError(f"The band study takes 1 to {MAX_CUS} values of Cu. Try 0.85,0.90,0.95.")
-    for share in shares:
-        make_matcher(matcher, share)  # Refuses a bad one before the long work starts.
     return shares
 
 

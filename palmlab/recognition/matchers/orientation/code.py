@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache
-from typing import Literal, Self
 
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Integers, Mask
 from palmlab.core.cores import core_count
 from palmlab.core.errors import InputError
+from palmlab.recognition.matcher import Model
 from palmlab.recognition.matchers.orientation import layout
 from palmlab.recognition.matchers.orientation.encoding import encode_into
 from palmlab.recognition.matchers.orientation.lanes import LANES
@@ -102,20 +101,15 @@ def checked(templates: Array) -> Array:
     return _read_only(templates, TEMPLATE_DTYPE.type)
 
 
-@dataclass(frozen=True)
 class OrientationCode:
-    """Both matcher and model, since there is nothing to fit."""
+    """The `Matcher` of this module's `encode` and `distances`."""
 
-    name: Literal["code"] = "code"
+    name, title, needs_few_bands = "code", "orientation code", True
+    encode, distances = staticmethod(encode), staticmethod(distances)
 
-    def fit(self, gallery_rois: Floats) -> Self:
-        return self
-
-    def encode(self, rois: Floats) -> Array:
-        return encode(rois)
-
-    def distances(self, probe_templates: Array, gallery_templates: Array) -> Floats:
-        return distances(probe_templates, gallery_templates)
+    def fit(self, gallery_rois: Floats) -> Model:
+        """Return the same model for every gallery, since there is nothing to fit."""
+        return OrientationCode
 
 
 def _read_only(array: Array, dtype: type[np.generic]) -> Array:
