@@ -5,8 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from palmlab.analysis.check import check_study
 from palmlab.core.monitor import Monitor
-from palmlab.study.check import check_study
 from palmlab.study.volunteers import enrol
 from tests.studies.killing import kill_and_recover
 from tests.support import BANDS_NM, SMALL_RIG, calibrated_study

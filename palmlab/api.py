@@ -148,11 +148,11 @@ class Study:
         pattern: str | None = None,
         monitor: Monitor | None = None,
     ) -> "Import":
-        """A manifest, or a folder with a name pattern. Unreadable files are in the result's `failed`."""
+        """A manifest, or a folder with a name pattern. The result lists `failed` and `unmatched` files."""
         from palmlab.exchange.importing import find_samples, import_samples
 
-        samples, _ = find_samples(Path(source), pattern)
-        return import_samples(self._study, samples, monitor or Monitor(), cropped=roi)
+        found = find_samples(Path(source), pattern)
+        return import_samples(self._study, found, monitor or Monitor(), cropped=roi)
 
     def identify(self, cube: AnyPath, *, roi: bool = False, false_match_rate: float | None = None) -> Answer:
         from palmlab.analysis.identification import recognise_file

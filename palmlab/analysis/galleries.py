@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from palmlab.analysis.enrolled import matching_bands, palm_numbers, usable_cubes
-from palmlab.analysis.rois import StudyRois, load_rois, minding_withdrawals
+from palmlab.analysis.rois import StudyRois, hold_rois, load_rois, minding_withdrawals
 from palmlab.core.arrays import Array, Integers, Mask
 from palmlab.core.bands import find_band
 from palmlab.core.monitor import Monitor
@@ -38,9 +38,12 @@ class BandGallery:
 
 
 def load_galleries(
-    study: StudyFolder, probe_bands_nm: Sequence[float] | None, monitor: Monitor
+    study: StudyFolder, probe_bands_nm: Sequence[float] | None, monitor: Monitor, *, in_memory: bool = False
 ) -> list[BandGallery]:
-    """Every cube that shares a band with the probe, whichever bands it was taken in."""
+    """Return galleries of every usable cube that shares a band with the probe, or of all for None.
+
+    Raise `StorageError` if the cache fails. `in_memory` is slower, but needs no working cache.
+    """
     settings = study.registry.settings()
     by_band_set = defaultdict(list)
     for record in usable_cubes(study):
@@ -55,9 +58,12 @@ def load_galleries(
     galleries = []
     for bands_nm, records in groups.items():
         with minding_withdrawals(study, records):
-            rois = load_rois(study, sorted(records), bands_nm, monitor)
+            rois = (hold_rois if in_memory else load_rois)(study, sorted(records), bands_nm, monitor)
             if rois.records:
-                templates = [_templates(rois, nm, monitor) for nm in bands_nm]
+                templates = [
+                    orientation_code.encode(rois.band(nm)) if in_memory else _templates(rois, nm, monitor)
+                    for nm in bands_nm
+                ]
                 galleries.append(BandGallery(bands_nm, rois, palm_numbers(rois.records), templates))
     return galleries
 

@@ -1,6 +1,5 @@
 """Giving each sweep its verdict, whether it has just been taken or a crash left it."""
 
-import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,8 +7,11 @@ from pathlib import Path
 
 from palmlab.analysis.rois import roi_cache
 from palmlab.core.arrays import Array
+from palmlab.core.cube import Cube
 from palmlab.core.errors import StorageError
 from palmlab.core.records import CubeRecord, Verdict
+from palmlab.jobs.log import explain
+from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.registry import NewCube
 from palmlab.storage.roi_cache import pack
 from palmlab.storage.spool import read_spool
@@ -19,34 +21,60 @@ from palmlab.study.folder import StudyFolder
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
+    """A verdict, and the reason for it in the operator's words."""
+
     verdict: Verdict
     reason: str = ""
     packed_rois: Array | None = None  # For the cache, so that they are not cut again.
 
 
 def judge(study: StudyFolder, spool: Path) -> Judgement:
+    """Judge a sweep; a fault in the analysis gives "unjudged". Raise `PalmlabError` for a bad spool."""
     with read_spool(spool) as cube:
-        if not cube.info.complete:
-            return Judgement("retake", f"The sweep is incomplete. {cube.info.ending_reason}".strip())
-        if cube.info.uncalibrated:
-            return Judgement("pass", "Uncalibrated: not judged, and kept out of recognition.")
         try:
-            from palmlab.analysis.verdicts import find_fault  # Loads Numba, which only the analyst needs.
+            return _judge(study, cube)
+        except Exception as error:
+            return unjudged(error)
 
-            fault, rois = find_fault(study, cube)
-        except Exception as error:  # No fault in the analysis may cost the cube.
-            logging.getLogger(__name__).exception("A capture could not be judged")
-            return Judgement("retake", f"The capture could not be judged: {error}")
-    return Judgement("retake" if fault else "pass", fault, None if fault or rois is None else pack(rois))
+
+def judge_again(study: StudyFolder, record: CubeRecord) -> CubeRecord:
+    """Judge a stored, unjudged cube, and return its new record. The caller holds the study."""
+    try:
+        with CubeFile(study.cube_path(record.cube_id)) as cube:
+            judgement = _judge(study, cube)
+    except Exception as error:
+        judgement = unjudged(error)
+    study.registry.set_verdict(record, judgement.verdict, judgement.reason)
+    return _cache_rois(study, study.record(record.cube_id), judgement)
+
+
+def unjudged(error: Exception) -> Judgement:
+    """Log a fault of the analysis, and return the judgement that keeps the cube for another try."""
+    return Judgement("unjudged", f"The capture could not be judged. {explain(error, {})}")
 
 
 def keep(
     study: StudyFolder, spool: Path, judgement: Judgement, run: Callable[[Callable[[], NewCube]], NewCube]
 ) -> CubeRecord:
-    """Commit a judged spool, and cache its ROIs. `run` decides where the file is compressed."""
+    """Commit a judged spool as `commit_spool` does, and cache its ROIs."""
     with study.turn:
         record = commit_spool(study, spool, judgement.verdict, judgement.reason, run)
-        if judgement.packed_rois is not None:
-            with suppress(StorageError):  # The cube is safe, and a cache can be rebuilt.
-                roi_cache(study).write([record], [judgement.packed_rois])
+        return _cache_rois(study, record, judgement)
+
+
+def _judge(study: StudyFolder, cube: Cube) -> Judgement:
+    if not cube.info.complete:
+        return Judgement("retake", f"The sweep is incomplete. {cube.info.ending_reason}".strip())
+    if cube.info.uncalibrated:
+        return Judgement("pass", "Uncalibrated: not judged, and kept out of recognition.")
+    from palmlab.analysis.verdicts import find_fault  # Loads Numba, which only the analyst needs.
+
+    fault, rois = find_fault(study, cube)
+    return Judgement("retake" if fault else "pass", fault, None if fault or rois is None else pack(rois))
+
+
+def _cache_rois(study: StudyFolder, record: CubeRecord, judgement: Judgement) -> CubeRecord:
+    if judgement.packed_rois is not None:
+        with suppress(StorageError, OSError):  # The cube is safe, and a cache can be rebuilt.
+            roi_cache(study).write([record], [judgement.packed_rois])
     return record

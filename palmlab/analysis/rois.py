@@ -1,7 +1,7 @@
 """The ROIs of a study's cubes: cut once, on every core, and kept."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -12,13 +12,13 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.cube import Cube
-from palmlab.core.errors import InputError, PalmlabError, RoiError
+from palmlab.core.errors import InputError, PalmlabError, RoiError, StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.jobs.pools import map_on_all_cores
 from palmlab.recognition.roi.extract import ROI_VERSION, extract
 from palmlab.storage.cube_file import CubeFile
-from palmlab.storage.roi_cache import RoiCache, pack
+from palmlab.storage.roi_cache import HeldRois, RoiCache, pack, unpack
 from palmlab.storage.slot_file import Slots, erase_all_but
 from palmlab.study.folder import StudyFolder
 
@@ -103,6 +103,27 @@ def load_rois(
         [record for record in records if record.slot not in reasons],
         [(record, reasons[record.slot]) for record in records if record.slot in reasons],
     )
+
+
+def hold_rois(
+    study: StudyFolder, records: Sequence[CubeRecord], wavelengths_nm: Sequence[float], monitor: Monitor
+) -> StudyRois:
+    """Return the same ROIs as `load_rois`, in memory: from the cache where it can be read, else cut again."""
+    cache = roi_cache(study)
+    held, failures = HeldRois(cache.folder, {}), []
+    for done, record in enumerate(records):
+        monitor.report("Cutting ROIs", done, len(records))
+        slots = Slots.of([record])
+        with suppress(StorageError, OSError):
+            if cache.knows(slots, wavelengths_nm)[0] and not cache.failures(slots):
+                held.rois[record.slot] = {nm: cache.read(nm, slots)[0] for nm in wavelengths_nm}
+                continue
+        if isinstance(packed := _from_file(study.cube_path(record.cube_id)), np.ndarray):
+            by_band = dict(zip(record.wavelengths_nm, packed, strict=True))
+            held.rois[record.slot] = {nm: unpack(by_band[nm]) for nm in wavelengths_nm}
+        else:
+            failures.append((record, str(packed)))
+    return StudyRois(held, [record for record in records if record.slot in held.rois], failures)
 
 
 def in_batches(items_and_bands: Iterable[tuple[Item, int]]) -> Iterator[list[Item]]:

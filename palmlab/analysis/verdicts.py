@@ -1,10 +1,11 @@
-"""Pass or retake, while the volunteer is still seated."""
+"""Finding the faults for which a capture must be retaken."""
 
 from palmlab.analysis.galleries import load_galleries
 from palmlab.analysis.identification import compare
 from palmlab.core.arrays import Floats
 from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube
+from palmlab.core.errors import StorageError
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.quality import assess
@@ -16,26 +17,28 @@ _FALSELY_FLAGGED = 1e-4
 
 
 def find_fault(study: StudyFolder, cube: Cube) -> tuple[str, Floats | None]:
-    """Why a whole capture must be retaken, or nothing; and its ROIs, where analysis will want them."""
+    """Return why a complete capture must be retaken (empty if it passes), and its ROIs if worth caching."""
     label = cube.info.label if cube.info.origin == "captured" else None  # A replay claims nothing.
     assessment = assess(cube, label.hand if label else None)
     if assessment.problems or assessment.extraction is None or label is None:
         return " ".join(assessment.problems), None
-    rois = assessment.extraction.rois
-    return _identity_problem(study, label, rois, band_keys(cube.wavelengths_nm)), rois
+    rois, bands_nm = assessment.extraction.rois, band_keys(cube.wavelengths_nm)
+    try:
+        return _identity_problem(study, label, rois, bands_nm, in_memory=False), rois
+    except (StorageError, OSError):  # The cache only saves time: the cubes themselves give the same answer.
+        return _identity_problem(study, label, rois, bands_nm, in_memory=True), rois
 
 
-def _identity_problem(study: StudyFolder, label: Label, rois: Floats, bands_nm: tuple[float, ...]) -> str:
-    galleries = load_galleries(study, bands_nm, Monitor())
+def _identity_problem(
+    study: StudyFolder, label: Label, rois: Floats, bands_nm: tuple[float, ...], *, in_memory: bool
+) -> str:
+    galleries = load_galleries(study, bands_nm, Monitor(), in_memory=in_memory)
     own = {record.slot: record for record in study.registry.cubes(label.subject) if record.hand == label.hand}
-
-    def is_other(slot: int) -> bool:
-        return slot not in own
-
     claimed = compare(galleries, rois, bands_nm, _WRONG_PERSON_PASSES, own.__contains__, verify=True)
     if claimed.decision == "match":
         return ""
-    other = compare(galleries, rois, bands_nm, _FALSELY_FLAGGED, is_other if claimed.candidates else None)
+    among = (lambda slot: slot not in own) if claimed.candidates else None
+    other = compare(galleries, rois, bands_nm, _FALSELY_FLAGGED, among)
     if other.subject and subject_key(other.subject) == subject_key(label.subject):
         return f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand."
     enrolled = f'This palm is already enrolled as "{other.subject}". ' if other.subject else ""

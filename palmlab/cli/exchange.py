@@ -46,7 +46,7 @@ def import_(
             )
             console.fail([failure.reason for failure in missing])
             return
-        result = import_samples(study, samples, console.monitor, cropped=roi)
+        result = import_samples(study, (samples, unmatched), console.monitor, cropped=roi)
         console.report(
             asdict(result),
             f"Imported {result.imported} cubes ({result.without_roi} with no ROI); "

@@ -136,7 +136,7 @@ def overrule(
 def check(folder: StudyArgument, as_json: Json = False) -> None:
     """Recover unfinished captures, and verify every checksum."""
     with command("check", as_json) as console:
-        from palmlab.study.check import check_study
+        from palmlab.analysis.check import check_study
 
         study = StudyFolder.open(folder)
         result = check_study(study, console.monitor)

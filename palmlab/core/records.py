@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from palmlab.core.labels import Hand, Label
 
 Origin = Literal["captured", "imported", "replayed", "generated"]
-Verdict = Literal["pass", "retake"]
+Verdict = Literal["pass", "retake", "unjudged"]  # An unjudged cube is left out until it is judged again.
 
 
 def utc_now() -> str:

@@ -19,20 +19,26 @@ from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import changing
 
 CONSENTED_ELSEWHERE = "consented elsewhere"
+Found = tuple[list[Sample], list[Path]]  # Samples, and the images that fit no name pattern.
 
 
 @dataclass(frozen=True)
 class Failure:
+    """A file that could not be imported, and why."""
+
     path: Path
     reason: str
 
 
 @dataclass(frozen=True)
 class Import:
+    """What an import did. `unmatched` are the images that its name pattern did not fit."""
+
     imported: int
     already_there: int
     failed: tuple[Failure, ...]
     without_roi: int
+    unmatched: tuple[Path, ...]
 
 
 @dataclass(frozen=True)
@@ -44,8 +50,8 @@ class _Holder:
     wavelengths_nm: tuple[float, ...]
 
 
-def find_samples(source: Path, pattern: str | None) -> tuple[list[Sample], list[Path]]:
-    """The samples of a manifest or a folder, and the images that the folder's name pattern missed."""
+def find_samples(source: Path, pattern: str | None) -> Found:
+    """Return what a manifest, or a folder with a name pattern, holds. Raise `InputError` for a faulty one."""
     source = Path(source).expanduser().resolve()
     if source.is_dir() != (pattern is not None):
         raise InputError(f"{source} is {'a' if pattern is None else 'not a'} folder.", Remedy.GIVE_PATTERN)
@@ -53,14 +59,18 @@ def find_samples(source: Path, pattern: str | None) -> tuple[list[Sample], list[
 
 
 def missing_files(samples: Sequence[Sample]) -> list[Failure]:
+    """Return a failure for each file that the samples name and that does not exist."""
     paths = (path for sample in samples for path, _ in sample.files if not path.is_file())
     return [Failure(path, f"{path} does not exist. Check its name.") for path in paths]
 
 
-def import_samples(
-    study: StudyFolder, samples: Sequence[Sample], monitor: Monitor, *, cropped: bool = False
-) -> Import:
-    """A sample that is there already is passed over, and one that cannot be read stops no other."""
+def import_samples(study: StudyFolder, found: Found, monitor: Monitor, *, cropped: bool = False) -> Import:
+    """Store what `find_samples` found; `cropped` says that the images are ROIs already.
+
+    A sample that is there already is passed over, and one that cannot be read stops no other.
+    Raise `StorageError` if the study's disk fails. What was stored before that, or before a cancel, stays.
+    """
+    samples, unmatched = found
     with changing(study):
         imports = study.registry.imports()
         holders = {record.label.key: record for record in study.registry.cubes()}
@@ -78,7 +88,7 @@ def import_samples(
         if intake.stored:
             study.registry.note("import", f"{intake.stored} cubes")
     failed = tuple(failure for failures in intake.others for failure in failures)
-    return Import(intake.stored, intake.others.count([]), failed, intake.without_roi)
+    return Import(intake.stored, intake.others.count([]), failed, intake.without_roi, tuple(unmatched))
 
 
 def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> Stored | list[Failure]:

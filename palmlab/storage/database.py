@@ -78,16 +78,18 @@ CREATE TABLE audit (
 CREATE TABLE history (mark INTEGER NOT NULL);
 """
 # `_SCHEMA` is version 1. A new registry takes the same step to version 2 as an old one.
-_ADDED_IN_VERSION_2 = """CREATE TABLE lamp_times (
-    volunteer INTEGER REFERENCES volunteers ON DELETE CASCADE, session INTEGER, seconds REAL NOT NULL,
-    PRIMARY KEY (volunteer, session)
-) WITHOUT ROWID"""
+_TO_VERSION_2 = (
+    "CREATE TABLE lamp_times (volunteer INTEGER REFERENCES volunteers ON DELETE CASCADE, "
+    "session INTEGER, seconds REAL NOT NULL, PRIMARY KEY (volunteer, session)) WITHOUT ROWID",
+    "CREATE INDEX cubes_unjudged ON cubes (created_utc) WHERE verdict = 'unjudged'",
+    "PRAGMA user_version = 2",
+)
 
 
 def create_database(path: Path, study_id: str) -> None:
     path.touch(0o600)
     with connection(path) as db:
-        db.executescript(f"BEGIN; {_SCHEMA} {_ADDED_IN_VERSION_2}; PRAGMA user_version = {SCHEMA_VERSION};")
+        db.executescript(f"BEGIN; {_SCHEMA} {'; '.join(_TO_VERSION_2)};")
         db.execute("INSERT INTO study VALUES (?, '{}', 0)", [study_id])
         db.commit()
 
@@ -131,8 +133,8 @@ def transaction(path: Path, *, revise: bool = True) -> Iterator[sqlite3.Connecti
             "BEGIN IMMEDIATE;"
         )
         if db.execute("PRAGMA user_version").fetchone() == (1,):
-            db.execute(_ADDED_IN_VERSION_2)
-            db.execute("PRAGMA user_version = 2")
+            for statement in _TO_VERSION_2:
+                db.execute(statement)
         yield db
         db.execute("UPDATE study SET revision = revision + ?", [revise])
         db.commit()

@@ -47,6 +47,13 @@ class Registry:
         with connection(self.path) as db:
             return db.execute(query, values).fetchall()
 
+    def _column(self, query: str, *values: object) -> list[Any]:
+        return [row[0] for row in self._rows(query, *values)]
+
+    def _change(self, statement: str, *rows: Sequence[object]) -> None:
+        with transaction(self.path) as db:
+            db.executemany(statement, rows)
+
     def study_id(self) -> str:
         return str(self._rows("SELECT id FROM study")[0][0])
 
@@ -93,13 +100,17 @@ class Registry:
             )
 
     def cubes(self, subject: str | None = None, *, cube_id: str | None = None) -> list[CubeRecord]:
-        """In the order stored."""
-        where, values = "", []
+        """Return every cube, one volunteer's, or the one with an id, in the order stored."""
         if subject is not None:
-            where, values = "WHERE key = ?", [subject_key(subject)]
-        elif cube_id is not None:
-            where, values = "WHERE cubes.id = ?", [cube_id]
-        rows = self._rows(f"{_CUBES} {where} ORDER BY slot", *values)
+            return self._cubes("WHERE key = ? ORDER BY slot", subject_key(subject))
+        return self._cubes("ORDER BY slot") if cube_id is None else self._cubes("WHERE cubes.id = ?", cube_id)
+
+    def unjudged(self) -> list[CubeRecord]:
+        """Return the cubes that still need a verdict, in the order taken."""
+        return self._cubes("WHERE verdict = 'unjudged' ORDER BY created_utc, sample")
+
+    def _cubes(self, clause: str, *values: object) -> list[CubeRecord]:
+        rows = self._rows(f"{_CUBES} {clause}", *values)
         bands = {key: tuple(json.loads(text)) for key, text in self._rows("SELECT * FROM band_sets")}
         make = CubeRecord._make
         return [
@@ -144,6 +155,12 @@ class Registry:
             # One entry a volunteer, neither naming the other, so that a withdrawal takes its own.
             _note(db, "label removed", before, _describe(record.slot, record.label), reason)
             _note(db, "label given", after, _describe(record.slot, label), reason)
+
+    def set_verdict(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
+        """Give a cube its first verdict. It leaves no mark in the history, so a backup may be judged too."""
+        self._change(
+            "UPDATE cubes SET verdict = ?, reason = ? WHERE slot = ?", [verdict, reason, record.slot]
+        )
 
     def overrule(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
         with transaction(self.path) as db:

@@ -30,8 +30,17 @@ def pack(rois: Floats) -> Array:
     return packed
 
 
+def unpack(packed: Array, out: Floats | None = None) -> Floats:
+    """Return packed ROIs as float32, in `out` if it is given."""
+    rois: Floats = np.multiply(packed["levels"], packed["step"][..., None, None], out=out)
+    rois += packed["offset"][..., None, None]
+    return rois
+
+
 @dataclass(frozen=True)
 class RoiCache:
+    """The cached ROIs in one folder. Its methods raise `StorageError` if the disk fails."""
+
     folder: Path
 
     def _band(self, wavelength_nm: float) -> SlotFile:
@@ -61,9 +70,7 @@ class RoiCache:
         """float32 (cube, 128, 128)."""
         rois = np.empty((len(slots.numbers), *ROI_SHAPE), np.float32)
         for part, packed in self._band(wavelength_nm).blocks(slots, 16):  # As many as the processor caches.
-            block = rois[part]
-            np.multiply(packed["levels"], packed["step"][:, None, None], out=block)
-            block += packed["offset"][:, None, None]
+            unpack(packed, rois[part])
         return rois
 
     def write(self, records: Sequence[CubeRecord], outcomes: Sequence[Array | str]) -> None:
@@ -80,3 +87,13 @@ class RoiCache:
             self._band(wavelength_nm).write(slots.pick(list(packed)), packed.values())
         reasons = [outcome.encode() if isinstance(outcome, str) else b"" for outcome in outcomes]
         self._outcomes.write(slots, (np.array((reason,), _OUTCOME) for reason in reasons))
+
+
+@dataclass(frozen=True)
+class HeldRois(RoiCache):
+    """A stand-in for a cache whose disk has failed, which reads from memory."""
+
+    rois: dict[int, dict[float, Floats]]  # By slot and wavelength.
+
+    def read(self, wavelength_nm: float, slots: Slots) -> Floats:
+        return np.stack([self.rois[slot][wavelength_nm] for slot in slots.numbers])

@@ -10,7 +10,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.storage.atomic import disk_errors, replacing, require_free_space, sha256_of
 from palmlab.storage.registry import Registry
-from palmlab.study.check import problems_of_each, require_intact
+from palmlab.study.checksums import problems_of_each, require_intact
 from palmlab.study.folder import REGISTRY_NAME, StudyFolder
 from palmlab.study.lock import Recovery, changing, delete_cubes, erase_stale_caches, purge
 

@@ -18,13 +18,13 @@ from palmlab.study.folder import StudyFolder
 
 
 def finish_spool(study: StudyFolder, spool: Path) -> CubeRecord | None:
-    """Finish what a crash left. None if the spool holds nothing new."""
+    """Store a spool that a crash left as an unjudged cube. Return None if it holds nothing new.
+
+    Raise `PalmlabError`, and keep the spool, if it cannot be read or stored.
+    """
     if not study.registry.cubes(cube_id=spool.stem):
         with suppress(TornSpoolError):
-            from palmlab.analysis.judging import judge
-
-            judgement = judge(study, spool)
-            return commit_spool(study, spool, judgement.verdict, judgement.reason)
+            return commit_spool(study, spool, "unjudged", "It was stored after an interruption.")
     with disk_errors(spool):
         spool.unlink()
     return None
@@ -37,7 +37,10 @@ def commit_spool(
     reason: str,
     run: Callable[[Callable[[], NewCube]], NewCube] = lambda work: work(),
 ) -> CubeRecord:
-    """`run` decides where the file is compressed. Only the study's holder changes the registry."""
+    """Write a spool's cube, register it, delete the spool, and return the record. The caller holds the study.
+
+    `run` decides where the file is compressed. After any `PalmlabError` the spool is still there.
+    """
     cube_id = spool.stem
     with study.turn:
         study.registry.expect([cube_id])

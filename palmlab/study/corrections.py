@@ -6,7 +6,7 @@ from palmlab.core.errors import InputError
 from palmlab.core.labels import Hand, Label, check_count, parse_note
 from palmlab.core.records import CubeRecord, Verdict
 from palmlab.storage.cube_file import CubeFile, write_cube
-from palmlab.study.check import require_intact
+from palmlab.study.checksums import require_intact
 from palmlab.study.folder import StudyFolder, new_cube_id
 from palmlab.study.lock import changing, purge
 

@@ -1,7 +1,7 @@
 """A whole day, by keys and clicks."""
 
+from palmlab.analysis.check import check_study
 from palmlab.core.monitor import Monitor
-from palmlab.study.check import check_study
 from palmlab.study.folder import StudyFolder
 from tests.gui.operating import sweeping_elsewhere
 from tests.gui.rigs import write_rig

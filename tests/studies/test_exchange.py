@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from palmlab.api import Study
 from palmlab.core.cube import ArrayCube
 from palmlab.core.errors import Cancelled
 from palmlab.core.monitor import Monitor
@@ -77,7 +78,7 @@ def test_a_label_is_never_given_to_a_second_image(empty, manifest, tmp_path):
 
 def test_a_forgotten_roi_flag_is_not_passed_over(empty, manifest):
     ok("import", empty.folder, manifest)
-    assert "imported before without --roi" in refused("import", empty.folder, manifest, "--roi")
+    assert "imported before as a whole hand" in refused("import", empty.folder, manifest, "--roi")
 
 
 def test_every_bad_file_of_a_sample_is_listed(empty, manifest, tmp_path):
@@ -110,8 +111,19 @@ def test_a_folder_with_a_pattern_and_a_dry_run(empty, manifest, tmp_path):
     assert "--pattern" in refused("import", empty.folder, tmp_path)
 
 
+def test_an_import_lists_the_images_that_its_pattern_missed(empty, manifest):
+    stray = manifest.with_name("stray.png")
+    stray.write_bytes(manifest.with_name("007_L_600_1.png").read_bytes())
+    pattern = "{subject}_{hand}_{wavelength_nm}_{sample}.png"
+    result = Study(empty.folder).import_(manifest.parent, roi=True, pattern=pattern)
+    assert (result.imported, result.unmatched) == (4, (stray,))
+    assert ok("import", empty.folder, manifest.parent, "--roi", "--pattern", pattern)["unmatched"] == [
+        str(stray)
+    ]
+
+
 def test_a_cancelled_import_keeps_what_it_finished_and_resumes(empty, manifest):
-    samples, _ = find_samples(manifest, None)
+    samples = find_samples(manifest, None)
     monitor = Monitor(lambda stage, done, total: done == 1 and monitor.cancel.set())
     with pytest.raises(Cancelled):
         import_samples(empty, samples, monitor)

@@ -136,11 +136,12 @@ class CapturePage(LivePage):
 
     def _judged(self, taken: Capture, judgement: Judgement) -> None:
         label = taken.label
-        if judgement.verdict == "retake":
+        if judgement.verdict != "pass":
             self.armed = False
             QApplication.beep()  # The operator is looking at the volunteer.
             notice = self.outcome if self.isVisible() else self.session.notice
-            notice.tell("bad", f"{judgement.reason}\n{name_of(label)} is kept, but left out.", "Retake")
+            title = judgement.verdict.capitalize()
+            notice.tell("bad", f"{judgement.reason}\n{name_of(label)} is kept, but left out.", title)
         else:
             self.outcome.tell("good", f"{label.subject}, {label.hand} hand, visit {label.session}", "Pass")
             if (

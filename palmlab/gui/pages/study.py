@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from palmlab.analysis.check import CheckResult, check_study
 from palmlab.core.errors import InputError
 from palmlab.core.records import AuditEntry, Settings
 from palmlab.gui.app.session import Session
@@ -24,7 +25,6 @@ from palmlab.gui.widgets.basic import (
 from palmlab.gui.widgets.dialogs import ask_path, typed_path
 from palmlab.gui.widgets.table import Table
 from palmlab.study.backup import Backup, back_up
-from palmlab.study.check import CheckResult, check_study
 from palmlab.study.folder import StudyFolder
 from palmlab.study.listings import Listing, export_listing
 from palmlab.study.settings import change_settings
