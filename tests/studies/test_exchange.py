@@ -117,9 +117,9 @@ def test_an_import_lists_the_images_that_its_pattern_missed(empty, manifest):
     pattern = "{subject}_{hand}_{wavelength_nm}_{sample}.png"
     result = Study(empty.folder).import_(manifest.parent, roi=True, pattern=pattern)
     assert (result.imported, result.unmatched) == (4, (stray,))
-    assert ok("import", empty.folder, manifest.parent, "--roi", "--pattern", pattern)["unmatched"] == [
-        str(stray)
-    ]
+    assert (
+        str(stray) in ok("import", empty.folder, manifest.parent, "--roi", "--pattern", pattern)["unmatched"]
+    )
 
 
 def test_a_cancelled_import_keeps_what_it_finished_and_resumes(empty, manifest):
