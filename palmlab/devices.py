@@ -42,8 +42,8 @@ class TunableFilter(Device):
         if outside:
             listed = ", ".join(outside if len(outside) < 5 else [*outside[:2], "...", outside[-1]])
             raise InputError(
-                f"The filter tunes from {low_nm:g} to {high_nm:g} nm, so it cannot reach {listed} nm. "
-                "Choose bands within its range."
+                f"The filter tunes from {low_nm:g} to {high_nm:g} nm, so it cannot reach {listed} nm.",
+                "Choose bands within its range.",
             )
 
     def tune(self, wavelength_nm: float, cancel: threading.Event | None = None) -> Tuning:
@@ -72,6 +72,7 @@ class Camera(Device):
     exposure_range_s: tuple[float, float]
     readout_s: float
     discard_frames: int = 0  # Frames thrown away after each change of exposure.
+    noiseless: bool = False  # Identical frames are to be expected, as from a replay.
 
     def check_exposures(self, exposures_s: Iterable[float]) -> None:
         """Refuse a plan before anything moves."""
@@ -80,7 +81,8 @@ class Camera(Device):
             if not shortest_s * 0.999 <= exposure_s <= longest_s * 1.001:
                 raise InputError(
                     f"The camera exposes for {shortest_s * 1e3:g} ms to {longest_s:g} s, not "
-                    f"{exposure_s * 1e3:g} ms. Choose an exposure in that range, or calibrate again."
+                    f"{exposure_s * 1e3:g} ms.",
+                    "Choose an exposure in that range, or calibrate again.",
                 )
 
     def prepare(self, exposure_s: float, cancel: threading.Event | None = None) -> None:

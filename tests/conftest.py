@@ -14,6 +14,7 @@ except ImportError:
     if os.environ.get("CI"):  # CI installs the libraries, and must not pass without the window's tests.
         raise
 
+pytest.register_assert_rewrite("palmlab_drivers.contract")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -22,8 +22,8 @@ def find_bad_pixels(longest_dark: Floats, response: Floats, full_scale_counts: i
     bad |= error > np.maximum(_MAX_RESPONSE_ERROR * expected, _noise_limit(error))
     if bad.mean() > _MAX_BAD_SHARE:
         raise CalibrationError(
-            f"{bad.mean():.1%} of the pixels look faulty, which is too many to patch. "
-            "Let the camera cool, clean the white target, and calibrate again."
+            f"{bad.mean():.1%} of the pixels look faulty, which is too many to patch.",
+            "Let the camera cool, clean the white target, and calibrate again.",
         )
     return np.argwhere(bad).astype(np.int32)
 

@@ -65,7 +65,8 @@ class Calibration:
             if step.exposure_s != self.exposures_s[band]:
                 raise CalibrationError(
                     f"{step.wavelength_nm:g} nm was calibrated at {self.exposures_s[band] * 1e3:g} ms, not "
-                    f"{step.exposure_s * 1e3:g} ms. Use the calibrated exposure."
+                    f"{step.exposure_s * 1e3:g} ms.",
+                    "Use the calibrated exposure.",
                 )
         return self.references.select(bands)
 
@@ -77,23 +78,23 @@ class Calibration:
 
     def require_fresh(self, fingerprint: str, identities: Mapping[str, str], max_age_h: float) -> None:
         if fingerprint != self.fingerprint:
-            raise CalibrationError(f"The calibration is stale: the rig's settings have changed. {_AGAIN}")
+            raise CalibrationError("The calibration is stale: the rig's settings have changed.", _AGAIN)
         for name in sorted({*identities, *self.identities}):
             was, now = (found.get(name, "absent") for found in (self.identities, identities))
             if was != now:
                 raise CalibrationError(
-                    f"The calibration is stale: the {name} was {was} and is now {now}. {_AGAIN}"
+                    f"The calibration is stale: the {name} was {was} and is now {now}.", _AGAIN
                 )
         age_h = self.age_h()
         if age_h < -_CLOCK_SLACK_H:
             raise CalibrationError(
-                f"The calibration is dated {self.created_utc}, in the future. "
-                f"Check this computer's clock. {_AGAIN}"
+                f"The calibration is dated {self.created_utc}, in the future.",
+                f"Check this computer's clock. {_AGAIN}",
             )
         if age_h > max_age_h:
             raise CalibrationError(
-                f"The calibration is stale: it is {age_h:.1f} h old, "
-                f"and the limit is {max_age_h:g} h. {_AGAIN}"
+                f"The calibration is stale: it is {age_h:.1f} h old, and the limit is {max_age_h:g} h.",
+                _AGAIN,
             )
 
     def _band_at(self, wavelength_nm: float) -> int:
@@ -102,8 +103,8 @@ class Calibration:
                 return band
         nearest_nm = min(self.wavelengths_nm, key=lambda nm: abs(nm - wavelength_nm))
         raise CalibrationError(
-            f"{wavelength_nm:g} nm is not calibrated; the nearest band is {nearest_nm:g} nm. "
-            "Choose that, or calibrate again with this band."
+            f"{wavelength_nm:g} nm is not calibrated; the nearest band is {nearest_nm:g} nm.",
+            "Choose that, or calibrate again with this band.",
         )
 
 

@@ -54,7 +54,8 @@ class ExposureSearch:
         if best is None:
             raise CalibrationError(
                 f"At {frame.wavelength_nm:g} nm the picture is too bright even at "
-                f"{frame.exposure_s * 1e3:g} ms. Close the lens's aperture or lower the gain."
+                f"{frame.exposure_s * 1e3:g} ms.",
+                "Close the lens's aperture or lower the gain.",
             )
         return best
 

@@ -42,7 +42,8 @@ def save_calibration(path: Path, calibration: Calibration) -> None:
     coarse, full = calibration.references, calibration.full_references
     if full is None:
         raise CalibrationError(
-            f"A loaded calibration lacks its full references, so it cannot be saved as {path}. Copy its file."
+            f"A loaded calibration lacks its full references, so it cannot be saved as {path}.",
+            "Copy its file.",
         )
     with _writing(path, _CALIBRATION, _facts(calibration, "references", "full_references")) as file:
         hdf5.write_attribute(file, "bin_px", coarse.bin_px)
@@ -93,7 +94,7 @@ def _reading(path: Path, kind: str) -> Iterator[tuple[h5f.FileID, dict[str, Any]
         file = opened.id
         hdf5.own_names(path, file)
         if hdf5.read_attribute(file, "kind") != kind.encode():
-            raise InputError(f"{path} is not {kind}. Calibrate to make one.")
+            raise InputError(f"{path} is not {kind}.", "Calibrate to make one.")
         check_version(path, hdf5.read_attribute(file, "format_version"), FORMAT_VERSION)
         facts = json.loads(hdf5.read_attribute(file, "facts"))
         yield file, {name: tuple(fact) if isinstance(fact, list) else fact for name, fact in facts.items()}

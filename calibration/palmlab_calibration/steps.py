@@ -122,14 +122,14 @@ def measure_dark(
 
 def _check_request(wavelengths_nm: tuple[float, ...], white_reflectance: float, frames: int) -> None:
     if not wavelengths_nm:
-        raise InputError("There are no bands to calibrate. Choose at least one.")
+        raise InputError("There are no bands to calibrate.", "Choose at least one.")
     if not _MIN_WHITE_REFLECTANCE <= white_reflectance <= 1:
         raise InputError(
-            f"The white target's reflectance cannot be {white_reflectance:g}. "
-            f"Give a fraction from {_MIN_WHITE_REFLECTANCE:g} to 1, such as 0.99."
+            f"The white target's reflectance cannot be {white_reflectance:g}.",
+            f"Give a fraction from {_MIN_WHITE_REFLECTANCE:g} to 1, such as 0.99.",
         )
     if not 2 <= frames <= MAX_FRAMES:
-        raise InputError(f"A reference cannot be the mean of {frames} frames. Use 2 to {MAX_FRAMES}.")
+        raise InputError(f"A reference cannot be the mean of {frames} frames.", f"Use 2 to {MAX_FRAMES}.")
 
 
 def _setup(devices: Devices) -> str:
@@ -139,11 +139,12 @@ def _setup(devices: Devices) -> str:
 def _require_same_rig(white: WhiteStep, devices: Devices, fingerprint: str) -> None:
     again = "Take the white reference again, then the dark one."
     if white.setup != _setup(devices) or white.fingerprint not in ("", fingerprint):
-        raise CalibrationError(f"The rig or its settings have changed since the white reference. {again}")
+        raise CalibrationError("The rig or its settings have changed since the white reference.", again)
     if (age_h := hours_since(white.created_utc)) > MAX_STEP_GAP_H:
         raise CalibrationError(
             f"The white reference is {age_h:.1f} h old, and the dark one must follow within "
-            f"{MAX_STEP_GAP_H:g} h. {again}"
+            f"{MAX_STEP_GAP_H:g} h.",
+            again,
         )
 
 

@@ -31,8 +31,8 @@ def find_probe(bench: Bench, search: ExposureSearch, bands_nm: tuple[float, ...]
     dim_nm = max(frames, key=lambda nm: (frames[nm].exposure_s, -mean_counts(frames[nm])))
     if frames[bright_nm].exposure_s > search.longest_s / 2:
         raise CalibrationError(
-            f"No white target seems to be in view: every band is dark. {_SHOW_WHITE}; "
-            "if that is so already, open the lens's aperture."
+            "No white target seems to be in view: every band is dark.",
+            f"{_SHOW_WHITE}; if that is so already, open the lens's aperture.",
         )
     require_even(frames[bright_nm])
     # Half, so that lamps which are still warming up cannot saturate it.
@@ -41,8 +41,8 @@ def find_probe(bench: Bench, search: ExposureSearch, bands_nm: tuple[float, ...]
     bright, dim = (bench.level(nm, probe.exposure_s) for nm in (bright_nm, dim_nm))
     if bright - dim < _MIN_CONTRAST * bright:
         raise CalibrationError(
-            "The picture does not change with the wavelength, so it cannot be calibrated. Check that the "
-            "camera looks through the filter, and that the filter has power."
+            "The picture does not change with the wavelength, so it cannot be calibrated.",
+            "Check that the camera looks through the filter, and that the filter has power.",
         )
     return probe
 
@@ -52,7 +52,8 @@ def require_even(frame: Frame) -> None:
     if dimmest < _MIN_EVENNESS * brightest:
         raise CalibrationError(
             f"No white target seems to be in view: part of the picture is only {dimmest / brightest:.0%} as "
-            f"bright as the rest. {_SHOW_WHITE}; crop in the rig file what the target cannot cover."
+            "bright as the rest.",
+            f"{_SHOW_WHITE}; crop in the rig file what the target cannot cover.",
         )
 
 
@@ -63,8 +64,8 @@ def require_darkness(bench: Bench, probe: Probe) -> None:
     )
     if (leak_counts := (bright - dim).max()) > _MAX_LEAK * bench.devices.camera.full_scale_counts:
         raise CalibrationError(
-            f"Light is getting in: {leak_counts:.0f} counts at {probe.bright_nm:g} nm. "
-            "Put the lens cap on, then take the dark reference again."
+            f"Light is getting in: {leak_counts:.0f} counts at {probe.bright_nm:g} nm.",
+            "Put the lens cap on, then take the dark reference again.",
         )
 
 
@@ -89,7 +90,7 @@ def _require_prompt_exposure(bench: Bench, probe: Probe) -> None:
     first, second = (bench.level(probe.bright_nm, probe.exposure_s) for _ in range(2))
     if abs(first - second) > _MAX_EXPOSURE_LAG * second:
         raise CalibrationError(
-            "The first frame after a change of exposure differs from the next. Set discard_frames = "
-            f"{bench.devices.camera.discard_frames + 1} for the camera in the rig file, or cure the lamps' "
-            "flicker, then calibrate again."
+            "The first frame after a change of exposure differs from the next.",
+            f"Set discard_frames = {bench.devices.camera.discard_frames + 1} for the camera in the rig "
+            "file, or cure the lamps' flicker, then calibrate again.",
         )

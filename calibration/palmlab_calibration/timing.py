@@ -65,8 +65,8 @@ def _settling_s(bench: Bench, from_nm: float, to_nm: float, exposure_s: float, a
     too_short_s, enough_s = at_least_s, bench.settling_s
     if not settled_after(enough_s):
         raise CalibrationError(
-            f"The filter has not settled {enough_s:g} s after a change from {from_nm:g} to {to_nm:g} nm. "
-            "Let it warm up, or raise settling_s in the rig file, then calibrate again."
+            f"The filter has not settled {enough_s:g} s after a change from {from_nm:g} to {to_nm:g} nm.",
+            "Let it warm up, or raise settling_s in the rig file, then calibrate again.",
         )
     while enough_s - too_short_s > max(_RESOLUTION_S, 0.01 * enough_s):
         middle_s = (too_short_s + enough_s) / 2

@@ -29,7 +29,8 @@ def wait_for_stable_light(bench: Bench, probe: Probe) -> None:
             if times_s[-1] - times_s[0] > _PATIENCE_S:
                 raise CalibrationError(
                     f"After {_PATIENCE_S / 60:g} minutes the light still drifts by {drift_per_min:+.1%} a "
-                    "minute. Check the lamps and their supply, keep daylight out, and calibrate again."
+                    "minute.",
+                    "Check the lamps and their supply, keep daylight out, and calibrate again.",
                 )
         bench.wait(_WINDOW_S / (_SAMPLES - 1))
 
@@ -41,6 +42,6 @@ def steady_level(bench: Bench, probe: Probe) -> float:
 def require_same_light(before: float, after: float) -> None:
     if abs(after - before) > _MAX_CHANGE * before:
         raise CalibrationError(
-            f"The light changed by {after / before - 1:+.1%} while the white reference was taken. "
-            "Leave the target still, check the lamps and their supply, and calibrate again."
+            f"The light changed by {after / before - 1:+.1%} while the white reference was taken.",
+            "Leave the target still, check the lamps and their supply, and calibrate again.",
         )

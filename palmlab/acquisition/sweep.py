@@ -49,7 +49,7 @@ def sweep(
     Every frame carries the temperatures read at the start of the sweep.
     """
     if not plan:
-        raise InputError("There are no bands to capture. Choose at least one.")
+        raise InputError("There are no bands to capture.", "Choose at least one.")
     tunable, camera, clock = devices.filter, devices.camera, devices.clock
     tunable.check_range(step.wavelength_nm for step in plan)
     camera.check_exposures(step.exposure_s for step in plan)

@@ -41,6 +41,10 @@ class InputError(PalmlabError):
     """A file, label or option cannot be used as given."""
 
 
+class SettingError(InputError, ValueError):
+    """A mistake in a rig file. Raised in a validator, it is reported with the file and the line."""
+
+
 class StorageError(PalmlabError):
     """A file could not be written, or is not what was written."""
 

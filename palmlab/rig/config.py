@@ -2,21 +2,33 @@
 
 import hashlib
 import json
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
 
-from palmlab.core.errors import InputError
+from palmlab.core.errors import InputError, SettingError
 from palmlab.core.limits import MAX_BANDS
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
-from palmlab.rig.camera_config import CameraConfig
 from palmlab.rig.config_errors import explain
-from palmlab.rig.settings import PATH_KEYS, Number, Section, Wavelength
+from palmlab.rig.registry import CAMERAS, FILTERS
 from palmlab.rig.simulator_config import SimulatorConfig
 from palmlab.rig.typed_toml import TypedToml, read_toml
-from palmlab.rig.wired_config import IN_PROCESS, FilterConfig, LampConfig
-from palmlab_drivers.cameras.sen_cam import BLOCK_PX
+from palmlab_drivers.cameras.base import CameraSettings
+from palmlab_drivers.filters.profiles import Profile
+from palmlab_drivers.filters.voltage_table import VoltageTable
+from palmlab_drivers.lamps.scpi import ScpiCommands, ScpiLamp
+from palmlab_drivers.settings import (
+    IN_PROCESS,
+    AnyCase,
+    FilterSettings,
+    Host,
+    Number,
+    Section,
+    Wavelength,
+    WiredSettings,
+)
 
 RIG_VERSION = 1
 # Everything else about a device is taken to change its frames.
@@ -29,9 +41,60 @@ _KEEP_A_CALIBRATION: dict[str, Any] = {
     "calibration": {"max_age_h"},
     "simulator": {"filter_faults", "lamp_faults", "camera_faults"},
 }
+# Stored calibrations hold fingerprints of one table for all drivers, with these values where none was set.
+_UNSET_FILTER = {"interpolate": False, "range_nm": None, "profile": asdict(Profile())}
+_UNSET_CAMERA = {
+    "crop_origin",
+    "discard_frames",
+    "binning",
+    "board",
+    "roi_blocks",
+    "extended_gain",
+    "em_gain",
+}
+_UNSET_CAMERA |= {"fast", "high_aligned", "interface", "serial", "roi", "adapter", "device", "properties"}
+_PATH_KEYS = ("voltage_table", "dll", "config_file", "adapter_folder", "port", "visa_library")
+
+
+class LampConfig(WiredSettings):
+    """The [lamp] table."""
+
+    driver: Annotated[Literal["operator", "scpi"], AnyCase] = "operator"
+    port: str = ""
+    # Room for one full sweep and its aiming. It is the lab's to set, and no claim of safety.
+    limit_s: Annotated[Number, Field(gt=0, le=3600)] = 30.0
+    rest_s: Annotated[Number, Field(ge=0, le=3600)] = 60.0  # After a cut-off. A guess, as the limit is.
+    warm_up_s: Annotated[Number, Field(ge=0, le=3600)] | None = None
+    commands: ScpiCommands = ScpiCommands()
+
+    @property
+    def controlled(self) -> bool:
+        """Whether palmlab switches the lamps."""
+        return self.driver == "scpi"
+
+    @property
+    def wait_after_switching_on_s(self) -> float:
+        """`warm_up_s`, or else a cautious guess for real lamps."""
+        if self.warm_up_s is not None:
+            return self.warm_up_s
+        return 0.0 if self.simulated else 60.0
+
+    def open(self, host: Host) -> ScpiLamp:
+        """Open the supply, and switch the lamps off."""
+        return ScpiLamp(host.open_wire(), self.commands)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.controlled and not self.port:
+            raise SettingError("The port is blank.", "Name the supply's serial port or VISA resource.")
+        if not self.controlled and (unused := self.model_fields_set - {"driver", "limit_s"}):
+            raise SettingError(f"{min(unused)} is for a supply.", 'Set driver = "scpi", or remove it.')
+        return self
 
 
 class SweepConfig(Section):
+    """The [sweep] table."""
+
     first_nm: Wavelength = PAPER_BANDS_NM[0]
     last_nm: Wavelength = PAPER_BANDS_NM[-1]
     step_nm: Annotated[Number, Field(ge=0.001)] = PAPER_BANDS_NM[1] - PAPER_BANDS_NM[0]
@@ -45,15 +108,21 @@ class SweepConfig(Section):
     def _gives_bands(self) -> Self:
         if "bands_nm" in self.model_fields_set:
             if len(self.model_fields_set) > 1:
-                raise ValueError("Give either bands_nm, or first_nm, last_nm and step_nm.")
+                raise SettingError(
+                    "The bands are given twice.", "Give either bands_nm, or first_nm, last_nm and step_nm."
+                )
             if not self.bands_nm or len(set(self.bands_nm)) < len(self.bands_nm):
-                raise ValueError("bands_nm is empty or repeats a band. List each band once.")
+                raise SettingError("bands_nm is empty or repeats a band.", "List each band once.")
         if self.last_nm < self.first_nm or self.steps >= MAX_BANDS:
-            raise ValueError(f"first_nm, last_nm and step_nm must give 1 to {MAX_BANDS} bands. Correct them.")
+            raise SettingError(
+                f"first_nm, last_nm and step_nm must give 1 to {MAX_BANDS} bands.", "Correct them."
+            )
         return self
 
 
 class CalibrationConfig(Section):
+    """The [calibration] table."""
+
     max_age_h: Annotated[Number, Field(gt=0, le=100_000)] = 8.0
     white_reflectance: Annotated[Number, Field(ge=0.1, le=1)] = 0.99
     frames: Annotated[int, Field(ge=2, le=256)] = 8
@@ -61,9 +130,11 @@ class CalibrationConfig(Section):
 
 
 class RigConfig(Section):
+    """A whole rig file. `filter` and `camera` are of the models that their drivers bring."""
+
     version: Annotated[int, Field(ge=1, le=RIG_VERSION)] = RIG_VERSION
-    filter: FilterConfig
-    camera: CameraConfig
+    filter: Annotated[SerializeAsAny[FilterSettings], BeforeValidator(FILTERS.validate)]
+    camera: Annotated[SerializeAsAny[CameraSettings], BeforeValidator(CAMERAS.validate)]
     lamp: LampConfig = LampConfig()
     sweep: SweepConfig = SweepConfig()
     calibration: CalibrationConfig = CalibrationConfig()
@@ -72,15 +143,17 @@ class RigConfig(Section):
     @property
     def simulated(self) -> bool:
         """Whether any device is not real."""
-        return self.filter.simulated or self.lamp.simulated or not self.camera.is_real
+        return not (self.filter.is_real and self.lamp.is_real and self.camera.is_real)
 
     @property
     def in_process(self) -> bool:
         """Whether every device is simulated with no pty or socket, so that time can be simulated too."""
-        return self.camera.simulated and {self.filter.port, self.lamp.port} <= {IN_PROCESS, ""}
+        ports = {getattr(device, "port", "") for device in (self.filter, self.camera, self.lamp)}
+        return self.camera.simulated and self.filter.simulated and ports <= {IN_PROCESS, ""}
 
     @property
     def bands_nm(self) -> tuple[float, ...]:
+        """The default sweep, ascending."""
         sweep = self.sweep
         stepped = (round(sweep.first_nm + index * sweep.step_nm, 6) for index in range(sweep.steps + 1))
         return tuple(sorted(sweep.bands_nm or stepped))
@@ -88,20 +161,8 @@ class RigConfig(Section):
     @property
     def frame_shape(self) -> tuple[int, int]:
         """The rows and columns to expect. Only the opened camera knows for certain."""
-        camera = self.camera
-        sensor = self.simulator.sensor_shape if camera.simulated else PAPER_FRAME_SHAPE
-        if camera.driver != "sensicam":
-            return camera.crop
-        if camera.roi_blocks:
-            spans = camera.roi_blocks[2:], camera.roi_blocks[:2]
-            height, width = (
-                min(size, last * BLOCK_PX) - (first - 1) * BLOCK_PX
-                for size, (first, last) in zip(sensor, spans, strict=True)
-            )
-            sensor = height, width
-        axes = zip(sensor, camera.binning or (1, 1), camera.crop_origin or (0, 0), camera.crop, strict=True)
-        rows, columns = (max(min(size // binned - origin, most), 1) for size, binned, origin, most in axes)
-        return rows, columns
+        sensor_shape = self.simulator.sensor_shape if self.camera.simulated else PAPER_FRAME_SHAPE
+        return self.camera.frame_shape(sensor_shape)
 
     @property
     def fingerprint(self) -> str:
@@ -109,30 +170,35 @@ class RigConfig(Section):
         settings = self.model_dump(mode="json", exclude=_KEEP_A_CALIBRATION)
         if not self.simulated:
             del settings["simulator"]
-        table = self.filter.table
-        settings["voltages"] = table and vars(table)
-        settings["micromanager"] = self.camera.config_text
+        settings["filter"] = _UNSET_FILTER | settings["filter"]
+        settings["camera"] |= dict.fromkeys(_UNSET_CAMERA - self.camera.model_fields_set)
+        settings["camera"]["simulated"] = self.camera.simulated
+        table = getattr(self.filter, "table", None)
+        settings["voltages"] = vars(table) if isinstance(table, VoltageTable) else None
+        settings["micromanager"] = getattr(self.camera, "config_text", "")
         settings["simulated"] = [self.filter.simulated, self.lamp.simulated]
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def load_rig_file(path: Path) -> RigConfig:
-    """Raises one `InputError` with a line for each mistake."""
+    """Read and check a rig file. Raise one `InputError`, with a line for each mistake."""
     return parse_rig(read_rig_text(path), path)
 
 
 def read_rig_text(path: Path) -> TypedToml:
-    return read_toml(path, path_keys=(*PATH_KEYS, "port", "visa_library"), verbatim_table="properties")
+    """Read a rig file unchecked. Raise `InputError` if it is not TOML, even as people type it."""
+    return read_toml(path, path_keys=_PATH_KEYS, verbatim_table="properties")
 
 
 def parse_rig(toml: TypedToml, path: Path) -> RigConfig:
+    """Check what `read_rig_text` read from `path`. Raise as `load_rig_file` does."""
     version = toml.values.get("version")
     if isinstance(version, int) and version > RIG_VERSION:
         raise InputError(
-            f"{path} is a version {version} rig file, and this palmlab reads up to {RIG_VERSION}. "
-            "Upgrade palmlab."
+            f"{path} is a version {version} rig file, and this palmlab reads up to {RIG_VERSION}.",
+            "Upgrade palmlab.",
         )
     try:
         return RigConfig.model_validate(toml.values, context={"folder": path.parent})
     except ValidationError as error:
-        raise InputError(explain(error, RigConfig, path, toml.lines)) from None
+        raise explain(error, RigConfig, path, toml) from None

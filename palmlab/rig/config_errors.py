@@ -1,6 +1,7 @@
 """What is wrong with a rig file, in its owner's terms."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import is_dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -8,32 +9,46 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from palmlab.core.errors import InputError, PalmlabError
+from palmlab.rig.registry import CAMERAS, FILTERS
+from palmlab.rig.typed_toml import TypedToml
+
 Key = tuple[str, ...]
 _MOST_SHOWN = 20
 _UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
 
 
-def explain(error: ValidationError, model: type[BaseModel], path: Path, lines: Mapping[Key, int]) -> str:
-    """A line for each mistake."""
-    known = list(_keys(model))
+class RigFileError(InputError):
+    """A line for each of a rig file's `mistakes`."""
+
+    mistakes: list[InputError]
+
+
+def explain(error: ValidationError, model: type[BaseModel], path: Path, toml: TypedToml) -> RigFileError:
+    """Return pydantic's findings about the file at `path`, each with its line, cause and remedy."""
+    known, lines, mistakes = list(_keys(model)), toml.lines, []
+    for table, registry in (("filter", FILTERS), ("camera", CAMERAS)):
+        with suppress(LookupError, TypeError, InputError):  # No usable driver is among the findings.
+            known += _keys(registry.model(str(toml.values[table]["driver"]).strip().lower()), (table,))
     found = {
         tuple(part for part in detail["loc"] if isinstance(part, str)): detail for detail in error.errors()
     }
     meant = {key: _closest(key, known) for key, detail in found.items() if detail["type"] in _UNKNOWN}
-    messages = []
     for key, detail in list(found.items())[:_MOST_SHOWN]:
         if detail["type"] == "missing" and key in meant.values():
             continue
-        cause = _unknown(key, meant[key], known) if key in meant else _cause(key, detail)
+        cause, remedy = _unknown(key, meant[key], known) if key in meant else _cause(key, detail)
         line = next((lines[key[:size]] for size in range(len(key), 0, -1) if key[:size] in lines), None)
-        messages.append(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
-    return "\n".join(messages)
+        mistakes.append(InputError(f"{path}{f', line {line}' if line else ''}: {cause}", remedy))
+    refusal = RigFileError("\n".join([*map(str, mistakes[:-1]), mistakes[-1].cause]), mistakes[-1].remedy)
+    refusal.mistakes = mistakes
+    return refusal
 
 
 def _keys(kind: Any, prefix: Key = ()) -> Iterator[Key]:
     inner: dict[str, Any] = {}
     if isinstance(kind, type) and issubclass(kind, BaseModel):
-        inner = {name: field.annotation for name, field in kind.model_fields.items()}
+        inner = {name: field.annotation for name, field in kind.model_fields.items() if not field.exclude}
     elif isinstance(kind, type) and is_dataclass(kind):
         inner = dict(kind.__annotations__)
     for name, annotation in inner.items():
@@ -53,21 +68,23 @@ def _closest(key: Key, known: list[Key]) -> Key | None:
     return None
 
 
-def _unknown(key: Key, meant: Key | None, known: list[Key]) -> str:
+def _unknown(key: Key, meant: Key | None, known: list[Key]) -> tuple[str, str]:
     cause = f"{'.'.join(key)[:100]} is not a setting."
     if meant is None:
-        return f"{cause} Choose from {', '.join(other[-1] for other in known if other[:-1] == key[:-1])}."
+        return cause, f"Choose from {', '.join({other[-1]: 0 for other in known if other[:-1] == key[:-1]})}."
     place = f" under [{'.'.join(meant[:-1])}]" if meant[:-1] else " at the top of the file"
-    return f"{cause} Did you mean {meant[-1]}{'' if meant[:-1] == key[:-1] else place}?"
+    return cause, f"Did you mean {meant[-1]}{'' if meant[:-1] == key[:-1] else place}?"
 
 
-def _cause(key: Key, detail: Mapping[str, Any]) -> str:
+def _cause(key: Key, detail: Mapping[str, Any]) -> tuple[str, str]:
     name = ".".join(key)
     if detail["type"] == "value_error":
-        return f"{name + ': ' if name else ''}{detail['ctx']['error']}"
+        error = detail["ctx"]["error"]
+        cause, remedy = (error.cause, error.remedy) if isinstance(error, PalmlabError) else (error, "")
+        return f"{name + ': ' if name else ''}{cause}", remedy
     if detail["type"] == "missing":
-        return f"{name} is missing or incomplete. Add it; `palmlab rig-examples` writes files to start from."
+        return f"{name} is missing or incomplete.", "Add it, as in the example rig files."
     wanted = detail["msg"].removeprefix("Input ").replace("a valid tuple", "a list in [brackets]")
     if detail["type"] in ("model_type", "dataclass_type"):
         wanted = f"should be a table, headed [{name}]"
-    return f"{name} is {repr(detail['input'])[:80]}, and {wanted[:1].lower()}{wanted[1:]}. Correct it."
+    return f"{name} is {repr(detail['input'])[:80]}, and {wanted[:1].lower()}{wanted[1:]}.", "Correct it."

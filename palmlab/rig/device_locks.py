@@ -10,14 +10,17 @@ from platformdirs import user_state_path
 from palmlab.rig.config import RigConfig
 from palmlab.storage.atomic import disk_errors
 from palmlab.storage.locks import hold
+from palmlab_drivers.settings import WiredSettings
 
 
 def hold_devices(config: RigConfig, stack: ExitStack) -> None:
-    """A lock for each real device, since two rig files may share only one."""
-    wired = [device for device in (config.filter, config.lamp) if device.port and not device.simulated]
-    names = {port_name(device.port).casefold(): device.port for device in wired}
-    if config.camera.is_real:
-        names[config.camera.address] = "camera"
+    """Lock each real device until `stack` closes, or raise `BusyError`. Two rig files may share only one."""
+    names: dict[str, str] = {}
+    for name, device in {"filter": config.filter, "lamp": config.lamp, "camera": config.camera}.items():
+        if device.is_real and isinstance(device, WiredSettings):
+            names |= {port_name(device.port).casefold(): device.port} if device.port else {}
+        elif device.is_real:
+            names[device.address] = name
     folder = user_state_path("palmlab", appauthor=False) / "locks"
     for address, name in sorted(names.items()):
         with disk_errors(folder):

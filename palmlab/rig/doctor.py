@@ -9,6 +9,7 @@ from pathlib import Path
 from palmlab.core.clock import RealClock
 from palmlab.core.errors import PalmlabError
 from palmlab.rig.config import RigConfig, parse_rig, read_rig_text
+from palmlab.rig.config_errors import RigFileError
 from palmlab.rig.connecting import Connector
 from palmlab.rig.device_locks import hold_devices
 from palmlab.rig.simulation import simulate
@@ -26,6 +27,8 @@ _NEVER_OPENED = {
 
 @dataclass(frozen=True)
 class Check:
+    """What testing one part found."""
+
     name: str
     ok: bool
     detail: str
@@ -33,7 +36,7 @@ class Check:
 
 
 def check_rig(rig_file: Path, transcript: Path | None = None) -> list[Check]:
-    """This tunes the filter and takes two frames. It switches a controlled lamp off, and never on."""
+    """Return a check for each part. It tunes, takes two frames, and switches a supply off, never on."""
     with transcribing(transcript) as record:
         checks = []
         for check in _checks(rig_file, record):
@@ -50,7 +53,8 @@ def _checks(rig_file: Path, record: Record | None) -> Iterator[Check]:
         toml = read_rig_text(rig_file)
         yield Check("rig file", True, _describe(parse_rig(toml, rig_file)))
     except PalmlabError as error:
-        yield from (_failure("rig file", mistake) for mistake in str(error).splitlines())
+        mistakes = error.mistakes if isinstance(error, RigFileError) else [error]
+        yield from (_failure("rig file", mistake) for mistake in mistakes)
     for name, test in (("lamp", _test_lamp), ("filter", _test_filter), ("camera", _test_camera)):
         if toml and (config := _alone(name, toml, rig_file)):
             yield _run(name, partial(_test_device, test, config, record))
@@ -80,17 +84,14 @@ def _run(name: str, test: Callable[[ExitStack], str]) -> Check:
         with ExitStack() as stack:
             return Check(name, True, test(stack))
     except PalmlabError as error:
-        return _failure(name, str(error))
+        return _failure(name, error)
     # A maker's library may raise anything, and the other devices are still to be tested.
     except Exception as error:
-        remedy = "Run doctor with --transcript, and report this with that file."
-        return Check(name, False, f"{type(error).__name__}: {error}", remedy)
+        return Check(name, False, f"{type(error).__name__}: {error}", "Report this, with a transcript.")
 
 
-def _failure(name: str, message: str) -> Check:
-    """An error's message gives the cause, and ends with the remedy."""
-    cause, stop, remedy = message.rpartition(". ")
-    return Check(name, False, cause + ".", remedy) if stop else Check(name, False, message, "Correct that.")
+def _failure(name: str, error: PalmlabError) -> Check:
+    return Check(name, False, error.cause, error.remedy or "Correct that.")
 
 
 def _describe(config: RigConfig) -> str:

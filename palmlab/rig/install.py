@@ -1,6 +1,5 @@
 """Putting a rig file into a study, and the examples to start from."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,6 @@ import tomlkit
 
 import palmlab_calibration
 from palmlab.rig.config import parse_rig, read_rig_text
-from palmlab.rig.settings import PATH_KEYS
 from palmlab.rig.typed_toml import plain_key
 from palmlab.storage.atomic import disk_errors, replacing, sha256_of
 
@@ -37,22 +35,19 @@ def install_rig(source: Path | None, folder: Path) -> Path:
     with disk_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
     document = tomlkit.parse(toml.text)
-    for name, section in _plainly(document):
-        if name not in ("filter", "camera"):
-            continue
-        for key in list(section):
-            if plain_key(key) in PATH_KEYS:
-                path = getattr(getattr(config, name), plain_key(key))
-                section[key] = _copy_table(path, folder) if name == "filter" else str(path)
+    for name in list(document):
+        if plain_key(name) in ("filter", "camera"):
+            section: Any = document[name]
+            for key in list(section):
+                if isinstance(path := getattr(getattr(config, plain_key(name)), plain_key(key), None), Path):
+                    section[key] = (
+                        _copy_table(path, folder) if plain_key(key) == "voltage_table" else str(path)
+                    )
     if "version" not in toml.values:
         document["version"] = config.version
     with replacing(folder / RIG_FILE) as temporary:
         temporary.write_text(tomlkit.dumps(document), encoding="utf-8")
     return folder / RIG_FILE
-
-
-def _plainly(document: tomlkit.TOMLDocument) -> Iterator[tuple[str, Any]]:
-    return ((plain_key(key), document[key]) for key in list(document))
 
 
 def _copy_table(table: Path, folder: Path) -> str:

@@ -7,6 +7,7 @@ from palmlab.core.plan import PAPER_BANDS_NM
 from palmlab.rig.config import RigConfig
 from palmlab_drivers.filters.d30x0 import CHANNELS
 from palmlab_drivers.filters.voltage_table import VoltageTable
+from palmlab_drivers.settings import WiredSettings
 from palmlab_simulators.firmware.base import Firmware
 from palmlab_simulators.firmware.cable import Cable
 from palmlab_simulators.firmware.d30x0 import Cells, D30x0Firmware
@@ -37,7 +38,7 @@ def simulate(
     sensor: ImageSource | None = None,
     wavelengths_nm: tuple[float, ...] = PAPER_BANDS_NM,
 ) -> Simulators:
-    """`wavelengths_nm` are the rows of the simulated D30x0's table."""
+    """Return the simulators that `config` asks for. `wavelengths_nm` are the rows of the D30x0's table."""
     options = config.simulator
     light = LightPath(
         clock,
@@ -48,7 +49,7 @@ def simulate(
     )
     cells = Cells(wavelengths_nm)
     filter_cable = lamp_cable = sdk = None
-    if config.filter.simulated:
+    if config.filter.simulated and isinstance(config.filter, WiredSettings):
         filter_cable = Cable(
             _filter_firmware(config, light, cells), clock, options.filter_faults, options.seed
         )
@@ -80,3 +81,5 @@ def _filter_firmware(config: RigConfig, light: LightPath, cells: Cells) -> Firmw
             return KuriosFirmware(light.move_filter, options.kurios)
         case "text":
             return PracticeFirmware(light.move_filter, options.text)
+    firmware: Firmware = config.filter.firmware(light.move_filter)
+    return firmware

@@ -4,8 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from palmlab.core.errors import SettingError
 from palmlab.core.plan import PAPER_FRAME_SHAPE
-from palmlab.rig.settings import Number, Seconds, Section
+from palmlab_drivers.settings import Number, Seconds, Section
 from palmlab_simulators.firmware.cable import WireFaults
 from palmlab_simulators.firmware.d30x0 import D30x0Quirks
 from palmlab_simulators.firmware.kurios import KuriosQuirks
@@ -46,5 +47,7 @@ class SimulatorConfig(Section):
         for faults in (self.filter_faults, self.lamp_faults):
             for name, value in vars(faults).items():
                 if not 0 <= value <= (60 if name == "late_s" else 1):
-                    raise ValueError(f"{name} is {value:g}. Give chances from 0 to 1, and late_s up to 60.")
+                    raise SettingError(
+                        f"{name} is {value:g}.", "Give chances from 0 to 1, and late_s up to 60."
+                    )
         return self

@@ -67,8 +67,8 @@ def read_toml(path: Path, path_keys: Collection[str], verbatim_table: str) -> Ty
         where = re.search(r" \(at line (\d+), column \d+\)", str(error))
         cause = "brackets are nested too deeply" if isinstance(error, RecursionError) else str(error)
         raise InputError(
-            (f"{path}, line {where[1]}: {cause[: where.start()]}. " if where else f"{path}: {cause}. ")
-            + 'Write each setting once, as name = value, with text in "quotes" and lists in [brackets].'
+            (f"{path}, line {where[1]}: {cause[: where.start()]}." if where else f"{path}: {cause}."),
+            'Write each setting once, as name = value, with text in "quotes" and lists in [brackets].',
         ) from None
 
 
@@ -78,9 +78,11 @@ def _read_text(path: Path) -> str:
             text = file.read(MAX_BYTES + 1)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text.", "Save the file as UTF-8.") from None
     if len(text) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 1000} kB, so it is no rig file. Choose another file.")
+        raise InputError(
+            f"{path} is over {MAX_BYTES // 1000} kB, so it is no rig file.", "Choose another file."
+        )
     return text.rstrip("\x1a")
 
 
@@ -97,8 +99,8 @@ def _repair(value: str, is_path: bool, where: str) -> str:
     bare = bare.strip()
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", bare):
         raise InputError(
-            f"{where}: {bare} could be a decimal or thousands. "
-            f"Write {bare.replace(',', '.')} or {bare.replace(',', '')}."
+            f"{where}: {bare} could be a decimal or thousands.",
+            f"Write {bare.replace(',', '.')} or {bare.replace(',', '')}.",
         )
     if bare.lower() in ("true", "false"):
         bare = bare.lower()
@@ -120,5 +122,5 @@ def _plain_keys(value: Any, path: Path, verbatim_table: str, depth: int = 0) -> 
         return value
     plain = {plain_key(key): item for key, item in value.items()}
     if len(plain) < len(value):
-        raise InputError(f"{path}: one of {', '.join(plain)} is set twice. Remove one.")
+        raise InputError(f"{path}: one of {', '.join(plain)} is set twice.", "Remove one.")
     return {key: item if key == verbatim_table else inner(item) for key, item in plain.items()}

@@ -17,22 +17,24 @@ def read_voltage_table(path: Path, interpolate: bool = False) -> VoltageTable:
     """
     rows = read_table(path, required=("wavelength_nm", *(f"v{channel}" for channel in CHANNELS)))
     if len(rows) > MAX_ROWS:
-        raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows. Keep fewer wavelengths.")
+        raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows.", "Keep fewer wavelengths.")
     channels = tuple(channel for channel in CHANNELS if any(row.text(f"v{channel}") for row in rows))
     if not channels:
-        raise InputError(f"{path} has no voltages. Fill it in from the filter's factory calibration.")
+        raise InputError(f"{path} has no voltages.", "Fill it in from the filter's factory calibration.")
     volts_at: dict[float, tuple[float, ...]] = {}
     wavelength_of: dict[tuple[int, ...], float] = {}
     for row in rows:
         wavelength_nm = row.number("wavelength_nm")
         volts = tuple(_volts(row, channel) for channel in channels)
         if not 100 <= wavelength_nm <= 3000:
-            raise row.error(f"{wavelength_nm:g} is not a wavelength in nanometres. Convert it.")
+            raise row.error(f"{wavelength_nm:g} is not a wavelength in nanometres.", "Convert it.")
         if volts_at.setdefault(wavelength_nm, volts) != volts:
-            raise row.error(f"{wavelength_nm:g} nm already has other voltages. Remove one of its rows.")
+            raise row.error(f"{wavelength_nm:g} nm already has other voltages.", "Remove one of its rows.")
         other_nm = wavelength_of.setdefault(tuple(map(voltage_code, volts)), wavelength_nm)
         if other_nm != wavelength_nm:
-            raise row.error(f"{wavelength_nm:g} nm has the voltages of {other_nm:g} nm. Correct one of them.")
+            raise row.error(
+                f"{wavelength_nm:g} nm has the voltages of {other_nm:g} nm.", "Correct one of them."
+            )
     wavelengths_nm = tuple(sorted(volts_at))
     return VoltageTable(wavelengths_nm, channels, tuple(volts_at[nm] for nm in wavelengths_nm), interpolate)
 
@@ -40,5 +42,7 @@ def read_voltage_table(path: Path, interpolate: bool = False) -> VoltageTable:
 def _volts(row: Row, channel: int) -> float:
     volts = row.number(f"v{channel}")
     if not 0 <= volts <= MAX_VOLTS:
-        raise row.error(f"v{channel} is {volts:g}; the controller gives 0 to {MAX_VOLTS:g} V. Write volts.")
+        raise row.error(
+            f"v{channel} is {volts:g}; the controller gives 0 to {MAX_VOLTS:g} V.", "Write volts."
+        )
     return volts

@@ -82,8 +82,8 @@ class Row:
             raise self.error(f"{column} {self.text(column)[:80]!r} is not a whole number. Correct it.")
         return int(value)
 
-    def error(self, cause: str) -> InputError:
-        return _error(self._table.path, self.line, cause)
+    def error(self, cause: str, remedy: str = "") -> InputError:
+        return InputError(_error(self._table.path, self.line, cause).cause, remedy)
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:

@@ -87,7 +87,6 @@ def test_micromanager_opens_a_configuration_file(micromanager, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "error", "message"),
     [
-        ({}, InputError, "either config_file"),
         ({"adapter": "NoSuchAdapter", "device": "X"}, DeviceError, "NoSuchAdapter"),
         ({**DEMO, "properties": {"Colour": 1}}, DeviceError, "Colour"),
         ({**DEMO, "properties": {"PixelType": "32bitRGB"}}, InputError, "monochrome"),
@@ -114,7 +113,7 @@ def test_an_adapter_that_hangs_is_given_up_on(micromanager, monkeypatch):
     camera, release = micromanager(**DEMO), threading.Event()
     camera.prepare(0.01)
     monkeypatch.setattr(camera._core, "snapImage", release.wait)
-    monkeypatch.setattr(camera, "_common", MicroManagerSettings(timeout_s=0.05))
+    monkeypatch.setattr(camera, "_common", MicroManagerSettings(**DEMO, timeout_s=0.05))
     try:
         with pytest.raises(DeviceTimeout):
             snap(camera)

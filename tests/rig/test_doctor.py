@@ -60,6 +60,13 @@ def test_one_fault(write, text, name, message):
     assert list(found) == [name] and message in found[name]
 
 
+def test_a_cause_and_its_remedy_stay_apart_whatever_they_contain(write):
+    text = SMALL.replace("[filter]", "[filter]\nsetling_s = 1").replace("sensicam", "Dr. Who")
+    first, second = (check for check in check_rig(write(text, "St. Mary.toml")) if not check.ok)
+    assert first.detail.endswith("is not a setting.") and first.remedy == "Did you mean settling_s?"
+    assert second.detail.endswith("'dr. who' is installed.") and second.remedy.startswith("Choose from")
+
+
 def test_a_device_in_use_is_left_alone(write):
     rig_file = write(SMALL.replace("simulated = true", 'dll = "absent/sen_cam.dll"'))
     with ExitStack() as stack:

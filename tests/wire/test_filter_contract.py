@@ -1,13 +1,13 @@
 """What every filter driver must do, whatever the answers to the unknowns."""
 
 import random
-import threading
 from collections import deque
 from contextlib import suppress
 
 import pytest
 
-from palmlab.core.errors import Cancelled, DeviceDisconnected, DeviceError, DeviceTimeout, InputError
+from palmlab.core.errors import DeviceDisconnected, DeviceError, DeviceTimeout
+from palmlab_drivers.contract import FilterContract
 from palmlab_simulators.firmware.cable import WireFaults
 from tests.wire.benches import DRIVERS, VARIANTS, Bench, random_quirks
 
@@ -20,6 +20,16 @@ def variant(request):
 @pytest.fixture(params=DRIVERS)
 def bench(request):
     return Bench(request.param)
+
+
+class TestContract(FilterContract):
+    @pytest.fixture
+    def tunable(self, bench):
+        return bench.open()
+
+    @pytest.fixture
+    def moves(self, bench):
+        return bench.moves
 
 
 def test_it_tunes_and_reports_what_the_filter_confirmed(variant):
@@ -43,16 +53,6 @@ def test_a_lost_tune_is_not_confirmed_by_its_own_echo_or_answer(variant):
     firmware.execute = lambda command: execute(stuck.get(command, command)).replace("ld:1,25200", command)
     with pytest.raises(DeviceError, match="did not confirm 690 nm"):
         tunable.start_tuning(690)
-
-
-@pytest.mark.parametrize("wavelength_nm", [300, 1100.5, float("nan")])
-def test_a_plan_out_of_range_is_refused_before_anything_moves(bench, wavelength_nm):
-    tunable = bench.open()
-    with pytest.raises(InputError, match="cannot reach"):
-        tunable.check_range(iter([700, wavelength_nm]))
-    with pytest.raises(InputError, match="cannot reach"):
-        tunable.start_tuning(wavelength_nm)
-    assert not bench.moves
 
 
 def test_silence_times_out_and_the_next_tune_works(bench):
@@ -86,15 +86,6 @@ def test_an_unplugged_filter_says_so_and_closes_quietly(bench):
     tunable.close()
     tunable.close()
     assert bench.open().start_tuning(700).wavelength_nm == 700
-
-
-def test_a_cancelled_tune_sends_nothing(bench):
-    tunable, cancel = bench.open(), threading.Event()
-    cancel.set()
-    with pytest.raises(Cancelled):
-        tunable.start_tuning(700, cancel)
-    assert not bench.moves
-    assert tunable.start_tuning(700).wavelength_nm == 700
 
 
 def test_wire_time_is_a_lower_bound_that_counts_the_gap(bench):

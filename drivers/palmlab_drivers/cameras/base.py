@@ -5,7 +5,6 @@ import zlib
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +14,7 @@ from palmlab.core.clock import Clock
 from palmlab.core.errors import DeviceError, DeviceTimeout, InputError
 from palmlab.core.plan import PAPER_FRAME_SHAPE
 from palmlab.devices import Camera, Exposure
+from palmlab_drivers.settings import DriverSettings, Host, Index, Pixels, Seconds, Timeout, setting
 
 T = TypeVar("T")
 POLL_S = 0.15  # The longest that a driver blocks before it looks for a cancel.
@@ -24,23 +24,32 @@ _COMPARED_ROWS = 64
 _NOISY_PIXELS = 32  # So many unclipped pixels never repeat by chance.
 
 
-@dataclass(frozen=True, kw_only=True)
-class CameraSettings:
-    crop: tuple[int, int] | None = PAPER_FRAME_SHAPE  # The most rows and columns to keep.
-    crop_origin: tuple[int, int] = (0, 0)  # The first row and column to keep.
-    readout_s: float = 0.075
-    timeout_s: float = 4.0  # How long past its time a frame may arrive.
-    discard_frames: int = 0
-    noiseless: bool = False  # Identical frames are to be expected, as from a replay.
+class CameraSettings(DriverSettings):
+    """What an entry of the group `palmlab.cameras` subclasses. `CameraDriver` obeys these settings."""
+
+    crop: tuple[Pixels, Pixels] = setting(PAPER_FRAME_SHAPE, "The most rows and columns to keep.")
+    crop_origin: tuple[Index, Index] = setting((0, 0), "The first row and column to keep.")
+    readout_s: Seconds = setting(0.075, "From the end of an exposure to its frame.")
+    timeout_s: Timeout = setting(4.0, "How long past its time a frame may arrive.")
+    discard_frames: int = setting(0, "Frames to drop after a change of exposure.", ge=0, le=10)
+
+    @abstractmethod
+    def open(self, host: Host) -> Camera:
+        """Open the camera, or raise `DeviceError`."""
+
+    def frame_shape(self, sensor_shape: tuple[int, int]) -> tuple[int, int]:
+        """Return the rows and columns to expect, for an estimate of disk space."""
+        return self.crop
 
 
 class CameraDriver(Camera):
+    """A subclass calls `_set_frame_shape` as it opens, and supplies the three abstract steps and `close`."""
+
     def __init__(self, clock: Clock, settings: CameraSettings) -> None:
         self.readout_s = settings.readout_s
         self.discard_frames = settings.discard_frames
         self._clock = clock
         self._common = settings
-        self._noiseless = settings.noiseless
         self._asked_s: float | None = None
         self._exposure_s = 0.0
         self._running: Exposure | None = None
@@ -63,9 +72,10 @@ class CameraDriver(Camera):
         if not (0 <= top < rows and 0 <= left < columns):
             raise InputError(
                 f"The crop starts at row {top}, column {left}, outside the camera's frame of "
-                f"{columns}x{rows} pixels. Correct it in the rig file."
+                f"{columns}x{rows} pixels.",
+                "Correct it in the rig file.",
             )
-        most_rows, most_columns = self._common.crop or (rows, columns)
+        most_rows, most_columns = self._common.crop
         self.shape = (min(rows - top, most_rows), min(columns - left, most_columns))
         self._frame_shape = (rows, columns)
         self._window = np.s_[top : top + self.shape[0], left : left + self.shape[1]]
@@ -97,12 +107,12 @@ class CameraDriver(Camera):
     def read_frame(self, cancel: threading.Event | None = None) -> Counts:
         exposure, self._running = self._running, None
         if exposure is None:
-            raise DeviceError("The camera was read with no exposure started. Start one first.")
+            raise DeviceError("The camera was read with no exposure started.", "Start one first.")
         frame = self._await(self._poll, exposure, cancel)
-        if frame.shape != self._frame_shape:
+        if frame.shape != self._frame_shape or not np.can_cast(frame.dtype, np.uint16):
             raise DeviceError(
-                f"The camera sent a frame of shape {frame.shape}, not {self._frame_shape}. "
-                "Set it to monochrome, close other camera programs, and reconnect the rig."
+                f"The camera sent a {frame.dtype} frame of {frame.shape}, not counts of {self._frame_shape}.",
+                "Set it to monochrome, close other camera programs, and reconnect the rig.",
             )
         counts = np.ascontiguousarray(frame[self._window], np.uint16)
         self._refuse_repeat(counts)
@@ -119,12 +129,12 @@ class CameraDriver(Camera):
             next_poll_s = self._clock.now_s() + _RETRY_S
             if next_poll_s > deadline_s:
                 raise DeviceTimeout(
-                    f"The camera sent no frame within {self._common.timeout_s:g} s of its time. "
-                    "Check its power and cable, then retry."
+                    f"The camera sent no frame within {self._common.timeout_s:g} s of its time.",
+                    "Check its power and cable, then retry.",
                 )
 
     def _refuse_repeat(self, counts: Counts) -> None:
-        if self._noiseless:
+        if self.noiseless:
             return
         rows = counts[:: max(len(counts) // _COMPARED_ROWS, 1)]
         checksum = zlib.crc32(rows.tobytes())
@@ -133,7 +143,7 @@ class CameraDriver(Camera):
             and np.count_nonzero((rows > 0) & (rows < self.full_scale_counts)) >= _NOISY_PIXELS
         ):
             raise DeviceError(
-                "The camera sent an earlier frame again, so it was refused. Retry; if it recurs, "
-                "check the camera's cable and reconnect the rig."
+                "The camera sent an earlier frame again, so it was refused.",
+                "Retry; if it recurs, check the camera's cable and reconnect the rig.",
             )
         self._checksums.append(checksum)

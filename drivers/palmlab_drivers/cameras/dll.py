@@ -15,19 +15,19 @@ _OLD_EXPORT = b"SET_INIT\0"
 _PYTHON_BITS = 8 * struct.calcsize("P")
 _BITS_BY_MAGIC = {0x10B: 32, 0x20B: 64}
 _MAX_DLL_BYTES = 64 * 2**20
-_INSTALL = f"Install PCO's {_PYTHON_BITS}-bit driver for the PCI board, which brings {DLL_NAME}"
+_INSTALL = f"Install PCO's {_PYTHON_BITS}-bit driver for the PCI board, which brings {DLL_NAME}."
 
 
 def load_sen_cam(path: Path | str | None = None) -> object:
     found = check_dll(path)
     if sys.platform != "win32":
         raise DeviceError(
-            f"{found} runs on Windows only. Capture on the Windows computer with the PCI board."
+            f"{found} runs on Windows only.", "Capture on the Windows computer with the PCI board."
         )
     try:
         return ctypes.WinDLL(str(found.resolve()))
     except OSError as error:
-        raise DeviceError(f"Windows cannot load {found} ({error}). {_INSTALL}.") from error
+        raise DeviceError(f"Windows cannot load {found} ({error}).", _INSTALL) from error
 
 
 def check_dll(path: Path | str | None = None) -> Path:
@@ -37,20 +37,21 @@ def check_dll(path: Path | str | None = None) -> Path:
         with found.open("rb") as file:
             content = file.read(_MAX_DLL_BYTES)
     except OSError as error:
-        raise DeviceError(f"Cannot read {found} ({error.strerror}). Check its permissions.") from error
+        raise DeviceError(f"Cannot read {found} ({error.strerror}).", "Check its permissions.") from error
     bits = _bits(content)
     if bits is None:
-        raise DeviceError(f"{found} is not a Windows DLL. {_INSTALL}.")
+        raise DeviceError(f"{found} is not a Windows DLL.", _INSTALL)
     missing = [name for name in EXPORTS if name.encode() + b"\0" not in content]
     if found.name.lower() == _OLD_DLL_NAME or (missing and _OLD_EXPORT in content):
         raise DeviceError(
             f"{found} is the older {_OLD_DLL_NAME}, whose functions take other arguments than {DLL_NAME}'s, "
-            f"so palmlab will not load it. {_INSTALL}."
+            f"so palmlab will not load it.",
+            _INSTALL,
         )
     if bits != _PYTHON_BITS:
-        raise DeviceError(f"{found} is a {bits}-bit DLL, and this Python is {_PYTHON_BITS}-bit. {_INSTALL}.")
+        raise DeviceError(f"{found} is a {bits}-bit DLL, and this Python is {_PYTHON_BITS}-bit.", _INSTALL)
     if missing:
-        raise DeviceError(f"{found} lacks {', '.join(missing)}, so it is not the Sensicam SDK. {_INSTALL}.")
+        raise DeviceError(f"{found} lacks {', '.join(missing)}, so it is not the Sensicam SDK.", _INSTALL)
     return found
 
 
@@ -64,7 +65,7 @@ def _find(path: Path) -> Path:
     for candidate in candidates:
         if os.path.isfile(candidate):  # noqa: PTH113 - Path.is_file raises on a folder that is closed to us.
             return candidate
-    raise DeviceError(f"{path} was not found. {_INSTALL}, or give its full path in the rig file.")
+    raise DeviceError(f"{path} was not found.", f"{_INSTALL} Or give its full path in the rig file.")
 
 
 def _bits(content: bytes) -> int | None:

@@ -2,35 +2,68 @@
 
 import logging
 import os
+import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
+
+from pydantic import PrivateAttr, model_validator
 
 from palmlab.core.arrays import Array
 from palmlab.core.clock import Clock
-from palmlab.core.errors import DeviceDisconnected, DeviceError, InputError
+from palmlab.core.errors import DeviceDisconnected, DeviceError, InputError, SettingError
 from palmlab.devices import Exposure
 from palmlab_drivers.cameras.base import POLL_S, CameraDriver, CameraSettings
+from palmlab_drivers.settings import FilePath, Host, setting
 
 T = TypeVar("T")
 _LABEL = "Camera"
 _OPENING_S = 60.0
 _USUAL_EXPOSURES_S = (1e-4, 10.0)  # For an adapter that states no limits.
+_PRETEND_ADAPTERS = {"democamera", "fakecamera", "sequencetester", "simulatedcamera"}
+_MAX_CONFIG_BYTES = 2**20
 
 
-@dataclass(frozen=True, kw_only=True)
 class MicroManagerSettings(CameraSettings):
-    """Name either a configuration file, or an adapter and one of its devices."""
+    """Any camera of Micro-Manager's. Name either a configuration file, or an adapter and its device."""
 
-    config_file: Path | None = None
-    adapter: str = ""
-    device: str = ""
-    adapter_folder: Path | None = None  # None leaves it to pymmcore-plus to find Micro-Manager.
-    properties: Mapping[str, str | int | float] = field(default_factory=dict)  # Set in this order.
+    config_file: FilePath | None = setting(None, "A configuration with a default camera.")
+    adapter: str = setting("", "The device adapter, such as DemoCamera.")
+    device: str = setting("", "The adapter's camera, such as DCam.")
+    adapter_folder: FilePath | None = setting(None, "Where Micro-Manager is installed.")
+    properties: dict[str, str | int | float] = setting({}, "Properties to set, in this order.")
+    _config_text: str = PrivateAttr("")
+
+    @property
+    def config_text(self) -> str:
+        """The configuration file, as it was when the rig file was read."""
+        return self._config_text
+
+    @property
+    def is_real(self) -> bool:
+        """Micro-Manager has adapters that only pretend to be a camera."""
+        labels = re.findall(r"^Property,Core,Camera,(.*)$", self._config_text, re.MULTILINE)
+        libraries = dict(re.findall(r"^Device,([^,]*),([^,]*),", self._config_text, re.MULTILINE))
+        adapters = [self.adapter, *(libraries.get(label.strip(), "") for label in labels)]
+        return _PRETEND_ADAPTERS.isdisjoint(map(str.lower, adapters))
+
+    def open(self, host: Host) -> "MicroManagerCamera":
+        return MicroManagerCamera(host.clock, self)
+
+    @model_validator(mode="after")
+    def _read_config(self) -> Self:
+        if bool(self.config_file) == bool(self.adapter and self.device):
+            raise SettingError("No one camera is named.", "Give either config_file, or adapter and device.")
+        if path := self.config_file:
+            try:
+                with path.open(encoding="utf-8-sig", errors="replace") as file:
+                    self._config_text = file.read(_MAX_CONFIG_BYTES)
+            except OSError as error:
+                raise SettingError(f"Cannot read {path} ({error.strerror}).", "Check its name.") from None
+        return self
 
 
 class MicroManagerCamera(CameraDriver):
@@ -38,8 +71,6 @@ class MicroManagerCamera(CameraDriver):
 
     def __init__(self, clock: Clock, settings: MicroManagerSettings) -> None:
         super().__init__(clock, settings)
-        if bool(settings.config_file) == bool(settings.adapter and settings.device):
-            raise InputError("For a Micro-Manager camera, give either config_file, or adapter and device.")
         self._timeout_s = settings.timeout_s
         self._worker = ThreadPoolExecutor(1, "palmlab-micromanager")
         self._closed = False
@@ -73,17 +104,19 @@ class MicroManagerCamera(CameraDriver):
             core.setCameraDevice(_LABEL)
         label = core.getCameraDevice()
         if not label:
-            raise InputError(f"{settings.config_file} has no default camera. Choose one in Micro-Manager.")
+            raise InputError(f"{settings.config_file} has no default camera.", "Choose one in Micro-Manager.")
         for name, value in settings.properties.items():
             core.setProperty(label, name, value)
         if core.getNumberOfComponents() != 1 or core.getBytesPerPixel() > 2:
-            raise InputError("The camera is not set to monochrome frames of 8 to 16 bits. Set its PixelType.")
+            raise InputError(
+                "The camera is not set to monochrome frames of 8 to 16 bits.", "Set its PixelType."
+            )
         self._set_frame_shape(core.getImageHeight(), core.getImageWidth())
         self.full_scale_counts = 2 ** min(core.getImageBitDepth(), 8 * core.getBytesPerPixel()) - 1
         self.exposure_range_s = _exposure_range_s(core, label)
         adapter = core.getDeviceLibrary(label)
         self.identity = f"Micro-Manager {adapter} {core.getDeviceName(label)}"
-        self._noiseless |= adapter == "DemoCamera"  # It draws a test pattern.
+        self.noiseless = adapter == "DemoCamera"  # It draws a test pattern.
 
     def _set_exposure(self, exposure_s: float) -> float:
         def set_and_read_ms() -> float:
@@ -103,15 +136,15 @@ class MicroManagerCamera(CameraDriver):
 
     def _submit(self, work: Callable[[], T]) -> Future[T]:
         if self._closed:
-            raise DeviceDisconnected("The Micro-Manager camera is closed. Reconnect the rig.")
+            raise DeviceDisconnected("The Micro-Manager camera is closed.", "Reconnect the rig.")
         return self._worker.submit(work)
 
     def _call(self, work: Callable[[], T], timeout_s: float) -> T:
         future = self._submit(work)
         if not wait([future], timeout_s).done:
             raise DeviceDisconnected(
-                f"Micro-Manager did not answer within {timeout_s:g} s. Switch the camera off and on, "
-                "then reconnect the rig."
+                f"Micro-Manager did not answer within {timeout_s:g} s.",
+                "Switch the camera off and on, then reconnect the rig.",
             )
         return _outcome(future)
 
@@ -124,8 +157,8 @@ def _outcome(future: Future[T]) -> T:
         return future.result()
     except (RuntimeError, ValueError, OSError) as error:
         raise DeviceError(
-            f"Micro-Manager reports: {str(error).strip()[:400]} Check that the camera works in "
-            "Micro-Manager itself, and its adapter, device and properties in the rig file."
+            f"Micro-Manager reports: {str(error).strip()[:400]}",
+            "Check that the camera works in Micro-Manager itself, and its settings in the rig file.",
         ) from error
 
 
@@ -136,7 +169,8 @@ def _new_core(adapter_folder: Path | None) -> Any:
         from pymmcore_plus import CMMCorePlus
     except ImportError as error:
         raise DeviceError(
-            f"pymmcore-plus cannot be loaded ({error}). Install it with `pip install palmlab[micromanager]`."
+            f"pymmcore-plus cannot be loaded ({error}).",
+            "Install it with `pip install palmlab[micromanager]`.",
         ) from error
     finally:
         logging.getLogger().setLevel(root_level)  # Importing it turns on every library's debug messages.

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,17 +10,26 @@ from palmlab.core.arrays import Array
 from palmlab.core.clock import Clock
 from palmlab.core.errors import DeviceDisconnected, DeviceError
 from palmlab_drivers.cameras.base import POLL_S, CameraDriver, CameraSettings
+from palmlab_drivers.settings import Corners, Host, Pixels, setting
 
 _GONE_CODES = {0xA0000002, 0x80002001, 0x80002030}  # Bad handle, no camera, head lost.
 _UNDO_TRUNCATION = 1 + 1e-9  # The package would cut 0.029 s down to 28999 us.
 
 
-@dataclass(frozen=True, kw_only=True)
 class PcoSettings(CameraSettings):
-    interface: str = "USB 3.0"  # Always named: with none, the package probes the network too.
-    serial: int | None = None
-    roi: tuple[int, int, int, int] | None = None  # x0, y0, x1, y1: binned pixels from 1, ends included.
-    binning: tuple[int, int] = (1, 1)  # Rows, columns.
+    """A newer PCO camera. `interface` is never blank: with none, the package probes the network too."""
+
+    interface: str = setting("USB 3.0", "As PCO's package names it.", pattern=r"\S")
+    serial: int | None = setting(None, "The serial number, to choose among cameras.", ge=0)
+    roi: Corners | None = setting(None, "x0, y0, x1, y1: binned pixels from 1, ends included.")
+    binning: tuple[Pixels, Pixels] = setting((1, 1), "Rows and columns.")
+
+    @property
+    def address(self) -> str:
+        return f"pco {self.serial or 0}"
+
+    def open(self, host: Host) -> "PcoCamera":
+        return PcoCamera(host.clock, self)
 
 
 class PcoCamera(CameraDriver):
@@ -32,8 +40,9 @@ class PcoCamera(CameraDriver):
             import pco
         except (ImportError, OSError) as error:
             raise DeviceError(
-                f"PCO's package cannot be loaded ({error}). Install it with `pip install palmlab[pco]`; "
-                "it needs Python 3.12 or older, on Windows or Linux."
+                f"PCO's package cannot be loaded ({error}).",
+                "Install it with `pip install palmlab[pco]`; it needs Python 3.12 or older, on Windows or "
+                "Linux.",
             ) from error
         self._armed = False
         with _pco_errors(f"be opened on {settings.interface}"):
@@ -94,7 +103,7 @@ class PcoCamera(CameraDriver):
         with _pco_errors("be triggered"):
             answer = self._camera.sdk.force_trigger()
         if answer.get("triggered") != "successful":
-            raise DeviceError("The camera was busy and refused the trigger. Retry.")
+            raise DeviceError("The camera was busy and refused the trigger.", "Retry.")
 
     def _poll(self) -> Array | None:
         with _pco_errors("deliver the frame"):
@@ -112,6 +121,6 @@ def _pco_errors(action: str) -> Iterator[None]:
     except ValueError as error:  # The package's CameraException is one.
         gone = (getattr(error, "error_code", None) or 0) & 0xF000FFFF in _GONE_CODES
         raise (DeviceDisconnected if gone else DeviceError)(
-            f"The PCO camera could not {action} ({error}). Check its power and cable, close other "
-            "camera programs, and check its settings in the rig file."
+            f"The PCO camera could not {action} ({error}).",
+            "Check its power and cable, close other camera programs, and check its settings in the rig file.",
         ) from error

@@ -4,7 +4,6 @@ import ctypes
 import math
 from collections.abc import Mapping
 from ctypes import byref, c_int, c_void_p
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,32 +12,53 @@ from palmlab.core.clock import Clock
 from palmlab.core.errors import DeviceDisconnected, DeviceError, DeviceTimeout, InputError
 from palmlab_drivers.cameras import sen_cam
 from palmlab_drivers.cameras.base import POLL_S, CameraDriver, CameraSettings
+from palmlab_drivers.cameras.dll import load_sen_cam
+from palmlab_drivers.settings import Corners, FilePath, Host, Index, Pixels, setting
 
-_CHECK_CABLE = "Check the camera's power and the cable to the PCI board"
-_ERRORS: dict[int, tuple[type[DeviceError], str]] = {
-    sen_cam.WRONG_VALUE: (DeviceError, "a value was refused. Check the camera settings in the rig file"),
-    sen_cam.BAD_HANDLE: (DeviceDisconnected, "the board is not open. Reconnect the rig"),
-    sen_cam.TIMEOUT: (DeviceTimeout, f"it timed out. {_CHECK_CABLE}"),
-    sen_cam.NO_CAMERA: (DeviceDisconnected, f"no camera is connected. {_CHECK_CABLE}"),
-    sen_cam.NO_DRIVER: (DeviceDisconnected, "the board's driver cannot be opened. Install PCO's PCI driver"),
-    sen_cam.IN_USE: (DeviceDisconnected, "another program holds the camera. Close it, then reconnect"),
-    sen_cam.HEAD_LOST: (DeviceDisconnected, f"the camera head was lost. {_CHECK_CABLE}"),
-    sen_cam.NO_FRAME: (DeviceError, "the frame was dropped. Retry"),
-    sen_cam.TABLE_TOO_SHORT: (DeviceError, "the exposure table did not fit. Report this as a bug"),
+_CHECK_CABLE = "Check the camera's power and the cable to the PCI board."
+_ERRORS: dict[int, tuple[type[DeviceError], str, str]] = {
+    sen_cam.WRONG_VALUE: (DeviceError, "a value was refused", "Check the camera settings in the rig file."),
+    sen_cam.BAD_HANDLE: (DeviceDisconnected, "the board is not open", "Reconnect the rig."),
+    sen_cam.TIMEOUT: (DeviceTimeout, "it timed out", _CHECK_CABLE),
+    sen_cam.NO_CAMERA: (DeviceDisconnected, "no camera is connected", _CHECK_CABLE),
+    sen_cam.NO_DRIVER: (DeviceDisconnected, "the board's driver cannot be opened", "Install PCO's driver."),
+    sen_cam.IN_USE: (DeviceDisconnected, "another program holds the camera", "Close it, then reconnect."),
+    sen_cam.HEAD_LOST: (DeviceDisconnected, "the camera head was lost", _CHECK_CABLE),
+    sen_cam.NO_FRAME: (DeviceError, "the frame was dropped", "Retry."),
+    sen_cam.TABLE_TOO_SHORT: (DeviceError, "the exposure table did not fit", "Report this as a bug."),
 }
 _TABLE_BYTES = 256
 _FAST_STEP_US = 75
 
 
-@dataclass(frozen=True, kw_only=True)
 class SensicamSettings(CameraSettings):
-    board: int = 0
-    roi_blocks: tuple[int, int, int, int] | None = None  # x min, x max, y min, y max: 32 px blocks from 1.
-    binning: tuple[int, int] = (1, 1)  # Rows, columns.
-    extended_gain: bool = False
-    em_gain: int | None = None  # A step from 1 to 9; None leaves it to the camera.
-    fast: bool = False  # Exposures of 75 us to 15 ms, not whole milliseconds.
-    high_aligned: bool = False  # The 12 bits arrive as the top of 16.
+    """A Cooke (PCO) Sensicam on its PCI board."""
+
+    simulated: bool = setting(False, "Run the driver over a simulator of its SDK.")
+    dll: FilePath | None = setting(None, "sen_cam.dll, if it is not in Windows' folders or PATH.")
+    board: Index = setting(0, "The PCI board, from 0.")
+    roi_blocks: Corners | None = setting(None, "x min, x max, y min, y max: 32 px blocks from 1.")
+    binning: tuple[Pixels, Pixels] = setting((1, 1), "Rows and columns.")
+    extended_gain: bool = setting(False, "The higher analog gain.")
+    em_gain: int | None = setting(None, "The electron-multiplying step.", ge=1, le=9)
+    fast: bool = setting(False, "Exposures of 75 µs to 15 ms, not whole milliseconds.")
+    high_aligned: bool = setting(False, "The 12 bits arrive as the top of 16.")
+
+    @property
+    def address(self) -> str:
+        return f"sensicam {self.board}"
+
+    def open(self, host: Host) -> "Sensicam":
+        library = host.simulators.camera_sdk if self.simulated else load_sen_cam(self.dll)
+        return Sensicam(library, host.clock, self)
+
+    def frame_shape(self, sensor_shape: tuple[int, int]) -> tuple[int, int]:
+        sizes = np.array(sensor_shape)
+        if self.roi_blocks:
+            x_min, x_max, y_min, y_max = np.array(self.roi_blocks) * sen_cam.BLOCK_PX
+            sizes = np.minimum(sizes, (y_max, x_max)) - (y_min, x_min) + sen_cam.BLOCK_PX
+        rows, columns = (sizes // self.binning - self.crop_origin).clip(1, self.crop).tolist()
+        return rows, columns
 
 
 class Sensicam(CameraDriver):
@@ -83,7 +103,8 @@ class Sensicam(CameraDriver):
         if self._words != asked:
             raise InputError(
                 f"The camera cannot use {_describe(asked)}; the nearest it offers is "
-                f"{_describe(self._words)}. Correct the rig file."
+                f"{_describe(self._words)}.",
+                "Correct the rig file.",
             )
         self._load(self._words, table)
         _, _, width, height, self._bits = self._query("GETSIZES", 5)
@@ -102,7 +123,9 @@ class Sensicam(CameraDriver):
         if code != sen_cam.VALUES_CHANGED:
             self._check("TEST_COC", code)
         if gain_suffix.strip() not in table.value:
-            raise InputError(f"The camera did not take EM gain {em_gain}. Remove em_gain from the rig file.")
+            raise InputError(
+                f"The camera did not take EM gain {em_gain}.", "Remove em_gain from the rig file."
+            )
         return [value.value for value in values], table.value
 
     def _load(self, words: list[int], table: bytes) -> None:
@@ -122,7 +145,8 @@ class Sensicam(CameraDriver):
         ):
             raise DeviceError(
                 f"For an exposure of {exposure_s * 1e3:g} ms the camera chose {_describe(words)} and the "
-                f"table {table!r}. Check the camera settings in the rig file."
+                f"table {table!r}.",
+                "Check the camera settings in the rig file.",
             )
         return int(ticks[0]) / (1e6 if self._settings.fast else 1e3)
 
@@ -151,8 +175,9 @@ class Sensicam(CameraDriver):
             frame >>= 16 - self._bits
         elif frame[self._window].max() > self.full_scale_counts:
             raise DeviceError(
-                f"The camera sent counts above {self.full_scale_counts}. If it does so every time, "
-                "set high_aligned = true in the rig file; otherwise check its cable."
+                f"The camera sent counts above {self.full_scale_counts}.",
+                "If it does so every time, set high_aligned = true in the rig file; otherwise check its "
+                "cable.",
             )
         return frame
 
@@ -166,8 +191,8 @@ class Sensicam(CameraDriver):
 
     def _check(self, name: str, code: int) -> None:
         if code:
-            error, text = _ERRORS.get(code, (DeviceError, f"see PCO's list of errors. {_CHECK_CABLE}"))
-            raise error(f"The camera's {name} failed with code 0x{code:08X}: {text}.")
+            error, cause, remedy = _ERRORS.get(code, (DeviceError, "see PCO's list of errors", _CHECK_CABLE))
+            raise error(f"The camera's {name} failed with code 0x{code:08X}: {cause}.", remedy)
 
 
 def _describe(words: list[int]) -> str:

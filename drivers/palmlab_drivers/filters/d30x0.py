@@ -9,7 +9,6 @@ from palmlab_drivers.filters.voltage_table import VoltageTable
 from palmlab_drivers.transports.dialogue import Dialogue, Query, Syntax, twice
 from palmlab_drivers.transports.wire import Wire
 
-BAUD = 38400
 CHANNELS = (1, 2, 3, 4)
 MAX_VOLTS = 10.0
 _VERSION = Query("ver:?", ("ver:{any}",))
@@ -35,13 +34,14 @@ class D30x0Filter(TunableFilter):
         version = twice(lambda: self._dialogue.ask(_VERSION)).text[4:].strip()
         if table.simulated and "SIMULATED" not in version:
             raise DeviceError(
-                f"{wire.name} is real hardware, and the simulator's voltages mean nothing to it. "
-                "Give the filter's own table as filter.voltage_table."
+                f"{wire.name} is real hardware, and the simulator's voltages mean nothing to it.",
+                "Give the filter's own table as filter.voltage_table.",
             )
         if "5020" in version:
             raise DeviceError(
-                f"{wire.name} is a D5020 ({version}), which would turn this driver's numbers into "
-                "6.55 times the voltage. Use a D3040 or D3050."
+                f"{wire.name} is a D5020 ({version}), which would turn this driver's numbers into 6.55 "
+                "times the voltage.",
+                "Use a D3040 or D3050.",
             )
         self.identity = f"Meadowlark D30x0, {version}"
         self.range_nm = (table.wavelengths_nm[0], table.wavelengths_nm[-1])
@@ -66,8 +66,8 @@ class D30x0Filter(TunableFilter):
         celsius = self._dialogue.ask_briefly(_TEMPERATURE).numbers["code"] * 500 / 65535 - 273.15
         if not -50 < celsius < 150:
             raise DeviceError(
-                f"{self._wire.name} reads {celsius:.0f} °C, so it has no working sensor. "
-                "Remove filter.reads_temperature from the rig file."
+                f"{self._wire.name} reads {celsius:.0f} °C, so it has no working sensor.",
+                "Remove filter.reads_temperature from the rig file.",
             )
         return {"filter": celsius}
 
@@ -83,6 +83,7 @@ class D30x0Filter(TunableFilter):
             if reply.numbers[f"c{channel}"] != code:
                 raise DeviceError(
                     f"{self._wire.name} did not confirm {wavelength_nm:g} nm: channel {channel} was set to "
-                    f"{code}, and it reports {reply.text!r}. Check its cable, or set filter.command_gap_s."
+                    f"{code}, and it reports {reply.text!r}.",
+                    "Check its cable, or set filter.command_gap_s.",
                 )
         return Tuning(wavelength_nm, self._wire.clock.now_s())

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from palmlab.core.bands import SAME_BAND_NM
-from palmlab_drivers.transports.dialogue import Query, Syntax, unsendable
+from palmlab.core.errors import SettingError
+from palmlab_drivers.transports.dialogue import Query, Syntax, require_sendable
 from palmlab_drivers.transports.replies import MAX_WILDCARDS, fields, match
 
 _REQUIRED = (
@@ -79,12 +80,17 @@ class Profile:
     def tune_command(self, wavelength_nm: float) -> str:
         return self.tune.replace("{nm}", f"{wavelength_nm * self.units_per_nm:.{self.decimals}f}")
 
-    def problem(self) -> str:
-        """Why the profile cannot be used, if it is unfinished or its replies could be confused."""
-        blanks = self._blanks()
-        return blanks or unsendable(vars(self)) or self._bad_number() or self._bad_fields() or self._overlap()
+    def check(self) -> None:
+        """Raise `SettingError` if the profile is unfinished, or its replies could be confused."""
+        self._check_blanks()
+        require_sendable(vars(self))
+        for key, (low, high) in _LIMITS.items():
+            if not low <= getattr(self, key) <= high:
+                raise SettingError(f"The profile's {key} must be from {low:g} to {high:g}.", "Correct it.")
+        self._check_fields()
+        self._check_overlap()
 
-    def _blanks(self) -> str:
+    def _check_blanks(self) -> None:
         needed = list(_REQUIRED)
         for name in _OPTIONAL_QUERIES:
             pair = [f"{name}_query", f"{name}_reply"]
@@ -94,45 +100,36 @@ class Profile:
         lists = ("setup", "errors", "wavelength_replies")
         blank += [key for key in lists if not all(map(str.strip, getattr(self, key))) and key not in blank]
         if blank:
-            return f"These are blank: {', '.join(blank)}. Fill them in from the filter's manual."
-        return ""
+            raise SettingError(f"These are blank: {', '.join(blank)}.", "Fill them in from the manual.")
 
-    def _bad_number(self) -> str:
-        for key, (low, high) in _LIMITS.items():
-            if not low <= getattr(self, key) <= high:
-                return f"{key} must be from {low:g} to {high:g}. Correct it."
-        return ""
-
-    def _bad_fields(self) -> str:
+    def _check_fields(self) -> None:
         if fields(self.tune) != ["nm"]:
-            return "tune must contain {nm} once, where the wavelength goes."
+            raise SettingError("tune must contain {nm} once.", "Put it where the wavelength goes.")
         if not any("nm" in fields(template) for template in self.wavelength_replies):
-            return "One of wavelength_replies must contain {nm}, where the wavelength stands."
+            raise SettingError("One of wavelength_replies must contain {nm}.", "Put it for the wavelength.")
         templates = [(key, getattr(self, key), numbers) for key, numbers in _NUMBERS.items()]
         templates += [("wavelength_replies", t, {"nm"} & set(fields(t))) for t in self.wavelength_replies]
         for key, template, numbers in templates:
             named = [name for name in fields(template) if name not in ("any", "word")]
             if template and sorted(named) != sorted(numbers):
                 wanted = " and ".join(f"{{{name}}} once" for name in sorted(numbers)) or "no number"
-                return f"{key} must name {wanted}; write {{any}} or {{word}} for the rest."
+                raise SettingError(f"{key} must name {wanted}.", "Write {any} or {word} for the rest.")
             if len(fields(template)) - len(named) > MAX_WILDCARDS:
-                return f"{key} may have {MAX_WILDCARDS} of {{any}} and {{word}} at most. Join some."
-        return ""
+                raise SettingError(f"{key} may have {MAX_WILDCARDS} wildcards at most.", "Join some.")
 
-    def _overlap(self) -> str:
+    def _check_overlap(self) -> None:
         if self.barrier.command == self.wavelength_query:
-            return "wavelength_query must differ from identity_query and status_query."
+            raise SettingError("wavelength_query must differ from identity_query and status_query.")
         barrier = self.barrier.replies[0]
         others = [*self.wavelength_replies, self.temperature_reply]
         if not self.echoes:  # It may echo all the same.
             others += [self.tune, self.clear_error]
         if any(match(barrier, _sample(o)) for o in others if o) or self.readback.parse(_sample(barrier)):
             key = "status_reply" if self.status_query else "identity_reply"
-            return (
-                f"{key} cannot be told from another reply, or from the echo of a command. "
-                "Give more of its fixed text, or choose another query."
+            raise SettingError(
+                f"{key} cannot be told from another reply, or from the echo of a command.",
+                "Give more of its fixed text, or choose another query.",
             )
-        return ""
 
 
 def _sample(template: str) -> str:

@@ -25,8 +25,7 @@ class TextFilter(TunableFilter):
         range_nm: tuple[float, float] | None = None,
         reads_temperature: bool = False,
     ) -> None:
-        if problem := profile.problem():
-            raise InputError(f"The filter's profile cannot be used. {problem}")
+        profile.check()
         self._wire = wire
         self._profile = profile
         self._reads_temperature = reads_temperature
@@ -47,8 +46,8 @@ class TextFilter(TunableFilter):
             sent_nm = round(wavelength_nm * profile.units_per_nm, profile.decimals) / profile.units_per_nm
             if abs(sent_nm - wavelength_nm) > profile.tolerance_nm:
                 raise InputError(
-                    f"The filter's profile rounds {wavelength_nm:g} nm to {sent_nm:g} nm. "
-                    "Choose that wavelength, or raise decimals in [filter.profile]."
+                    f"The filter's profile rounds {wavelength_nm:g} nm to {sent_nm:g} nm.",
+                    "Choose that wavelength, or raise decimals in [filter.profile].",
                 )
 
     def start_tuning(self, wavelength_nm: float, cancel: threading.Event | None = None) -> Tuning:
@@ -76,7 +75,7 @@ class TextFilter(TunableFilter):
         lows, highs = [low for low, _ in ranges], [high for _, high in ranges]
         if not ranges or max(lows) > min(highs):
             raise InputError(
-                f"{self._wire.name} has no range to tune in. Set filter.range_nm from its manual."
+                f"{self._wire.name} has no range to tune in.", "Set filter.range_nm from its manual."
             )
         return max(lows), min(highs)
 
@@ -100,8 +99,8 @@ class TextFilter(TunableFilter):
             and self._dialogue.ask(profile.readback, cancel=cancel).numbers != reply.numbers
         ):
             raise DeviceError(
-                f"{self._wire.name} did not confirm {wavelength_nm:g} nm: it reports {reply.text!r}. "
-                "Check its cable, and that it can tune to that wavelength."
+                f"{self._wire.name} did not confirm {wavelength_nm:g} nm: it reports {reply.text!r}.",
+                "Check its cable, and that it can tune to that wavelength.",
             )
         self._may_hold_error = False
         return Tuning(confirmed_nm, moving_since_s)
@@ -112,8 +111,8 @@ class TextFilter(TunableFilter):
         while status.numbers["code"] in profile.status_busy:
             if clock.now_s() >= deadline_s:
                 raise DeviceTimeout(
-                    f"{self._wire.name} is still busy {timeout_s:g} s after tuning to {wavelength_nm:g} nm. "
-                    "If it is that slow, raise filter.timeout_s."
+                    f"{self._wire.name} is still busy {timeout_s:g} s after tuning to {wavelength_nm:g} nm.",
+                    "If it is that slow, raise filter.timeout_s.",
                 )
             clock.wait_until(clock.now_s() + _BUSY_POLL_S, cancel)
             status = self._dialogue.ask(profile.barrier, cancel=cancel)

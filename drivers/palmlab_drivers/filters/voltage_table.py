@@ -28,8 +28,9 @@ class VoltageTable:
         low_nm, high_nm = self.wavelengths_nm[above - 1 : above + 1]
         if not self.interpolate:
             raise InputError(
-                f"The filter's voltage table has no row for {wavelength_nm:g} nm. Choose {low_nm:g} or "
-                f"{high_nm:g} nm, add the row, or set filter.interpolate if voltages vary smoothly."
+                f"The filter's voltage table has no row for {wavelength_nm:g} nm.",
+                f"Choose {low_nm:g} or {high_nm:g} nm, add the row, or set filter.interpolate if voltages "
+                "vary smoothly.",
             )
         share = (wavelength_nm - low_nm) / (high_nm - low_nm)
         pairs = zip(self.volts[above - 1], self.volts[above], strict=True)

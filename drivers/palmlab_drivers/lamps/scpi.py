@@ -3,9 +3,9 @@
 import logging
 from dataclasses import dataclass
 
-from palmlab.core.errors import DeviceError
+from palmlab.core.errors import DeviceError, SettingError
 from palmlab.devices import Lamp
-from palmlab_drivers.transports.dialogue import Dialogue, Query, Syntax, twice, unsendable
+from palmlab_drivers.transports.dialogue import Dialogue, Query, Syntax, require_sendable, twice
 from palmlab_drivers.transports.wire import Wire
 
 _IDENTITY = Query("*IDN?", ("{any},{any},{any},{any}",))
@@ -25,10 +25,10 @@ class ScpiCommands:
     command_end: str = "\n"
     reply_end: str = "\n"
 
-    def problem(self) -> str:
+    def __post_init__(self) -> None:
         if blank := [key for key, text in vars(self).items() if key != "setup" and not text.strip(" ")]:
-            return f"These are blank: {', '.join(blank)}. Fill them in from the supply's manual."
-        return unsendable(vars(self))
+            raise SettingError(f"These are blank: {', '.join(blank)}.", "Fill them in from the manual.")
+        require_sendable(vars(self))
 
 
 class ScpiLamp(Lamp):
@@ -51,7 +51,9 @@ class ScpiLamp(Lamp):
         try:
             twice(lambda: self._switch(on))
         except DeviceError as error:
-            raise type(error)(f"{error} The lamps may be on: switch them off by hand.") from error
+            raise type(error)(
+                error.cause, f"{error.remedy} The lamps may be on: switch them off by hand."
+            ) from error
 
     def close(self) -> None:
         if self._closed:
@@ -68,8 +70,8 @@ class ScpiLamp(Lamp):
         reply = self._dialogue.ask(_ERROR, ["*CLS", *self._commands.setup])
         if reply.numbers["code"]:
             raise DeviceError(
-                f"{self._wire.name} refused its setup, saying {reply.text!r}. "
-                "Check lamp.commands.setup against its manual."
+                f"{self._wire.name} refused its setup, saying {reply.text!r}.",
+                "Check lamp.commands.setup against its manual.",
             )
 
     def _switch(self, on: bool) -> None:
@@ -80,6 +82,6 @@ class ScpiLamp(Lamp):
         reply = self._dialogue.ask(self._state, [command])
         if _STATES[reply.text.upper()] != on:
             raise DeviceError(
-                f"{self._wire.name} did not switch {'on' if on else 'off'}. "
-                "Check its front panel for a tripped protection, and lamp.commands in the rig file."
+                f"{self._wire.name} did not switch {'on' if on else 'off'}.",
+                "Check its front panel for a tripped protection, and lamp.commands in the rig file.",
             )

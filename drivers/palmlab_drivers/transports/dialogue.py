@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from palmlab.core.errors import DeviceDisconnected, DeviceError, DeviceTimeout
+from palmlab.core.errors import DeviceDisconnected, DeviceError, DeviceTimeout, SettingError
 from palmlab_drivers.transports.replies import Reply, match, tidy
 from palmlab_drivers.transports.wire import Wire
 
@@ -140,29 +140,27 @@ class _Listener:
         text = tidy(line)
         if any(error.lower() in text.lower() for error in self._errors):
             raise DeviceError(
-                f"{wire.name} refused a command, saying {text!r}. Look that up in its manual, "
-                "and check the commands in the rig file."
+                f"{wire.name} refused a command, saying {text!r}.",
+                "Look that up in its manual, and check the commands in the rig file.",
             )
         self._heard.append(text)
         return text
 
     def _timeout(self) -> DeviceTimeout:
         if said := " | ".join(filter(None, [*self._heard, tidy(self._wire.unfinished)])):
-            remedy = f"It sent {said[-120:]!r}. Check the driver, baud rate and line endings in the rig file."
-        else:
-            remedy = "Check its power and cable, and the port and baud rate in the rig file."
-        return DeviceTimeout(f"{self._silence} {remedy}")
+            remedy = "Check the driver, baud rate and line endings in the rig file."
+            return DeviceTimeout(f"{self._silence} It sent {said[-120:]!r}.", remedy)
+        return DeviceTimeout(self._silence, "Check its power and cable, and the rig file's port and baud.")
 
 
-def unsendable(settings: Mapping[str, object]) -> str:
-    """What is wrong with an owner's commands and line endings, if anything."""
+def require_sendable(settings: Mapping[str, object]) -> None:
+    """Raise `SettingError` unless an owner's commands and line endings can be sent as typed."""
     for key, value in settings.items():
         texts = value if isinstance(value, tuple) else (value,)
         if not all(text.isascii() for text in texts if isinstance(text, str)):
-            return f"{key} has a character that is not ASCII. Type it again with plain characters."
+            raise SettingError(f"{key} has a character that is not ASCII.", "Type it with plain characters.")
         if key.endswith("_end") and "\\" in str(value):
-            return f'{key} has a backslash in it. Write it in double quotes, as "\\r".'
-    return ""
+            raise SettingError(f"{key} has a backslash in it.", 'Write it in double quotes, as "\\r".')
 
 
 def twice(attempt: Callable[[], T]) -> T:

@@ -45,8 +45,9 @@ def open_port(address: str, serial_format: SerialFormat, visa_library: str = "@p
     # PyVISA-py reports a failed connection as a bare Exception.
     except Exception as error:
         raise DeviceDisconnected(
-            f"{address} cannot be opened ({error}). Check the cable, the power and the port's name, and "
-            "close any other program that uses it. After replugging, a port takes some seconds to come back."
+            f"{address} cannot be opened ({error}).",
+            "Check the cable, the power and the port's name, and close any other program that uses it. "
+            "After replugging, a port takes some seconds to come back.",
         ) from error
 
 

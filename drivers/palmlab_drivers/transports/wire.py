@@ -76,8 +76,8 @@ class Wire:
         while end not in self._buffer[: MAX_LINE_BYTES + len(end)]:
             if len(self._buffer) >= MAX_LINE_BYTES + len(end):
                 raise DeviceError(
-                    f"{self.name} sent over {MAX_LINE_BYTES} bytes with no end of line. "
-                    "Check the baud rate and the line endings in the rig file."
+                    f"{self.name} sent over {MAX_LINE_BYTES} bytes with no end of line.",
+                    "Check the baud rate and the line endings in the rig file.",
                 )
             # Read before looking at the time: a computer that stalled may find the reply waiting.
             self._buffer += self._receive(cancel)
@@ -95,8 +95,8 @@ class Wire:
                 heard_s = self.clock.now_s()
             if heard_s - started_s > self.timing.timeout_s:
                 raise DeviceError(
-                    f"{self.name} keeps sending without being asked. "
-                    "Check that the rig file names the right port and baud rate."
+                    f"{self.name} keeps sending without being asked.",
+                    "Check that the rig file names the right port and baud rate.",
                 )
 
     def close(self) -> None:
@@ -120,7 +120,8 @@ class Wire:
         except Exception as error:
             self._note("lost:", error)
             raise DeviceDisconnected(
-                f"{self.name} is disconnected ({error}). Check its cable and power, then reconnect the rig."
+                f"{self.name} is disconnected ({error}).",
+                "Check its cable and power, then reconnect the rig.",
             ) from error
 
     def _note(self, mark: str, what: object) -> None:
