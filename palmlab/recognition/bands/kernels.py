@@ -14,9 +14,9 @@ bands. There are three steps, each dearer than the one before and left with far 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from palmlab.core.arrays import Array, Counts, Floats, Integers, Mask
+from palmlab.recognition.kernel_cache import kernel
 
 _NEAR_RIVALS = 6
 _LANES = 64  # Rivals are padded to whole passes of an unrolled vector loop.
@@ -48,9 +48,9 @@ class _Bounds(NamedTuple):
     most: Floats
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def leads(tables: Floats, probe: int, genuine: Integers) -> Floats:
-    """In each band, the nearest impostor's distance less the nearest genuine sample's."""
+    """Return, for each band, the nearest impostor's distance less the nearest genuine sample's."""
     barred = np.zeros(tables.shape[2], np.bool_)
     for column in genuine:
         barred[column] = True
@@ -63,7 +63,7 @@ def leads(tables: Floats, probe: int, genuine: Integers) -> Floats:
     return lead
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def add_errors(tables: Floats, probe: int, genuine: Integers, largest: int, errors: Counts) -> None:
     """Add 1 for each combination that gets `probe` wrong; `errors` runs through sizes 2 to `largest`.
 
@@ -82,7 +82,7 @@ def add_errors(tables: Floats, probe: int, genuine: Integers, largest: int, erro
         start += _decide(field, bounds, slack, size, errors[start:])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _gather(tables: Floats, probe: int, columns: Integers, width: int) -> Floats:
     gathered = np.empty((len(tables), width), np.float32)
     for band in range(len(tables)):
@@ -93,7 +93,7 @@ def _gather(tables: Floats, probe: int, columns: Integers, width: int) -> Floats
     return gathered
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _find_rivals(
     tables: Floats, probe: int, genuine: Integers, anchor: Floats, largest: int
 ) -> tuple[Integers, Floats, np.float32]:
@@ -123,7 +123,7 @@ def _find_rivals(
     return columns[:found], nearness[:found], slack
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _margins(field: _Field, anchor: Floats, nearness: Floats) -> Floats:
     bands, own = field.genuine.shape
     near = min(_NEAR_RIVALS, len(nearness))
@@ -142,7 +142,7 @@ def _margins(field: _Field, anchor: Floats, nearness: Floats) -> Floats:
     return margins
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _least(values: Floats, barred: Mask) -> np.float32:
     """The least value that is not barred.
 
@@ -155,13 +155,13 @@ def _least(values: Floats, barred: Mask) -> np.float32:
     return np.int32(_sortable(least)).view(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sortable(bits: np.int32) -> np.int32:
     """Its own inverse."""
     return np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _bounds(margins: Floats) -> _Bounds:
     rows, bands = margins.shape
     sums = np.empty((rows, bands * (bands - 1) // 2), np.float32)
@@ -182,7 +182,7 @@ def _bounds(margins: Floats) -> _Bounds:
     return _Bounds(margins, sums, least, most)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _decide(field: _Field, bounds: _Bounds, slack: np.float32, size: int, errors: Counts) -> int:
     """Returns how many combinations of `size` there are.
 
@@ -237,7 +237,7 @@ def _decide(field: _Field, bounds: _Bounds, slack: np.float32, size: int, errors
     return done
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _settle(
     field: _Field, flags: Array, stem: Integers, first: int, own_stem: Floats, rival_stem: Floats, run: Counts
 ) -> None:
@@ -277,7 +277,7 @@ def _settle(
         flags[word] = 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sum_bands(distances: Floats, bands: Integers, total: Floats) -> None:
     total[:] = 0
     for band in bands:
@@ -285,7 +285,7 @@ def _sum_bands(distances: Floats, bands: Integers, total: Floats) -> None:
             total[sample] += distances[band, sample]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _advance(stem: Integers, bands: int) -> bool:
     """Step to the next combination out of `bands`, or return False after the last."""
     for place in range(len(stem) - 1, -1, -1):

@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from palmlab.core.arrays import Array, Floats
+from palmlab.recognition.kernel_cache import kernel
 from palmlab.recognition.matchers.orientation import layout
 
 _SIGMA_CELLS = 1.3  # The filters answer most to a period of 9.4 px, and of 19 px at the coarse scale.
@@ -159,9 +160,9 @@ def _skin_per_cent(fine: Floats, coarse: Floats, cells: Array, level: float) -> 
     return 100 * count // layout.COARSE_CELLS**2 if changes > _LEAST_SKIN_CHANGE * 8 * count else 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def encode_into(rois: Floats, templates: Array) -> None:
-    """`rois` is (n, 128 * 128). Cells within reach of a pixel that is not finite come out blank."""
+    """Fill `templates` from (n, 128 * 128) ROIs. Cells near a pixel that is not finite come out blank."""
     size = (layout.FINE_CELLS + 2 * _REACH) ** 2
     scratch = np.empty((6, size), np.float32)
     images, strengths = np.empty((2, size), np.float32), np.empty((2, size), np.float32)

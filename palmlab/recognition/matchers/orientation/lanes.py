@@ -32,10 +32,15 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, lanes.vector)  # type: ignore[no-untyped-call]
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    signature = ir.FunctionType(result, [value.type for value in values])
-    full_name = f"llvm.{name}.v{LANES}i{values[0].type.element.width}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), values)
+def _llvm(name: str) -> Callable[..., Any]:
+    """Return the builder of a call to one of LLVM's intrinsics on vectors."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(context.get_value_type(signature.return_type), [one.type for one in values])
+        full_name = f"llvm.{name}.v{LANES}i{values[0].type.element.width}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), values)
+
+    return build
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: _Lanes) -> Any:
@@ -45,6 +50,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: _La
 
 @_intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
+    """Read the lanes that start at `offset`."""
     lanes = _Lanes(array.dtype)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -55,6 +61,8 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 @_intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """Write the lanes from `offset` on."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, lanes), align=1)
 
@@ -63,6 +71,7 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 @_intrinsic
 def repeat(_: Any, number: Any) -> Any:
+    """Put one number in every lane."""
     lanes = _Lanes(number)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -74,34 +83,26 @@ def repeat(_: Any, number: Any) -> Any:
 
 @_intrinsic
 def popcount(_: Any, lanes: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "ctpop", lanes.vector, *values)
-
-    return lanes(lanes), build
+    """Count the set bits of each lane."""
+    return lanes(lanes), _llvm("ctpop")
 
 
 @_intrinsic
 def minimum(_: Any, left: Any, right: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "umin", left.vector, *values)
-
-    return left(left, left), build
+    """Take the smaller value in each lane."""
+    return left(left, left), _llvm("umin")
 
 
 @_intrinsic
 def least(_: Any, lanes: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "vector.reduce.umin", lanes.vector.element, *values)
-
-    return lanes.element(lanes), build
+    """Return the smallest of the lanes."""
+    return lanes.element(lanes), _llvm("vector.reduce.umin")
 
 
 @_intrinsic
 def total(_: Any, lanes: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "vector.reduce.add", lanes.vector.element, *values)
-
-    return lanes.element(lanes), build
+    """Return the sum of the lanes."""
+    return lanes.element(lanes), _llvm("vector.reduce.add")
 
 
 def _define(symbol: Any, instruction: str) -> None:

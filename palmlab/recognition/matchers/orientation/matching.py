@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from palmlab.core.arrays import Array, Floats, Integers
+from palmlab.recognition.kernel_cache import kernel
 from palmlab.recognition.matchers.orientation import layout, spreading
 from palmlab.recognition.matchers.orientation.lanes import (
     LANES,
@@ -69,7 +70,7 @@ def _differing_bits(spread: Array, gallery: Array, index: int, shift: int) -> in
     return int(total(best))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def compare_into(probes: Array, gallery: Array, chosen: Integers, distances: Floats) -> None:
     """Fill (probe, chosen) with the share of bits that differ after alignment."""
     sketches = np.empty((len(chosen), layout.SKETCH_WORDS), np.uint32)
@@ -94,7 +95,7 @@ def compare_into(probes: Array, gallery: Array, chosen: Integers, distances: Flo
                     distances[probe, place] = _differing_bits(spread, gallery, chosen[place], shift) / _BITS
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def skim_into(probe: Array, stacks: Array, winners: Array) -> None:
     """For each (stack, lane) of (stack, depth, word, lane) sketches, the depth of the one most alike."""
     spread = np.empty(spreading.SPREAD_SKETCH_WORDS, np.uint32)

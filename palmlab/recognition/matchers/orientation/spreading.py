@@ -42,7 +42,7 @@ _SOURCES = np.array([np.hstack([_sources(*scale, *pose) for scale in _SCALES]) f
 
 @njit(nogil=True)
 def aligned_zeros(words: int) -> Array:
-    """They start on a cache line: a load that straddles two takes twice as long."""
+    """Return zeros that start on a cache line: a load that straddles two takes twice as long."""
     spare = np.zeros(words + LANES, np.uint32)
     return spare[-np.int64(spare.ctypes.data) % 64 // 4 :]
 
@@ -64,7 +64,7 @@ def take_poses(probe: Array, posed: Array) -> None:
 
 @njit(nogil=True)
 def spread_sketch(probe: Array, sketches: Array) -> None:
-    """The probe's counterpart of a gallery's sketch, as (word, shift)."""
+    """Fill `sketches` with the probe's counterpart of a gallery's sketch, as (word, shift)."""
     for shift in range(SHIFT_COUNT):
         down, across = SHIFTS[shift, 0], SHIFTS[shift, 1]
         bits = np.uint64(4 * abs(across >> 1))
@@ -80,7 +80,7 @@ def spread_sketch(probe: Array, sketches: Array) -> None:
 
 @njit(nogil=True)
 def spread_blocks(probe: Array, blocks: Array) -> None:
-    """The probe's counterpart of a gallery's blocks, as (shift across, row, block)."""
+    """Fill `blocks` with the probe's counterpart of a gallery's blocks, as (shift across, row, block)."""
     # (parity, word to the left / own word / word to the right, row and block)
     words = np.zeros((2, 3, ROWS * LANES), np.uint32)
     for block_row in range(4):
