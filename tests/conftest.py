@@ -6,10 +6,11 @@ from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ["PYTEST_QT_API"] = "pyside6"
+pytest_plugins = ["tests.plugins.installing"]
 try:
     import PySide6.QtWidgets  # noqa: F401
 
-    pytest_plugins = ["pytestqt.plugin"]
+    pytest_plugins.append("pytestqt.plugin")
 except ImportError:
     if os.environ.get("CI"):  # CI installs the libraries, and must not pass without the window's tests.
         raise
