@@ -45,7 +45,7 @@ def show_accuracy(what, rois, samples, matcher):
     result = evaluate(lambda _: rois, 1, samples, make_matcher(matcher), Monitor())
     across = result.cross_session
     print(
-        f"  {what}: rank-1 {result.rank1:.3%}, EER {result.eer:.3%}; "
+        f"  {what}: rank-1 {result.overall.rank1:.3%}, EER {result.overall.eer:.3%}; "
         f"across sessions {across.rank1:.3%}, {across.eer:.3%}"
     )
 

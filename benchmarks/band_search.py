@@ -21,10 +21,10 @@ from palmlab.core.bands import describe_bands
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.search import compile_search
 from palmlab.recognition.evaluation import evaluate
-from palmlab.recognition.fusion import band_table
 from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import folds
 from palmlab.study.folder import StudyFolder
+from tests.bands.brute_force import band_table
 
 CUS = (0.85, 0.90, 0.95)
 SAMPLED_BANDS = 14
@@ -65,7 +65,7 @@ def show_winners(found, selection):
         alone = evaluate(bands.__getitem__, best.size, selection.samples, matcher, Monitor())
         print(
             f"  Cu {best.cu:g}, {describe_bands(best.bands_nm)}: rank-1 {best.rank1:.4%}, "
-            f"by evaluate {alone.rank1:.4%}, held out {best.held_out_rank1:.4%}"
+            f"by evaluate {alone.overall.rank1:.4%}, held out {best.held_out_rank1:.4%}"
         )
 
 

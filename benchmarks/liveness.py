@@ -6,12 +6,9 @@ python -m benchmarks.liveness [FOLDER with skin_reflectance.csv and material_ref
 import sys
 from pathlib import Path
 
-from palmlab.recognition.liveness import (
-    LIVENESS_BANDS_NM,
-    check_liveness,
-    presentation_error_rates,
-    water_dip,
-)
+import numpy as np
+
+from palmlab.recognition.liveness import LIVENESS_BANDS_NM, check_liveness, water_dip
 from palmlab_simulators.hand.fakes import FAKES
 from palmlab_simulators.hand.scene import HandScene
 from tests.scene.capture import rois_of
@@ -22,8 +19,9 @@ BANDS_NM = at(NM, LIVENESS_BANDS_NM)
 
 def report(what, attacks, real_hands):
     """Both are spectra in the check's default bands."""
-    results = ([check_liveness(BANDS_NM, spectrum) for spectrum in group] for group in (attacks, real_hands))
-    apcer, bpcer = presentation_error_rates(*results)
+    # "Not checked" refuses nobody, so it counts against the check when it meets an attack.
+    apcer = np.mean([check_liveness(BANDS_NM, spectrum).verdict != "spoof" for spectrum in attacks])
+    bpcer = np.mean([check_liveness(BANDS_NM, spectrum).verdict == "spoof" for spectrum in real_hands])
     highest = max(water_dip(BANDS_NM, spectrum) for spectrum in attacks)
     lowest = min(water_dip(BANDS_NM, spectrum) for spectrum in real_hands)
     print(

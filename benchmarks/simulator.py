@@ -12,11 +12,11 @@ import numpy as np
 from benchmarks.measure import compare, duration, median_s
 from palmlab.core.labels import HANDS
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
-from palmlab.recognition.fusion import band_table
 from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import Samples, folds
 from palmlab_simulators.hand.roi_cube import roi_cube
 from palmlab_simulators.hand.scene import HandScene
+from tests.bands.brute_force import band_table
 from tests.scene.capture import code_distances, rois_of
 from tests.scene.measured import people_by_tone, read_spectra, share_within, simulated_spectra
 

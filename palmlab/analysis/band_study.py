@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 from palmlab.analysis.selection import Selection, selected
 from palmlab.core.bands import describe_bands
 from palmlab.core.monitor import Monitor
-from palmlab.core.version import __version__
 from palmlab.recognition.bands.result import BandStudy
 from palmlab.recognition.bands.study import study_bands
 from palmlab.recognition.matcher import Matcher
@@ -22,12 +20,14 @@ from palmlab.study.scratch import scratch_space
 
 @dataclass(frozen=True)
 class BandResult:
+    """A band study, its summary with the samples that were left out, and its report's page."""
+
     study: BandStudy
     summary: dict[str, Any]  # Ready for JSON.
     report: Path | None
 
     def rows(self) -> list[tuple[str, str, str, str]]:
-        """Each winner's Cu, bands, accuracy, and accuracy on people that it was not chosen on."""
+        """Return each winner's Cu, bands, accuracy, and accuracy on people that it was not chosen on."""
         return [
             (
                 "" if best.cu is None else f"{best.cu:g}",
@@ -72,29 +72,22 @@ def run_band_study(
             scratch=scratch,
             monitor=monitor,
         )
-    page = None
-    if report:
-        monitor.report("Writing the report", 0, 1)
-        page = _write_report(study, found, selection, report)
-    return BandResult(
-        found, found.summary() | selection.summary(study) | {"report": page and str(page)}, page
-    )
+    page = _write_report(found, selection, report, monitor) if report else None
+    return BandResult(found, found.summary() | selection.summary() | {"report": page and str(page)}, page)
 
 
-def _write_report(study: StudyFolder, found: BandStudy, selection: Selection, folder: Path) -> Path:
+def _write_report(found: BandStudy, selection: Selection, folder: Path, monitor: Monitor) -> Path:
     from palmlab.reports.band_report import Provenance, write_band_report
 
-    samples = selection.samples
+    monitor.report("Writing the report", 0, 1)
+    study, samples = selection.study, selection.samples
     provenance = Provenance(
         study_name=study.folder.name,
         simulated=selection.simulated,
         origins=Counter(record.origin for record in selection.rois.records),
         people=len(set(samples.person.tolist())),
         palms=len(set(samples.palm.tolist())),
-        samples=len(samples),
         failures=[(record.title, reason) for record, reason in selection.rois.failures],
-        software=f"palmlab {__version__}",
-        date=date.today().isoformat(),
     )
     if selection.rois.failures:  # The report names them, so a withdrawal must know of it.
         study.record_export([record for record, _ in selection.rois.failures], folder)

@@ -30,7 +30,9 @@ _FALSE_COLOUR_NM = (960, 760, 560)
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Rendering:
+    """An image for the screen, with its caption."""
+
     pixels: Array  # 8-bit grey or RGB.
     shape: tuple[int, int]  # Of the image that they stand for, which may be larger.
     caption: str
@@ -64,28 +66,35 @@ class BrowsedCube(Cube):
         return bool((self.wavelengths_nm > 0).all())
 
     def band_name(self, index: int) -> str:
+        """Name a band by its wavelength, or by its number if the cube states none."""
         return f"{self.wavelengths_nm[index]:g} nm" if self.has_wavelengths else f"band {index + 1}"
 
     def unit(self, reflectance: bool) -> str:
+        """Name what `values` returns."""
         if self.info.values == "reflectance" or (reflectance and self.references):
             return "Reflectance"
         return "Counts" if self.dtype.kind in "iu" else "Value"
 
     def values(self, index: int, reflectance: bool, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
+        """Read a band as reflectance or as stored."""
         return self.corrected(index, rows, columns) if reflectance else self.band(index, rows, columns)
 
 
-def band_view(cube: BrowsedCube, index: int, reflectance: bool) -> View:
+def band_view(cube: BrowsedCube, index: int, reflectance: bool) -> Rendering:
+    """Show one band in grey."""
     values = _shrunk(cube.values(index, reflectance), _LARGEST_PX)
-    return View(_on_screen(cube, values, reflectance), cube.shape[1:], cube.band_name(index))
+    return Rendering(_on_screen(cube, values, reflectance), cube.shape[1:], cube.band_name(index))
 
 
-def roi_view(cube: BrowsedCube, extraction: Extraction, index: int) -> View:
-    """As recognition sees it, stretched to show the lines and veins."""
-    return View(stretched(extraction.rois[index]), extraction.rois[index].shape[:2], cube.band_name(index))
+def roi_view(cube: BrowsedCube, extraction: Extraction, index: int) -> Rendering:
+    """Show a band's ROI, stretched to show the lines and veins."""
+    return Rendering(
+        stretched(extraction.rois[index]), extraction.rois[index].shape[:2], cube.band_name(index)
+    )
 
 
-def contact_sheet(cube: BrowsedCube, reflectance: bool) -> View:
+def contact_sheet(cube: BrowsedCube, reflectance: bool) -> Rendering:
+    """Show up to 100 bands as labelled tiles."""
     bands = _spread(np.arange(cube.shape[0]), _MOST_TILES)
     across = math.ceil(math.sqrt(len(bands)))
     scale = _SHEET_PX / across / max(cube.shape[1:])
@@ -103,11 +112,14 @@ def contact_sheet(cube: BrowsedCube, reflectance: bool) -> View:
         top, left = place // across * height + 2, place % across * width + 2
         sheet[top : top + height - 4, left : left + width - 4] = tile
     some = f"{len(bands)} of {cube.shape[0]} bands" if len(bands) < cube.shape[0] else ""
-    return View(sheet, sheet.shape[:2], some, tiles)
+    return Rendering(sheet, sheet.shape[:2], some, tiles)
 
 
-def true_colour(cube: BrowsedCube) -> View:
-    """From reflectance where there is any; otherwise each channel's brightest part is taken for white."""
+def true_colour(cube: BrowsedCube) -> Rendering:
+    """Show the cube in natural colour. Raise `InputError` if it lacks blue, green or red bands.
+
+    With no references, each channel's brightest part is taken for white.
+    """
     apart_nm = np.abs(np.nan_to_num(cube.wavelengths_nm)[:, None] - _PRIMARIES_NM)
     if (apart_nm.min(axis=0) > _PRIMARY_REACH_NM).any():
         raise InputError(
@@ -120,10 +132,11 @@ def true_colour(cube: BrowsedCube) -> View:
     for band, weight in zip(bands.tolist(), weights, strict=True):
         channels = channels + weight[:, None, None] * _shrunk(cube.corrected(band), _LARGEST_PX)
     pixels = np.dstack([_on_screen(cube, channel, True) for channel in channels])
-    return View(pixels, cube.shape[1:], "Approximate colour")
+    return Rendering(pixels, cube.shape[1:], "Approximate colour")
 
 
-def false_colour(cube: BrowsedCube) -> View:
+def false_colour(cube: BrowsedCube) -> Rendering:
+    """Show three far-apart bands as red, green and blue. Raise `InputError` if there are fewer."""
     if cube.shape[0] < 3:
         raise InputError("False colour needs three bands, and this cube has fewer.")
     bands = [cube.nearest_band(nm) for nm in _FALSE_COLOUR_NM]
@@ -131,11 +144,11 @@ def false_colour(cube: BrowsedCube) -> View:
         bands = _spread(np.argsort(cube.wavelengths_nm), 3)[::-1].tolist()
     pixels = np.dstack([stretched(_shrunk(cube.corrected(band), _LARGEST_PX)) for band in bands])
     names = (f"{colour} {cube.band_name(band)}" for colour, band in zip("RGB", bands, strict=True))
-    return View(pixels, cube.shape[1:], "   ".join(names))
+    return Rendering(pixels, cube.shape[1:], "   ".join(names))
 
 
 def spectrum(cube: BrowsedCube, row: int, column: int, reflectance: bool) -> Floats:
-    """The mean of the 5x5 pixels about a point."""
+    """Return each band's mean over the 5x5 pixels about a point."""
     rows, columns = (
         slice(max(at - _SPECTRUM_REACH_PX, 0), min(at + _SPECTRUM_REACH_PX + 1, size))
         for at, size in zip((row, column), cube.shape[1:], strict=True)
@@ -144,6 +157,7 @@ def spectrum(cube: BrowsedCube, row: int, column: int, reflectance: bool) -> Flo
 
 
 def stretched(values: Array) -> Array:
+    """Return an image in 8 bits, with its contrast stretched to fill them."""
     low, high = np.percentile(_sample(values), [0.5, 99.5])
     return _eight_bits(values, low, high)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from palmlab.analysis.enrolled import matching_bands
 from palmlab.analysis.selection import selected
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.evaluation import RANKS, Evaluation, Interval, evaluate
@@ -16,20 +15,18 @@ from palmlab.study.folder import StudyFolder
 
 @dataclass(frozen=True)
 class StudyEvaluation:
+    """An evaluation, and its summary with the samples that were left out."""
+
     evaluation: Evaluation
     summary: dict[str, Any]  # Ready for JSON.
 
     def rows(self) -> list[tuple[str, str, str]]:
-        """Each figure's name, value and confidence interval, for people."""
+        """Return each figure's name, value and confidence interval, for people."""
         overall, cross = self.evaluation.overall, self.evaluation.cross_session
         rows = [_row("Rank-1", overall.rank1, overall.rank1_interval)]
         rows += [_row(f"Rank-{rank}", overall.cmc[rank - 1]) for rank in RANKS[1:]]
         rows += [_row("EER", overall.eer, overall.eer_interval)]
-        rows += [
-            _row(f"FNMR at FMR {fmr:g}", fnmr, overall.fnmr_interval[fmr])
-            for fmr, fnmr in overall.fnmr.items()
-            if fnmr is not None
-        ]
+        rows += [_row(f"FNMR at FMR {fmr:g}", *fnmr) for fmr, fnmr in overall.fnmr.items()]
         if cross:
             rows += [_row("Cross-session rank-1", cross.rank1, cross.rank1_interval)]
             rows += [_row("Cross-session EER", cross.eer, cross.eer_interval)]
@@ -51,17 +48,12 @@ def evaluate_study(
     With no `bands_nm` it uses all bands, or those of identification if the matcher needs few. Raise
     `InputError` if the study cannot give a gallery and probes, and `MatcherError` if the matcher fails.
     """
-    method, settings = make_matcher(matcher, cu), study.registry.settings()
-
-    def default_bands(bands: tuple[float, ...]) -> tuple[float, ...]:
-        return matching_bands(bands, settings) if method.needs_few_bands else bands
-
-    with selected(study, bands_nm, monitor, scheduler, default_bands) as selection:
+    method = make_matcher(matcher, cu)
+    with selected(study, bands_nm, monitor, scheduler, few_bands=method.needs_few_bands) as selection:
         evaluation = evaluate(
             selection.band_rois, len(selection.bands_nm), selection.samples, method, monitor
         )
-    summary = evaluation.summary() | selection.summary(study)
-    summary |= {"cu": method.cu, "bands_nm": selection.bands_nm}
+    summary = evaluation.summary() | selection.summary() | {"cu": method.cu, "bands_nm": selection.bands_nm}
     if plots:
         from palmlab.reports.evaluation_plots import plot_evaluation
 

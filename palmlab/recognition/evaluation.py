@@ -28,14 +28,13 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True, eq=False)
 class Accuracy:
-    """Rates are fractions. `fnmr` is None at a false-match rate too small for the comparisons made."""
+    """Rates as fractions. `fnmr` has a rate and interval for each false-match rate that can be measured."""
 
     probes: float
     rank1_interval: Interval
     eer: float
     eer_interval: Interval
-    fnmr: dict[float, float | None]
-    fnmr_interval: dict[float, Interval | None]
+    fnmr: dict[float, tuple[float, Interval]]
     cmc: Floats  # The share of probes found by rank 1, 2, ...
     det_fmr: Floats
     det_fnmr: Floats
@@ -45,6 +44,8 @@ class Accuracy:
         return float(self.cmc[0])
 
     def summary(self) -> dict[str, Any]:
+        """Return the figures, ready for JSON."""
+        rates = dict.fromkeys(FALSE_MATCH_RATES, (None, None)) | self.fnmr
         return {
             "rank1": self.rank1,
             "rank1_interval": list(self.rank1_interval),
@@ -53,15 +54,15 @@ class Accuracy:
             "probes": int(self.probes) if self.probes.is_integer() else self.probes,
             "rank_n": {str(rank): float(self.cmc[rank - 1]) for rank in RANKS},
             "fnmr_at_fmr": [
-                {"fmr": fmr, "fnmr": self.fnmr[fmr], "interval": interval and list(interval)}
-                for fmr, interval in self.fnmr_interval.items()
+                {"fmr": fmr, "fnmr": fnmr, "interval": interval and list(interval)}
+                for fmr, (fnmr, interval) in rates.items()
             ],
         }
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """`not_enrolled` counts the samples that some fold left out because their palm missed its session."""
+    """A matcher's accuracy. `not_enrolled` counts samples left out as their palm missed a fold's session."""
 
     matcher: str
     overall: Accuracy
@@ -71,19 +72,8 @@ class Evaluation:
     people: int
     not_enrolled: int
 
-    @property
-    def rank1(self) -> float:
-        return self.overall.rank1
-
-    @property
-    def eer(self) -> float:
-        return self.overall.eer
-
-    @property
-    def probes(self) -> float:
-        return self.overall.probes
-
     def summary(self) -> dict[str, Any]:
+        """Return the figures, ready for JSON."""
         return {
             **self.overall.summary(),
             "cross_session": self.cross_session and self.cross_session.summary(),
@@ -99,7 +89,10 @@ class Evaluation:
 def evaluate(
     band_rois: Callable[[int], Floats], bands: int, samples: Samples, matcher: Matcher, monitor: Monitor
 ) -> Evaluation:
-    """`band_rois(band)` gives every sample's ROI in one band, and is called once for each fold."""
+    """Run the protocol on the fusion of `bands` bands. Raise `InputError` if there are too few samples.
+
+    `band_rois(band)` gives every sample's ROI in one band, and is called once for each fold.
+    """
     if bands < 1:
         raise InputError("There is no band to evaluate. Choose at least one that every sample has.")
     people, person = np.unique(samples.person, return_inverse=True)
@@ -158,11 +151,8 @@ def _mean(figures: Sequence[_FoldFigures]) -> Accuracy:
     probes = float(np.mean([fold.probes for fold in figures]))
     least_fmr = 1 / min(fold.comparisons for fold in figures)
 
-    def measured(rate: Callable[[ErrorCurve], Floats]) -> float:
-        return float(np.mean([rate(fold.curve) for fold in figures]))
-
     def fnmr(fmr: float) -> float:
-        return measured(lambda curve: curve.fnmr_at(fmr))
+        return float(np.mean([fold.curve.fnmr_at(fmr) for fold in figures]))
 
     def interval(error: float, drawn: Sequence[Floats]) -> Interval:
         """Resampling cannot make errors that were never seen, so the binomial bound for none is a floor."""
@@ -172,19 +162,17 @@ def _mean(figures: Sequence[_FoldFigures]) -> Accuracy:
 
     cmc = np.mean([fold.cmc for fold in figures], axis=0)
     fewest, most = interval(1 - float(cmc[0]), [fold.drawn_misses for fold in figures])
-    eer = measured(ErrorCurve.eer)
+    eer = float(np.mean([fold.curve.eer() for fold in figures]))
     det_fmr = _DET_RATES[least_fmr <= _DET_RATES]
     return Accuracy(
         probes=probes,
         rank1_interval=(min(1 - most, float(cmc[0])), max(1 - fewest, float(cmc[0]))),
         eer=eer,
         eer_interval=interval(eer, [fold.drawn_curves.eer() for fold in figures]),
-        fnmr={fmr: fnmr(fmr) if fmr >= least_fmr else None for fmr in FALSE_MATCH_RATES},
-        fnmr_interval={
-            fmr: interval(fnmr(fmr), [fold.drawn_curves.fnmr_at(fmr) for fold in figures])
-            if fmr >= least_fmr
-            else None
+        fnmr={
+            fmr: (fnmr(fmr), interval(fnmr(fmr), [fold.drawn_curves.fnmr_at(fmr) for fold in figures]))
             for fmr in FALSE_MATCH_RATES
+            if fmr >= least_fmr
         },
         cmc=cmc,
         det_fmr=det_fmr,

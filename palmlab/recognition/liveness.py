@@ -1,4 +1,4 @@
-"""Is this spectrum living skin?
+"""Tells living skin from a dry copy by its spectrum.
 
 The water in skin absorbs near 970 nm; dry copies of a hand do not. The dip is measured in log
 reflectance, where brightness is an offset, against a baseline that has melanin's shape. So neither the
@@ -18,11 +18,13 @@ LivenessVerdict = Literal["live", "spoof", "not_checked"]
 
 @dataclass(frozen=True)
 class Liveness:
+    """Whether a spectrum is living skin, with the reason in words."""
+
     verdict: LivenessVerdict
     reason: str
 
 
-class _Window(NamedTuple):
+class _BandRange(NamedTuple):
     first_nm: float
     last_nm: float
     best_nm: float
@@ -37,7 +39,7 @@ class _Window(NamedTuple):
 _SLACK_NM = 4.0
 # The dip and its shoulders. A shoulder below 800 nm costs dark skin much of its margin, and one past
 # 1040 nm needs a far longer exposure.
-_WINDOWS = (_Window(800, 910, 880), _Window(960, 990, 970), _Window(1030, 1100, 1040))
+_WINDOWS = (_BandRange(800, 910, 880), _BandRange(960, 990, 970), _BandRange(1030, 1100, 1040))
 LIVENESS_BANDS_NM = tuple(float(window.best_nm) for window in _WINDOWS)
 
 _MELANIN_POWER = -3.33  # Jacques's formula for melanosomes.
@@ -110,15 +112,3 @@ def liveness_bands_nm(have_nm: Iterable[float], available_nm: Iterable[float]) -
                 return ()
             extra.append(float(choices[np.argmin(np.abs(choices - window.best_nm))]))
     return tuple(extra)
-
-
-def presentation_error_rates(
-    of_attacks: Sequence[Liveness], of_real_hands: Sequence[Liveness]
-) -> tuple[float, float]:
-    """APCER and BPCER: the shares of attacks that were not refused, and of real hands that were.
-
-    "Not checked" refuses nobody, so it counts against the check when it meets an attack.
-    """
-    apcer = np.mean([result.verdict != "spoof" for result in of_attacks])
-    bpcer = np.mean([result.verdict == "spoof" for result in of_real_hands])
-    return float(apcer), float(bpcer)

@@ -23,7 +23,7 @@ class Scores:
 
     @classmethod
     def of(cls, table: Floats, probe_palm: Integers, gallery_palm: Integers) -> Self:
-        """`table` is (probe, gallery), and every probe's palm is in the gallery."""
+        """Score a (probe, gallery) table. Every probe's palm must be in the gallery."""
         order = np.argsort(gallery_palm, kind="stable")
         palms, starts, counts = np.unique(gallery_palm[order], return_index=True, return_counts=True)
         # (sample, palm) columns; a palm with fewer samples repeats its last.
@@ -54,13 +54,14 @@ class ErrorCurve:
 
     @classmethod
     def of(cls, genuine: Floats, impostor: Floats) -> Self:
+        """Return the curve of these genuine and impostor distances."""
         thresholds = corners(genuine)
         return cls(
             matches(impostor, thresholds) / impostor.size, 1 - matches(genuine, thresholds) / genuine.size
         )
 
     def eer(self) -> Floats:
-        """Where the rates cross, interpolated.
+        """Return the equal error rate: where the rates cross, interpolated.
 
         >>> float(ErrorCurve.of(np.array([1.0, 3.0]), np.array([2.0, 4.0, 5.0, 6.0])).eer())
         0.25

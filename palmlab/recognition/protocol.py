@@ -24,6 +24,7 @@ class Samples:
         return len(self.palm)
 
     def select(self, chosen: Array) -> Self:
+        """Return the samples that a mask or indices choose."""
         return type(self)(self.palm[chosen], self.person[chosen], self.session[chosen], self.sample[chosen])
 
 
@@ -36,10 +37,11 @@ class Fold:
 
 
 def folds(samples: Samples) -> list[Fold]:
-    """Each palm's first three samples of session 1, then of session 2, against all its other samples.
+    """Return the folds: each palm's first three samples of session 1, then 2, against all its others.
 
     Where session 1 or 2 gives no fold, the lowest other session that does takes its place; a single
     session gives a single fold. A palm that missed a fold's session takes no part in that fold.
+    Raise `InputError` if no fold has two palms and a probe.
     """
     found: dict[int, Fold] = {}
     for session in sorted(np.unique(samples.session).tolist(), key=lambda number: number not in (1, 2)):

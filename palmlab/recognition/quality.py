@@ -1,4 +1,4 @@
-"""Is this capture good enough to keep, and is the hand ready for one? docs/roi.md lists the rules."""
+"""Checks the quality of a capture, and of the live frames before one. docs/roi.md lists the rules."""
 
 import math
 from dataclasses import dataclass
@@ -30,12 +30,16 @@ _LEAST_REFLECTANCE = {420: 0.01, 580: 0.03, 700: 0.11, 800: 0.18, 860: 0.2, 980:
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
+    """What is wrong with a capture, and its ROIs if a palm was found."""
+
     problems: tuple[str, ...]  # Empty for a pass.
     extraction: Extraction | None
 
 
 @dataclass(frozen=True)
 class FrameCheck:
+    """What a live frame shows, and what to tell the volunteer."""
+
     placement: Placement | None
     focus: float  # One over the edges' blur in pixels: higher is sharper, and 0 is no edge at all.
     saturated_fraction: float  # Of the ROI, or of the frame where there is none.
@@ -43,6 +47,7 @@ class FrameCheck:
 
 
 def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
+    """Check a cube for its ROI, exposure, position, movement and blur. A missing palm is a problem."""
     try:
         extraction = extract(cube)
     except RoiError as error:
@@ -58,7 +63,7 @@ def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
 
 
 def inspect_frame(counts: Array, full_scale_counts: int, expected_hand: Hand | None) -> FrameCheck:
-    """One raw frame of the live preview."""
+    """Check one raw frame of the live preview for position, saturation and blur."""
     try:
         placement = locate(counts, thorough=False)
     except RoiError as error:

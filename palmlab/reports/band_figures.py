@@ -1,6 +1,7 @@
 """The band study's figures. Each takes the study and whether its palms are simulated."""
 
 from collections.abc import Callable
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from palmlab.core.arrays import Floats
 from palmlab.core.bands import describe_bands
-from palmlab.recognition.bands.result import BandStudy, Best
+from palmlab.recognition.bands.result import BandStudy, Best, Curve
 from palmlab.reports.band_paper import SINGLE_BANDS, paper_best, paper_cu
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers and show on light and dark pages.
@@ -23,15 +24,12 @@ _PAPER_STYLE: dict[str, Any] = {"marker": "D", "markerfacecolor": "none", "lines
 
 
 def accuracy_figure(study: BandStudy, simulated: bool) -> Figure:
-    """The paper's figure 3, with the points that its text gives."""
+    """Draw accuracy against wavelength (the paper's figure 3), with the points that its text gives."""
     figure = _figure("Accuracy of each band", simulated, (8, 4.2))
     axes = figure.subplots()
     keys = []
-    for index, curve in enumerate(study.curves):
-        colour = _colour(index)
-        keys += axes.plot(
-            study.wavelengths_nm, 100 * curve.band_rank1, ".-", color=colour, label=_label(study, curve.cu)
-        )
+    for curve, colour, label in _series(study):
+        keys += axes.plot(study.wavelengths_nm, 100 * curve.band_rank1, ".-", color=colour, label=label)
         for point in (point for point in SINGLE_BANDS if point.cu == paper_cu(curve.cu)):
             axes.plot(point.bands_nm, [100 * point.rank1], color=colour, **_PAPER_STYLE)
     if len(axes.lines) > len(keys):
@@ -42,18 +40,16 @@ def accuracy_figure(study: BandStudy, simulated: bool) -> Figure:
 
 
 def sizes_figure(study: BandStudy, simulated: bool) -> Figure:
+    """Draw the best accuracy against the number of bands."""
     figure = _figure("What each further band adds", simulated, (8, 4.2))
     axes = figure.subplots()
     keys = []
-    for index, curve in enumerate(study.curves):
-        colour, winners = _colour(index), _winners(study, curve.cu)
+    for curve, colour, label in _series(study):
+        winners = _winners(study, curve.cu)
         sizes = [best.size for best in winners]
-        keys += axes.plot(
-            sizes, [100 * best.rank1 for best in winners], "o-", color=colour, label=_label(study, curve.cu)
-        )
-        axes.plot(
-            sizes, 100 * np.array([best.held_out_rank1 for best in winners], float), "x--", color=colour
-        )
+        rank1, held_out = 100 * np.array([(best.rank1, best.held_out_rank1) for best in winners], float).T
+        keys += axes.plot(sizes, rank1, "o-", color=colour, label=label)
+        axes.plot(sizes, held_out, "x--", color=colour)
         for point in filter(None, (paper_best(curve.cu, size) for size in sizes)):
             axes.plot([point.size], [100 * point.rank1], color=colour, **_PAPER_STYLE)
     if len(axes.lines) > 2 * len(keys):
@@ -66,7 +62,7 @@ def sizes_figure(study: BandStudy, simulated: bool) -> Figure:
 
 
 def pairs_figure(study: BandStudy, simulated: bool) -> Figure | None:
-    """At the recommended Cu. None if pairs were not searched."""
+    """Draw every pair's accuracy at the recommended Cu. Return None if pairs were not searched."""
     cu = study.recommendation.cu
     accuracy = next(curve.pair_rank1 for curve in study.curves if curve.cu == cu)
     if accuracy is None:
@@ -89,7 +85,7 @@ def pairs_figure(study: BandStudy, simulated: bool) -> Figure | None:
 
 
 def correlation_figure(study: BandStudy, simulated: bool) -> Figure:
-    """The paper's figure 4."""
+    """Draw the correlation between bands (the paper's figure 4)."""
     figure = _figure("Correlation between bands", simulated, (5.6, 5))
     image = _map(figure.subplots(), study, study.correlation, "gray", min(study.correlation.min(), 0.99), 1)
     figure.colorbar(image, label="Pearson correlation", shrink=0.8)
@@ -97,7 +93,7 @@ def correlation_figure(study: BandStudy, simulated: bool) -> Figure:
 
 
 def wins_figure(study: BandStudy, simulated: bool) -> Figure | None:
-    """At the recommended Cu. None if there was only one person to resample."""
+    """Draw each band's wins under resampling, at the recommended Cu. Return None for one person."""
     cu = study.recommendation.cu
     shares = [best.band_wins for best in _winners(study, cu) if best.band_wins is not None]
     if not shares:
@@ -132,8 +128,8 @@ def _winners(study: BandStudy, cu: float | None) -> list[Best]:
     return [best for best in study.best if best.cu == cu]
 
 
-def _colour(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
+def _series(study: BandStudy) -> list[tuple[Curve, str, str]]:
+    return [(curve, colour, _label(study, curve.cu)) for curve, colour in zip(study.curves, cycle(_COLOURS))]
 
 
 def _figure(title: str, simulated: bool, size_in: tuple[float, float]) -> Figure:

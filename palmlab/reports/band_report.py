@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 import jinja2
@@ -10,6 +11,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from palmlab.core.bands import describe_bands
+from palmlab.core.version import __version__
 from palmlab.recognition.bands import result
 from palmlab.recognition.bands.result import BandStudy
 from palmlab.reports import band_paper
@@ -22,21 +24,18 @@ FORMATS = ("svg", "pdf", "png")
 
 @dataclass(frozen=True)
 class Provenance:
-    """`origins` counts the samples by where they came from; `failures` are (label, reason) with no ROI."""
+    """A report's data. `origins` counts samples by source; `failures` are (label, reason) with no ROI."""
 
     study_name: str
     simulated: bool
     origins: Mapping[str, int]
     people: int
     palms: int
-    samples: int
     failures: Sequence[tuple[str, str]]
-    software: str
-    date: str
 
 
 def write_band_report(study: BandStudy, folder: Path, provenance: Provenance) -> Path:
-    """Write index.html, which is returned, the CSV files, and each of `FIGURES` in each of `FORMATS`."""
+    """Write the page, tables and figures into `folder`, and return the page. Raise `StorageError`."""
     with disk_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         pictures = {}
@@ -48,9 +47,7 @@ def write_band_report(study: BandStudy, folder: Path, provenance: Provenance) ->
                 for extension in FORMATS:  # An earlier report's figure would pass for this one's.
                     (folder / f"{name}.{extension}").unlink(missing_ok=True)
     tables = write_band_tables(study, folder, provenance.simulated, provenance.failures)
-    page = _template().render(
-        study=study, provenance=provenance, pictures=pictures, tables=tables, paper=band_paper, method=result
-    )
+    page = _template().render(study=study, provenance=provenance, pictures=pictures, tables=tables)
     with replacing(folder / "index.html") as temporary:
         temporary.write_text(page, encoding="utf-8")
     return folder / "index.html"
@@ -85,4 +82,5 @@ def _template() -> jinja2.Template:
         thousands="{:,}".format,
         percent=lambda rate: "–" if rate is None else f"{100 * rate:.2f}",
     )
+    environment.globals.update(paper=band_paper, method=result, version=__version__, today=date.today())
     return environment.get_template("band_report.html")

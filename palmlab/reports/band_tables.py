@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 
-from palmlab.recognition.bands.result import BandStudy, Choice
+from palmlab.recognition.bands.result import BandStudy, Combination
 from palmlab.reports.band_paper import paper_best
 from palmlab.storage.tables import write_table
 
@@ -14,7 +14,7 @@ Row = Sequence[object]
 def write_band_tables(
     study: BandStudy, folder: Path, simulated: bool, failures: Sequence[tuple[str, str]]
 ) -> list[str]:
-    """Returns the files' names. Every row says whether it is simulated, so that an excerpt does too."""
+    """Write the CSV files and return their names. Every row says whether it is simulated."""
     tables = {
         "best.csv": _best(study),
         "ranking.csv": _ranking(study),
@@ -31,7 +31,7 @@ def write_band_tables(
     return list(tables)
 
 
-def _listed(choice: Choice) -> str:
+def _listed(choice: Combination) -> str:
     """Joined so that no spreadsheet can read two wavelengths as one number."""
     return " + ".join(f"{nm:g}" for nm in choice.bands_nm)
 

@@ -9,15 +9,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from palmlab.core.arrays import Floats
-from palmlab.core.errors import StorageError
 from palmlab.recognition.evaluation import Accuracy, Evaluation
+from palmlab.storage.atomic import disk_errors
 
 _DET_TICKS = np.array([1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99])
 _STYLES = ("C0-", "C1--")
 
 
 def plot_evaluation(evaluation: Evaluation, matcher_title: str, folder: Path, simulated: bool) -> list[Path]:
-    """Write det and cmc into `folder`, each as PNG and SVG."""
+    """Write det and cmc into `folder`, each as PNG and SVG, and return the paths. Raise `StorageError`."""
     curves = {"All probes": evaluation.overall}
     if evaluation.cross_session:
         curves["Other session only"] = evaluation.cross_session
@@ -31,13 +31,9 @@ def plot_evaluation(evaluation: Evaluation, matcher_title: str, folder: Path, si
         axes.grid(alpha=0.3)
         axes.legend()
         for path in (folder / f"{name}.png", folder / f"{name}.svg"):
-            try:
+            with disk_errors(folder):
                 folder.mkdir(parents=True, exist_ok=True)
                 figure.savefig(path, dpi=150)
-            except OSError as error:
-                raise StorageError(
-                    f"{path} could not be written ({error.strerror}). Choose another folder."
-                ) from error
             paths.append(path)
     return paths
 

@@ -16,10 +16,7 @@ PROVENANCE = Provenance(
     origins={"generated": 97},
     people=6,
     palms=12,
-    samples=97,
     failures=[("=1+1 <i>left</i>", "No finger gaps & no palm.")],
-    software="palmlab 1.0",
-    date="2020-01-02",
 )
 
 

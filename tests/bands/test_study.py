@@ -11,10 +11,9 @@ from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands import experiment, scratch
 from palmlab.recognition.bands.study import study_bands
 from palmlab.recognition.evaluation import evaluate
-from palmlab.recognition.fusion import band_table
 from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import folds
-from tests.bands.brute_force import all_combinations, wrong_probes
+from tests.bands.brute_force import all_combinations, band_table, wrong_probes
 from tests.bands.planted import planted, run
 
 
@@ -25,7 +24,7 @@ def found(study):
 def evaluated(rois, samples, study, choice):
     bands = [study.wavelengths_nm.index(nm) for nm in choice.bands_nm]
     matcher = make_matcher(study.matcher, choice.cu or 0.95)
-    return evaluate(lambda band: rois[:, bands[band]], len(bands), samples, matcher, Monitor()).rank1
+    return evaluate(lambda band: rois[:, bands[band]], len(bands), samples, matcher, Monitor()).overall.rank1
 
 
 def test_planted_bands_are_found_and_recommended(tmp_path):

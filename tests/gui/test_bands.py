@@ -7,6 +7,11 @@ def test_the_band_study_is_cancelled_run_and_adopted(operator, tmp_path):
     study.rig_file.unlink(missing_ok=True)
     page = operator.open(study.folder).bands
     operator.key("Ctrl+6")
+    operator.choose(page.matcher, "code")
+    operator.reads("orientation code")
+    assert not page.cu.isEnabled()
+    operator.choose(page.matcher, "2dpca")
+    operator.reads("(2D)²PCA")
     operator.type("high", page.cu)
     operator.click("Run the band study")
     operator.reads("is not a list of shares")

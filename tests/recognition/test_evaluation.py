@@ -37,10 +37,10 @@ def test_two_palms_swapped_in_the_second_session_fail_only_across_sessions():
     by_person, by_sample = (
         evaluated(replace(samples, person=person), shown) for person in (samples.person, np.arange(64))
     )
-    assert by_person.rank1 == pytest.approx(32 / 40)
+    assert by_person.overall.rank1 == pytest.approx(32 / 40)
     assert by_person.cross_session.rank1 == pytest.approx(6 / 8)
     assert by_person.overall.cmc[7] == 1
-    assert by_person.overall.eer_interval[0] < by_person.eer < by_person.overall.eer_interval[1]
+    assert by_person.overall.eer_interval[0] < by_person.overall.eer < by_person.overall.eer_interval[1]
     # All the errors are one person's, which resampling single probes would not notice.
     assert np.ptp(by_person.overall.rank1_interval) > 2 * np.ptp(by_sample.overall.rank1_interval)
 
@@ -55,7 +55,7 @@ def test_one_session_gives_one_fold_and_no_cross_session_figures(matcher):
 def test_samples_that_sit_out_a_fold_are_counted():
     samples = grid(3)
     result = evaluated(samples.select((samples.palm != 2) | (samples.session == 1)))
-    assert (result.not_enrolled, result.probes) == (4, 10.5)
+    assert (result.not_enrolled, result.overall.probes) == (4, 10.5)
 
 
 def test_no_bands_is_refused():
@@ -72,5 +72,5 @@ def test_plots_say_when_the_palms_are_simulated(flawless, tmp_path, simulated):
 
 def test_plots_into_a_file_give_a_plain_error(flawless, tmp_path):
     (tmp_path / "taken").touch()
-    with pytest.raises(StorageError, match="another folder"):
+    with pytest.raises(StorageError, match=r"taken.*another name"):
         plot_evaluation(flawless, "code", tmp_path / "taken", simulated=True)

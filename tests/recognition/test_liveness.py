@@ -5,10 +5,8 @@ from hypothesis import strategies as st
 
 from palmlab.recognition.liveness import (
     LIVENESS_BANDS_NM,
-    Liveness,
     check_liveness,
     liveness_bands_nm,
-    presentation_error_rates,
 )
 from palmlab_simulators.hand.fakes import FAKES
 from palmlab_simulators.hand.scene import HandScene
@@ -138,9 +136,3 @@ def test_the_extra_bands_are_enough_and_each_is_needed(have_nm):
     extra_nm = set(liveness_bands_nm(have_nm, NM))
     assert checked(have_nm | extra_nm)
     assert not any(checked(have_nm | extra_nm - {nm}) for nm in extra_nm)
-
-
-def test_an_unchecked_attack_counts_as_a_miss():
-    live, spoof, unchecked = (Liveness(verdict, "") for verdict in ("live", "spoof", "not_checked"))
-    rates = presentation_error_rates([live, unchecked, spoof, spoof], [live, live, unchecked, spoof])
-    assert rates == (0.5, 0.25)

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq
 from sklearn.metrics import roc_curve
 
-from palmlab.recognition.fusion import nearest
 from palmlab.recognition.metrics import ErrorCurve, Scores
 
 TIED_SCORES = st.lists(st.integers(-3, 12), min_size=1, max_size=30).map(np.float32)
@@ -38,7 +37,7 @@ def test_ranks_and_scores_agree_with_sorting_each_row(seed):
     probe_palm = rng.choice(gallery_palm, 6)
     table = rng.integers(0, 4, (6, len(gallery_palm))).astype(np.float32)
     scores = Scores.of(table, probe_palm, gallery_palm)
-    assert np.array_equal(scores.rank == 1, gallery_palm[nearest(table)] == probe_palm)
+    assert np.array_equal(scores.rank == 1, gallery_palm[table.argmin(axis=1)] == probe_palm)
     for probe, (row, palm) in enumerate(zip(table, probe_palm, strict=True)):
         order = list(dict.fromkeys(gallery_palm[np.argsort(row, kind="stable")]))
         least = {other: row[gallery_palm == other].min() for other in sorted(order)}

@@ -1,4 +1,5 @@
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.recognition import fusion
 from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import folds
+from tests.bands.brute_force import band_table
 from tests.recognition.textures import grid, placed
 
 SAMPLES = grid(5)
@@ -32,14 +34,14 @@ def by_the_equations(rois, cu):
 
 @pytest.mark.parametrize("gain", [1, 255, 65535])
 def test_a_band_table_follows_the_papers_equations(gain):
-    table = fusion.band_table(make_matcher("2dpca", 0.9), ROIS * gain, FOLD)
+    table = band_table(make_matcher("2dpca", 0.9), ROIS * gain, FOLD)
     assert table.dtype == np.float32
     np.testing.assert_allclose(table, by_the_equations(ROIS, 0.9), atol=1e-3)
 
 
 @pytest.mark.parametrize("cu", [0.5, 0.95, 0.99])
 def test_each_cu_follows_the_equations(cu):
-    table = fusion.band_table(make_matcher("2dpca", cu), ROIS, FOLD)
+    table = band_table(make_matcher("2dpca", cu), ROIS, FOLD)
     np.testing.assert_allclose(table, by_the_equations(ROIS, cu), atol=1e-3)
 
 
@@ -52,14 +54,15 @@ def test_fusion_sums_the_bands_whatever_the_size_of_its_blocks(monkeypatch):
 
 @pytest.mark.parametrize("within", [np.array([[0, 7], [7, 0.0]]), 0.3 - 0.3 * np.eye(5, dtype=np.float32)])
 def test_two_samples_or_no_spread_leave_distances_alone(within):
-    assert fusion.Scale.of([within]) == fusion.Scale(0, 1)
+    model = SimpleNamespace(distances=lambda rows, _: rows)
+    assert fusion.gallery_scale(model, within, Monitor()) == fusion.Scale(0, 1)
 
 
 @pytest.mark.parametrize("name", ["2dpca", "code"])
 def test_a_black_band_gives_a_level_table(name):
-    table = fusion.band_table(make_matcher(name), np.zeros_like(ROIS), FOLD)
+    table = band_table(make_matcher(name), np.zeros_like(ROIS), FOLD)
     assert np.ptp(table) == 0
-    assert not fusion.nearest(table).any()
+    assert not table.argmin(axis=1).any()
 
 
 @pytest.mark.parametrize(("name", "cu"), [("2dpca", 0), ("2dpca", 95), ("2dpca", np.nan), ("sift", 0.9)])

@@ -90,7 +90,7 @@ def test_a_right_palm_has_its_thumb_on_the_right(hand):
     placement = locate(HandScene("A", hand, 1, 1).reflectance(760, 0, (256, 256)))
     top_left, top_right, _, bottom_left = placement.corners
     assert placement.hand == hand
-    assert top_right[0] - top_left[0] > 0.9 * placement.side_px < bottom_left[1] - top_left[1]
+    assert top_right[0] - top_left[0] > 0.9 * placement.span_px < bottom_left[1] - top_left[1]
 
 
 def test_with_no_thumb_in_view_the_hand_is_not_guessed():

@@ -10,11 +10,11 @@ from PySide6.QtGui import QDesktopServices
 
 from palmlab.core.bands import describe_bands, parse_bands
 from palmlab.core.errors import InputError
-from palmlab.core.records import Settings
+from palmlab.core.monitor import Monitor
 from palmlab.gui.app import background_tasks
 from palmlab.gui.app.background_tasks import Findings
 from palmlab.gui.app.session import Session
-from palmlab.gui.app.threads import Failure
+from palmlab.gui.app.threads import Failure, Latest
 from palmlab.gui.pages.findings_panel import Figures, FindingsPanel, load_figures
 from palmlab.gui.pages.page import Page
 from palmlab.gui.widgets.basic import (
@@ -34,7 +34,7 @@ from palmlab.gui.widgets.basic import (
 )
 from palmlab.gui.widgets.dialogs import ask_path, typed_path
 from palmlab.jobs.pools import run_in_process
-from palmlab.recognition.matchers.registry import matcher_names
+from palmlab.recognition.matchers.registry import describe_matcher, matcher_names
 from palmlab.study.settings import adopt_bands
 
 _CU = "0.85, 0.90, 0.95"
@@ -51,6 +51,8 @@ class BandsPage(Page):
         self.findings: Findings | None = None
         self.matcher, self.cu = Choice("Matcher", matcher_names()), Entry("Cu", _CU)
         self.matcher.setCurrentText("2dpca")
+        self.matcher.currentTextChanged.connect(self._describe)
+        self.about, self._describing = Text("", "muted"), Latest(session.workers)
         self.most, self.only = (
             Number("Most bands", 3, 1, _MOST_BANDS),
             Entry("Only", hint="All, or 660, 850, 940"),
@@ -67,7 +69,7 @@ class BandsPage(Page):
         self.results = FindingsPanel(self.adopt, self.report)
         fields = form(
             [
-                ("Matcher", self.matcher),
+                ("Matcher", column(self.matcher, self.about, spacing=2)),
                 ("Cu", self.cu),
                 ("Most bands", self.most),
                 ("Only (nm)", self.only),
@@ -88,6 +90,8 @@ class BandsPage(Page):
 
     def enter(self) -> None:
         self.run.setFocus()
+        if not self.about.text():
+            self._describe(self.matcher.currentText())
 
     def refresh(self) -> None:
         job, adopted_nm = self.session.job, self.session.settings.adopted_bands_nm
@@ -106,6 +110,17 @@ class BandsPage(Page):
         self.adopt.setVisible(bool(recommended_nm))
         self.adopt.setText("✓ Adopted" if recommended_nm == adopted_nm else "Adopt these bands")
         self.adopt.setEnabled(job is None and recommended_nm != adopted_nm)
+
+    def _describe(self, name: str) -> None:
+        """Load the matcher in another process, where a slow or broken one cannot hold up the window."""
+
+        def show(found: tuple[str, bool]) -> None:
+            self.about.setText(found[0])
+            self.cu.setEnabled(found[1])
+
+        show(("Loading…", True))
+        work = partial(run_in_process, lambda monitor: describe_matcher(name), Monitor())
+        self._describing.run(work, show, lambda failure: show((failure.message, False)))
 
     def _name_folder(self, folder: Path) -> None:
         self.folder.setText(str(folder))
@@ -153,12 +168,10 @@ class BandsPage(Page):
         self.outcome.tell(failure.tone, failure.message)
 
     def _adopt(self, bands_nm: Sequence[float]) -> None:
-        study, check_fakes = self.session.study, self.session.settings.check_fakes
-
-        def work(_: object) -> Settings:
-            return adopt_bands(study, bands_nm, check_fakes=check_fakes)
-
-        self.session.start(self, "Adopting the bands", work, self.session.set_settings, self._failed)
+        study, done = self.session.study, self.session.set_settings
+        self.session.start(
+            self, "Adopting the bands", lambda _: adopt_bands(study, bands_nm), done, self._failed
+        )
 
     def _open_report(self) -> None:
         if self.findings and not QDesktopServices.openUrl(QUrl.fromLocalFile(self.findings.report)):

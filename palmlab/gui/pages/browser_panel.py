@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSlider, QWidget
 
 from palmlab.analysis import browsing
-from palmlab.analysis.browsing import BrowsedCube, View
+from palmlab.analysis.browsing import BrowsedCube, Rendering
 from palmlab.core.arrays import Floats
 from palmlab.gui.app.threads import Failure, Latest, Workers
 from palmlab.gui.widgets.basic import Choice, Text, Tick, column, form, panel, row
@@ -29,7 +29,7 @@ class BrowserPanel(QWidget):
         super().__init__()
         self._workers = workers
         self.cube: BrowsedCube | None = None
-        self.view: View | None = None
+        self.view: Rendering | None = None
         self.extraction: Extraction | None = None
         self._no_roi = ""
         self._openings = 0
@@ -119,7 +119,7 @@ class BrowserPanel(QWidget):
             return
         band, mode = self.slider.value(), self.mode.chosen
         self.band_text.setText(cube.band_name(band))
-        works: dict[str, Callable[[], View]] = {
+        works: dict[str, Callable[[], Rendering]] = {
             BAND: partial(browsing.band_view, cube, band, self._reflectance),
             SHEET: partial(browsing.contact_sheet, cube, self._reflectance),
             TRUE_COLOUR: partial(browsing.true_colour, cube),
@@ -134,7 +134,7 @@ class BrowserPanel(QWidget):
         if mode in works:
             self._views.run(works[mode], self._show, self._failed)
 
-    def _show(self, view: View) -> None:
+    def _show(self, view: Rendering) -> None:
         assert self.cube
         self.view, band = view, self.slider.value()
         simulated, smooth = self.cube.info.simulated, not self._whole_frame

@@ -27,10 +27,9 @@ class Enrolment:
     scale: Scale
 
     def table(self, probes: Integers) -> Floats:
-        """These rows of `fusion.band_table`."""
-        return self.scale.normalise(
-            self.model.distances(self.templates[probes], self.templates[self.gallery])
-        )
+        """Return the normalised (probe, gallery) distances of these probes."""
+        distances = self.model.distances(self.templates[probes], self.templates[self.gallery])
+        return self.scale.normalise(distances)
 
 
 def enrol_band(

@@ -25,15 +25,6 @@ _SLAB_BYTES = 2**28
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """`errors` is (fold, group, combination), and `leads` (band, probe) over both folds."""
-
-    errors: Counts
-    leads: Floats
-    search_s: float
-
-
-@dataclass(frozen=True, eq=False)
 class Experiment:
     """One matcher on every band of some samples. `cus` is (None,) if the matcher has no Cu."""
 
@@ -59,12 +50,12 @@ class Experiment:
 
     @cached_property
     def probes(self) -> Integers:
-        """How many there are, (fold, group)."""
+        """The number of probes, (fold, group)."""
         count = self.groups.max() + 1
         return np.array([np.bincount(self.groups[fold.probes], minlength=count) for fold in self.folds])
 
     def enrol(self) -> list[Enrolled]:
-        """One for each Cu. Each band's ROIs are read once; only its templates are kept."""
+        """Enrol every band, for each Cu. Each band's ROIs are read once; only its templates are kept."""
 
         def enrol(band: int) -> list[list[Enrolment]]:
             self.monitor.check()
@@ -78,8 +69,11 @@ class Experiment:
             self.monitor.report("Encoding bands", len(enrolments), self.bands)
         return list(zip(*enrolments, strict=True))
 
-    def searches(self, by_cu: Sequence[Enrolled], largest: int) -> Iterator[Outcome]:
-        """One for each Cu. The next overwrites its `errors`."""
+    def searches(self, by_cu: Sequence[Enrolled], largest: int) -> Iterator[tuple[Counts, Floats, float]]:
+        """Search at each Cu, and yield its errors, its leads and the seconds spent counting.
+
+        Errors are (fold, group, combination), and the next overwrite them. Leads are (band, probe).
+        """
         shape = (*self.probes.shape, size_slices(self.bands, largest)[-1].stop)
         errors = self.store.empty(shape, np.uint16)
         total, done = len(self.cus) * int(self.probes.sum()), 0
@@ -98,10 +92,10 @@ class Experiment:
                 start_s = time.perf_counter()
                 found.append(count_errors(tables, labels, largest, errors[fold], self.monitor, on_probes))
                 search_s += time.perf_counter() - start_s
-            yield Outcome(errors, np.hstack(found), search_s)
+            yield errors, np.hstack(found), search_s
 
     def fused_leads(self, enrolments: Enrolled, combinations: Integers) -> Floats:
-        """(combination, probe) leads, as a mean over the bands, for (combination, size) bands."""
+        """Return (combination, probe) leads, as a mean over the bands, for (combination, size) bands."""
         bands = np.unique(combinations)
         places = np.searchsorted(bands, combinations)
         found = []

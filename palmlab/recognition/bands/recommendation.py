@@ -27,7 +27,10 @@ class Contender:
 def recommend(
     contenders: Sequence[Contender], margins_of: Callable[[Contender], Sequence[Margin]]
 ) -> Recommendation:
-    """`contenders` run through the sizes of each Cu. `margins_of` is called only at the ceiling."""
+    """Choose the bands to use, and word the reason.
+
+    `contenders` run through the sizes of each Cu. `margins_of` is called only at the ceiling.
+    """
     cu = max(contenders, key=_merit).best.cu
     sizes = [contender for contender in contenders if contender.best.cu == cu]
     # Bands that put no more probes right are never worth adding, however the held-out parts fell.

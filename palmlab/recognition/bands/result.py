@@ -3,6 +3,7 @@
 Rates are fractions; `cu` is None for a matcher that has no Cu.
 """
 
+import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ HARDEST_SHARE = 0.05  # Of the probes: those over which a margin is averaged.
 
 
 @dataclass(frozen=True)
-class Choice:
+class Combination:
     """Ascending bands, and their rank-1 accuracy on all probes: the mean of the folds."""
 
     cu: float | None
@@ -32,7 +33,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Best(Choice):
+class Best(Combination):
     """The winner of one Cu and size, out of `combinations`, of which `tied` reach its accuracy.
 
     `held_out_rank1` scores each person with bands that were chosen on other people. `band_wins` is, for
@@ -42,7 +43,7 @@ class Best(Choice):
 
     combinations: int
     tied: int
-    runners_up: tuple[Choice, ...]
+    runners_up: tuple[Combination, ...]
     held_out_rank1: float | None
     held_out_bands_nm: tuple[tuple[float, ...], ...]
     band_wins: tuple[float, ...] | None
@@ -58,8 +59,8 @@ class Curve:
     cu: float | None
     band_rank1: Floats
     pair_rank1: Floats | None
-    best_visible: Choice | None
-    best_near_infrared: Choice | None
+    best_visible: Combination | None
+    best_near_infrared: Combination | None
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,8 @@ class Margin:
 
 
 @dataclass(frozen=True)
-class Recommendation(Choice):
-    """`margins`, widest first, separate the candidates when accuracy is at its ceiling."""
+class Recommendation(Combination):
+    """The bands to use. `margins`, widest first, separate those that tie at the ceiling of accuracy."""
 
     reason: str
     at_ceiling: bool
@@ -81,7 +82,7 @@ class Recommendation(Choice):
 
 @dataclass(frozen=True, eq=False)
 class BandStudy:
-    """`best` runs through the sizes of each Cu in turn. `probes` holds the number in each fold."""
+    """A band study's findings. `best` runs through each Cu's sizes in turn; `probes` is for each fold."""
 
     matcher: str
     matcher_title: str
@@ -99,29 +100,22 @@ class BandStudy:
         return self.matcher_title if cu is None else f"Cu {cu:g}"
 
     def summary(self) -> dict[str, Any]:
-        """Ready for JSON. The two maps are left to the report."""
-        return {
+        """Return the findings, ready for JSON. The two maps are left to the report."""
+        findings = {
             "matcher": self.matcher,
-            "wavelengths_nm": list(self.wavelengths_nm),
+            "wavelengths_nm": self.wavelengths_nm,
             "probes": sum(self.probes) / len(self.probes),
-            "best": [_plain(best) for best in self.best],
+            "best": self.best,
             "single_bands": [
                 {
                     "cu": curve.cu,
                     "rank1": curve.band_rank1.tolist(),
-                    "best_visible": _plain(curve.best_visible),
-                    "best_near_infrared": _plain(curve.best_near_infrared),
+                    "best_visible": curve.best_visible,
+                    "best_near_infrared": curve.best_near_infrared,
                 }
                 for curve in self.curves
             ],
-            "recommendation": _plain(self.recommendation),
+            "recommendation": self.recommendation,
             "search_s": self.search_s,
         }
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Choice):
-        return _plain(asdict(value))
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+        return dict(json.loads(json.dumps(findings, default=asdict)))

@@ -31,7 +31,7 @@ _SPARE_DISK_BYTES = 2_000_000_000
 def in_threads(
     work: Callable[[Task], Result], tasks: Sequence[Task], task_bytes: int = 1
 ) -> Iterator[Result]:
-    """Results in order. Where memory allows fewer tasks than cores, BLAS gets the spare cores."""
+    """Run tasks in threads and yield results in order. Cores that memory leaves idle go to BLAS."""
     cores = core_count()
     threads = max(min(cores, len(tasks), _WORKING_BYTES // task_bytes), 1)
     with threadpool_limits(cores // threads, user_api="blas"), ThreadPoolExecutor(threads) as pool:
@@ -47,6 +47,7 @@ class Store:
         self._lock = threading.Lock()
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """Return an unfilled array. Raise `StorageError` if neither memory nor the disk has room."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
         with self._lock:
             if self._held_bytes + size <= _HELD_BYTES or np.dtype(dtype).hasobject:

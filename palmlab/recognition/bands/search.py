@@ -10,7 +10,6 @@ from palmlab.core.arrays import Counts, Floats, Integers
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.kernels import add_errors, leads
 from palmlab.recognition.bands.scratch import in_threads
-from palmlab.recognition.fusion import nearest
 
 
 def size_slices(bands: int, largest: int) -> list[slice]:
@@ -24,6 +23,7 @@ def size_slices(bands: int, largest: int) -> list[slice]:
 
 
 def compile_search() -> None:
+    """Compile the kernels, or load them from the cache, so that a search's time leaves that out."""
     tables, genuine = np.zeros((2, 1, 2), np.float32), np.zeros(1, np.intp)
     leads(tables, 0, genuine)
     add_errors(tables, 0, genuine, 2, np.zeros(1, np.uint16))
@@ -31,13 +31,14 @@ def compile_search() -> None:
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """For a table's rows and columns. Every probe's palm is in the gallery, beside at least one other."""
+    """Whose a table's rows and columns are. Every probe's palm is in the gallery, with another."""
 
     probe_palm: Integers
     probe_group: Integers
     gallery_palm: Integers
 
     def genuine(self, probe: int) -> Integers:
+        """Return the gallery columns of a probe's own palm."""
         return np.flatnonzero(self.gallery_palm == self.probe_palm[probe])
 
 
@@ -67,7 +68,7 @@ def count_errors(
                 add_errors(tables, probe, genuine, largest, errors[group, bands:])
         wrong = band_leads[:, probes] < 0
         for band, place in np.argwhere(band_leads[:, probes] == 0):
-            winner = nearest(tables[band, None, probes[place]])[0]
+            winner = tables[band, probes[place]].argmin()  # A tie goes to the first.
             wrong[band, place] = labels.gallery_palm[winner] != labels.probe_palm[probes[place]]
         errors[group, :bands] += wrong.sum(axis=1, dtype=np.uint16)
         return len(probes)

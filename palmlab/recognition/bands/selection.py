@@ -27,7 +27,7 @@ def deal_people(person: Integers) -> Integers:
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """`errors` is (fold, group, combination) for one Cu and size, and `probes` is (fold, group)."""
+    """The errors (fold, group, combination) of one Cu and size, out of `probes` (fold, group)."""
 
     errors: Counts
     probes: Integers
@@ -35,6 +35,7 @@ class Tally:
     size: int
 
     def rank1(self, numbers: Integers) -> Floats:
+        """Return the accuracy of the combinations with these numbers, as the mean of the folds."""
         totals = self.probes.sum(axis=1, keepdims=True)
         wrong = self.errors[:, :, numbers].sum(axis=1, dtype=np.int64)
         accuracy: Floats = ((totals - wrong) / totals).mean(axis=0)

@@ -20,7 +20,7 @@ from palmlab.recognition.bands.result import (
     NEAR_INFRARED_FROM_NM,
     BandStudy,
     Best,
-    Choice,
+    Combination,
     Curve,
     Margin,
 )
@@ -52,6 +52,7 @@ def study_bands(
 
     `band_rois(band)` gives float32 (sample, 128, 128) and `cube_rois(samples)` gives
     (sample, band, 128, 128); both are called from several threads. Large arrays are mapped in `scratch`.
+    Raise `InputError` for a search that is impossible or too large, before any ROI is read.
     """
     nm = np.array(wavelengths_nm, np.float64)
     if not len(nm) or (np.diff(nm) <= 0).any():
@@ -63,14 +64,14 @@ def study_bands(
     enrolments = experiment.enrol()
     correlation = correlation_map(cube_rois, len(samples), len(nm), monitor)
     search_s, contenders, curves, band_margins = 0.0, [], [], []
-    for share, outcome in zip(cus, experiment.searches(enrolments, largest), strict=True):
-        search_s += outcome.search_s
+    for share, (errors, leads, counting_s) in zip(cus, experiment.searches(enrolments, largest), strict=True):
+        search_s += counting_s
         tallies = [
-            Tally(outcome.errors[:, :, part], experiment.probes, len(nm), size)
+            Tally(errors[:, :, part], experiment.probes, len(nm), size)
             for size, part in enumerate(size_slices(len(nm), largest), 1)
         ]
         curves.append(_curve(share, tallies, nm))
-        band_margins.append(_hardest_mean(outcome.leads))
+        band_margins.append(_hardest_mean(leads))
         for tally in tallies:
             start_s = time.perf_counter()
             leaders, tied = tally.ranking()
@@ -83,9 +84,7 @@ def study_bands(
         promise = band_margins[cu_index][tied].sum(axis=1)
         tied = tied[np.argsort(-promise, kind="stable")[:MARGIN_CANDIDATES]]
         margins = _hardest_mean(experiment.fused_leads(enrolments[cu_index], tied)).tolist()
-        return [
-            Margin(tuple(nm[bands].tolist()), margin) for bands, margin in zip(tied, margins, strict=True)
-        ]
+        return list(map(Margin, map(tuple, nm[tied].tolist()), margins))
 
     return BandStudy(
         matcher=matcher.name,
@@ -122,15 +121,13 @@ def _check_size(experiment: Experiment, largest: int) -> None:
                 "or fewer wavelengths or values of Cu."
             )
     if experiment.probes.max() > np.iinfo(np.uint16).max:
-        raise InputError(
-            "The band study counts at most 65,535 probes in a group of people. Use fewer samples."
-        )
+        raise InputError("The band study counts at most 65,535 probes in a group of people. Use fewer.")
 
 
-def _choices(cu: float | None, tally: Tally, numbers: Integers, nm: Floats) -> list[Choice]:
+def _choices(cu: float | None, tally: Tally, numbers: Integers, nm: Floats) -> list[Combination]:
     bands_nm = nm[members(numbers, tally.bands, tally.size)].tolist()
     rank1 = tally.rank1(numbers).tolist()
-    return [Choice(cu, tuple(bands), accuracy) for bands, accuracy in zip(bands_nm, rank1, strict=True)]
+    return [Combination(cu, tuple(bands), accuracy) for bands, accuracy in zip(bands_nm, rank1, strict=True)]
 
 
 def _contender(
@@ -164,7 +161,7 @@ def _curve(cu: float | None, tallies: Sequence[Tally], nm: Floats) -> Curve:
         first, second = np.triu_indices(len(nm), 1)
         pair_rank1[first, second] = pair_rank1[second, first] = tallies[1].rank1(np.arange(len(first)))
 
-    def best_of(chosen: Integers) -> Choice | None:
+    def best_of(chosen: Integers) -> Combination | None:
         if not len(chosen):
             return None
         return _choices(cu, singles, chosen[[singles.costs()[chosen].argmin()]], nm)[0]

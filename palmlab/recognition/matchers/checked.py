@@ -19,6 +19,7 @@ class MatcherError(PalmlabError):
 
     @classmethod
     def of(cls, name: str, fault: str, remedy: str = _MEND) -> "MatcherError":
+        """Return the error that says what the matcher called `name` did wrong."""
         return cls(f"The matcher {name!r} {fault}.", remedy)
 
 

@@ -34,3 +34,9 @@ def make_matcher(matcher: str | Matcher, cu: float | None = None) -> CheckedMatc
     with blaming(matcher, f"could not be loaded from {sources[0]}", "Repair or reinstall its package."):
         loaded = entries[matcher].load()()
     return CheckedMatcher(loaded, cu, matcher)
+
+
+def describe_matcher(name: str) -> tuple[str, bool]:
+    """Load a matcher, and return its title and whether it has a Cu. Raise as `make_matcher` does."""
+    matcher = make_matcher(name)
+    return matcher.title, matcher.cu is not None

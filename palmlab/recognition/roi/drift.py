@@ -15,9 +15,10 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.cube import Cube
 from palmlab.core.errors import RoiError
+from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.recognition.roi.locate import locate
-from palmlab.recognition.roi.placement import Box, Placement
-from palmlab.recognition.roi.resample import binned, finite, noise_level
+from palmlab.recognition.roi.placement import ROI_BOX, Box, Placement
+from palmlab.recognition.roi.resample import binned, cut, finite, noise_level
 
 _TRACKED = Box(width=1.35, top=-0.22, height=1.55)  # The gaps' ends show alike at every wavelength.
 _SPAN_PX = 56  # Windows are binned to about this scale; lengths marked "bins" are in its pixels.
@@ -27,22 +28,18 @@ _CLEAR_SIGNAL_TO_NOISE = 30
 _STILL_BINS = 0.04
 _DOUBT_BINS = 0.12
 
-
-@dataclass(frozen=True, eq=False)
-class Sighting:
-    band: int
-    pixels: Floats  # Corrected values about the palm.
-    placement: Placement  # In `pixels`.
-    drift_px: Floats
-    lost: bool  # The band is clear, yet the palm is not in it.
+Sighting = tuple[int, Floats, Floats, bool]
 
 
 def follow(cube: Cube, placement: Placement, first_band: int) -> Iterator[Sighting]:
-    """Every band once, `first_band` first. `placement` is the palm's in that band."""
+    """Yield each band's index, its ROI, the hand's (x, y) drift, and whether the palm was lost.
+
+    `first_band` comes first, and `placement` is the palm's in it. A lost palm is absent from a clear band.
+    """
     window = _Window(cube, placement)
     still = np.zeros(2)
     pixels = window.read(first_band, still)
-    yield window.sighting(first_band, pixels, still, still, lost=False)
+    yield first_band, window.roi(pixels, still), still, False
     if cube.shape[0] == 1:
         return
     first = window.spectrum(pixels)
@@ -62,7 +59,7 @@ def _follow_outwards(window: "_Window", bands: range, template: Array) -> Iterat
                 drift_px = look.drift_px
             template = template + _RENEWAL * look.likeness**2 * (window.aligned(look) - template)
         lost = not found and window.is_clear(look.pixels)
-        yield window.sighting(band, look.pixels, look.offset_px, drift_px, lost)
+        yield band, window.roi(look.pixels, drift_px - look.offset_px), drift_px, lost
 
 
 def _find(window: "_Window", band: int, last_px: Floats, template: Array) -> "_Look":
@@ -143,12 +140,8 @@ class _Window:
     def is_clear(self, pixels: Floats) -> bool:
         return bool(pixels.mean() > _CLEAR_SIGNAL_TO_NOISE * noise_level(pixels) / self.bin_px)
 
-    def sighting(
-        self, band: int, pixels: Floats, offset_px: Floats, drift_px: Floats, lost: bool
-    ) -> Sighting:
-        return Sighting(
-            band, pixels, self.placement.moved(drift_px - offset_px - self._corner), drift_px, lost
-        )
+    def roi(self, pixels: Floats, shift_px: Floats) -> Floats:
+        return cut(pixels, self.placement.moved(shift_px - self._corner), ROI_BOX, ROI_SIZE_PX)
 
 
 def _taper(length: int) -> Floats:

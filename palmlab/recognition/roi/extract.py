@@ -10,8 +10,8 @@ from palmlab.core.errors import RoiError
 from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.recognition.roi.drift import follow
 from palmlab.recognition.roi.locate import NO_HAND, locate
-from palmlab.recognition.roi.placement import ROI_BOX, Placement
-from palmlab.recognition.roi.resample import cut, finite, resized
+from palmlab.recognition.roi.placement import Placement
+from palmlab.recognition.roi.resample import finite, resized
 
 ROI_VERSION = 11  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
 _LOCATING_BANDS_NM = (760, 850, 660, 950, 550)  # The paper's band, then others in case it is spoiled.
@@ -19,6 +19,8 @@ _LOCATING_BANDS_NM = (760, 850, 660, 950, 550)  # The paper's band, then others 
 
 @dataclass(frozen=True, eq=False)
 class Extraction:
+    """A cube's ROIs, and where they were cut."""
+
     rois: Floats  # float32 (band, 128, 128), fingers up.
     placement: Placement | None  # None for a cube that was cropped already.
     drift_px: Floats  # (band, xy): how far the hand lay from `placement`.
@@ -27,7 +29,7 @@ class Extraction:
 
 
 def extract(cube: Cube) -> Extraction:
-    """Raises `RoiError` when no palm can be located."""
+    """Cut the ROI from every band, following the hand. Raise `RoiError` if no palm can be located."""
     rois = np.empty((cube.shape[0], ROI_SIZE_PX, ROI_SIZE_PX), np.float32)
     drift_px = np.zeros((len(rois), 2))
     if cube.info.cropped:
@@ -35,13 +37,10 @@ def extract(cube: Cube) -> Extraction:
             rois[band] = resized(finite(cube.corrected(band)), ROI_SIZE_PX, ROI_SIZE_PX)
         return Extraction(rois, None, drift_px)
     placement, located_band = _locate_in_any_band(cube)
-    lost_bands = []
-    for seen in follow(cube, placement, located_band):
-        rois[seen.band] = cut(seen.pixels, seen.placement, ROI_BOX, ROI_SIZE_PX)
-        drift_px[seen.band] = seen.drift_px
-        if seen.lost:
-            lost_bands.append(seen.band)
-    return Extraction(rois, placement, drift_px, located_band, tuple(sorted(lost_bands)))
+    lost = np.zeros(len(rois), bool)
+    for band, roi, moved_px, missing in follow(cube, placement, located_band):
+        rois[band], drift_px[band], lost[band] = roi, moved_px, missing
+    return Extraction(rois, placement, drift_px, located_band, tuple(np.flatnonzero(lost).tolist()))
 
 
 def _locate_in_any_band(cube: Cube) -> tuple[Placement, int]:

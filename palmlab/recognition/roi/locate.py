@@ -33,7 +33,7 @@ _MISFIT_PER_VOTE = 3
 
 
 def locate(image: Array, *, thorough: bool = True) -> Placement:
-    """The placement of the hand in a (row, column) image, or `RoiError` saying what to do.
+    """Return where the hand lies in a (row, column) image. Raise `RoiError`, saying what to do, if nowhere.
 
     Unless `thorough`, only the silhouettes that suit a plain ground are tried, so that a failure is quick.
     """

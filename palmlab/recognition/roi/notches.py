@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats
-from palmlab.recognition.roi.silhouette import Palm
+from palmlab.recognition.roi.silhouette import PalmCircle
 
 _STEPS_PER_RADIUS = 32
 _SHORT_ARM, _LONG_ARM = 7, 14  # In steps along the outline. The short one suits stubs of fingers.
@@ -36,7 +36,7 @@ def pixels_at(image: Array, points: Array) -> Array:
     return np.asarray(image[rows, columns])
 
 
-def find_notches(skin: Array, palm: Palm) -> Notches:
+def find_notches(skin: Array, palm: PalmCircle) -> Notches:
     """The notches near a palm that open away from it, sharpest first."""
     # Holes count too: a pad or a touching finger closes a gap into one.
     contours, _ = cv2.findContours(skin, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
@@ -54,7 +54,7 @@ def find_notches(skin: Array, palm: Palm) -> Notches:
     return Notches(tips[kept], headings[kept], openings_deg.real[kept])
 
 
-def _notches_of(outline: Array, palm: Palm) -> Array:
+def _notches_of(outline: Array, palm: PalmCircle) -> Array:
     closed = np.append(outline, outline[0])
     travelled_px = np.append(0, np.abs(np.diff(closed)).cumsum())
     count = max(12, round(travelled_px[-1] / palm.radius_px * _STEPS_PER_RADIUS))

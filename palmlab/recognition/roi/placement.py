@@ -41,11 +41,8 @@ class Placement:
 
     @property
     def span_px(self) -> float:
+        """The distance between the two gaps."""
         return float(np.hypot(*np.subtract(self.right_gap, self.left_gap)))
-
-    @property
-    def side_px(self) -> float:
-        return ROI_BOX.width * self.span_px
 
     @property
     def corners(self) -> Floats:
@@ -60,10 +57,12 @@ class Placement:
         return np.array([[dx, -dy, left_x + dx / 2], [dy, dx, left_y + dy / 2]])
 
     def to_image(self, palm_points: Floats | list[float]) -> Floats:
+        """Return the (x, y) pixels of (across, down) points."""
         matrix = self.matrix
         return np.asarray(palm_points @ matrix[:, :2].T + matrix[:, 2])
 
     def outline(self, box: Box) -> Floats:
+        """Return a box's corners as (x, y) rows, clockwise from its top left."""
         half, bottom = box.width / 2, box.top + box.height
         return self.to_image(np.array([[-half, box.top], [half, box.top], [half, bottom], [-half, bottom]]))
 
@@ -75,10 +74,12 @@ class Placement:
         return float(((points >= 0) & (points <= shape[::-1])).all(axis=-1).mean())
 
     def with_gaps(self, gaps: Floats) -> Self:
+        """Return a copy with its gaps at these two (x, y) rows."""
         (left_x, left_y), (right_x, right_y) = gaps.tolist()
         return replace(self, left_gap=(left_x, left_y), right_gap=(right_x, right_y))
 
     def moved(self, shift_px: Floats) -> Self:
+        """Return a copy that is shifted by (x, y)."""
         return self.with_gaps(np.array([self.left_gap, self.right_gap]) + shift_px)
 
     def scaled(self, factor: Floats | float) -> Self:

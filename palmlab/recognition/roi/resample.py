@@ -35,6 +35,7 @@ def binned(image: Array, factor: int) -> Floats:
 
 
 def resized(image: Floats, rows: int, columns: int) -> Floats:
+    """Return the image at a new size: averaged if it shrinks, and interpolated if it grows."""
     if image.shape == (rows, columns):
         return image
     shrinks = image.shape[0] > rows or image.shape[1] > columns

@@ -17,7 +17,7 @@ _SPECK = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 @dataclass(frozen=True, eq=False)
-class Palm:
+class PalmCircle:
     """A largest circle that fits in a silhouette."""
 
     centre: complex  # x + iy
@@ -28,13 +28,15 @@ class Palm:
 
 @dataclass(frozen=True, eq=False)
 class Silhouette:
+    """One guess at which pixels are the hand."""
+
     body: Array  # uint8; 1 on the hand.
     picture: Floats  # Greys in which the gaps are darker than the fingers.
     bright_ground: bool
     groove_depth: float = 0.4  # The share of the fingers' grey by which a line between them must dip.
     ring_widths: tuple[float, ...] = (0.07,)  # As shares of the distance from the palm's centre.
 
-    def palms(self) -> Iterator[Palm]:
+    def palms(self) -> Iterator[PalmCircle]:
         """The widest place, then the next ones, in case that was a sleeve or part of the ground."""
         body = _without_small_holes(self.body)
         framed = cv2.copyMakeBorder(body, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
@@ -57,11 +59,11 @@ class Silhouette:
             ways = (np.linspace(centre, other, 24).round().astype(int).T for other in wider)
             misfit += 8 * any(room[y, x].min() > 0.85 * radius_px for x, y in ways)
             to_frame_px = min(*centre, body.shape[1] - centre[0], body.shape[0] - centre[1])
-            yield Palm(complex(*centre), radius_px, to_frame_px < 1.2 * radius_px, misfit)
+            yield PalmCircle(complex(*centre), radius_px, to_frame_px < 1.2 * radius_px, misfit)
             wider.append(tuple(centre))
             cv2.circle(peaks, centre, round(radius_px), (0,), cv2.FILLED)
 
-    def fingers(self, palm: Palm) -> Array:
+    def fingers(self, palm: PalmCircle) -> Array:
         """The body, with rings and creases across the fingers mended and thin lines along them opened."""
         centre = round(palm.centre.real), round(palm.centre.imag)
 

@@ -12,7 +12,7 @@ from palmlab_simulators.hand.optics import Layer, Tissue
 
 
 @dataclass(frozen=True, eq=False)
-class Placement:
+class Posture:
     shift_mm: Floats
     turn_rad: float
     scale: float

@@ -14,7 +14,7 @@ from palmlab.core.references import References
 from palmlab_simulators.hand.chance import generator
 from palmlab_simulators.hand.optics import skin_appearance
 from palmlab_simulators.hand.palm import palm_of
-from palmlab_simulators.hand.placement import Placement
+from palmlab_simulators.hand.placement import Posture
 from palmlab_simulators.hand.surface import View, render
 from palmlab_simulators.light_path import Light
 from palmlab_simulators.scene import Scene, Target
@@ -44,7 +44,7 @@ def roi_cube(
 ) -> Cube:
     """What a capture of `HandScene(subject, hand, session, placement)` would give, once cropped."""
     person, bands_nm = subject_key(subject), np.array(wavelengths_nm, np.float64)
-    palm, placed = palm_of(person, hand), Placement.of(person, hand, session, placement)
+    palm, placed = palm_of(person, hand), Posture.of(person, hand, session, placement)
     rng = generator(person, hand, session, placement, "roi")
     view = _view(palm.anatomy.gaps_mm + rng.normal(0, _GAP_ERROR_MM, (2, 2)), hand)
     images = render(palm, placed, view).reflectance(skin_appearance(placed.tissue, bands_nm))

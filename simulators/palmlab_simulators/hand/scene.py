@@ -11,7 +11,7 @@ from palmlab.core.plan import PAPER_FRAME_SHAPE
 from palmlab_simulators.hand.chance import generator
 from palmlab_simulators.hand.fakes import Material, appearance
 from palmlab_simulators.hand.palm import palm_of
-from palmlab_simulators.hand.placement import Placement
+from palmlab_simulators.hand.placement import Posture
 from palmlab_simulators.hand.surface import BACKGROUND_REFLECTANCE, Surface, View, render
 
 __all__ = ["HandScene", "Material", "Spoil"]
@@ -54,7 +54,7 @@ class HandScene:
         spoil: Spoil = Spoil(),
     ) -> None:
         self._person, self._hand, self._material, self._spoil = subject_key(subject), hand, material, spoil
-        self._placement = Placement.of(self._person, hand, session, placement)
+        self._placement = Posture.of(self._person, hand, session, placement)
         rng = generator(self._person, hand, session, placement, "motion")
         self._sway_phases = rng.uniform(0, 2 * np.pi, (2, len(_SWAY_HZ)))
         heading = rng.uniform(0, 2 * np.pi)

@@ -10,7 +10,7 @@ from palmlab_simulators.hand import canvas
 from palmlab_simulators.hand.anatomy import Anatomy, Digit
 from palmlab_simulators.hand.optics import Appearance, Layer
 from palmlab_simulators.hand.palm import Palm
-from palmlab_simulators.hand.placement import Placement
+from palmlab_simulators.hand.placement import Posture
 
 BACKGROUND_REFLECTANCE = 0.02
 _COARSENESS = 2  # Shape and light are smooth, so they are worked out on a coarser grid.
@@ -63,7 +63,7 @@ class Surface:
 
 
 def render(
-    palm: Palm, placement: Placement, view: View, *, fingers_closed: bool = False, pads: bool = False
+    palm: Palm, placement: Posture, view: View, *, fingers_closed: bool = False, pads: bool = False
 ) -> Surface:
     coarse = replace(view, shape=(view.shape[0] // _COARSENESS, view.shape[1] // _COARSENESS))
     points_mm = coarse.points_mm()
@@ -89,7 +89,7 @@ def render(
     return Surface(layers, cover * fine(shading), (1 - cover) * BACKGROUND_REFLECTANCE)
 
 
-def _posed_digits(anatomy: Anatomy, placement: Placement, fingers_closed: bool) -> list[Digit]:
+def _posed_digits(anatomy: Anatomy, placement: Posture, fingers_closed: bool) -> list[Digit]:
     digits = [
         replace(digit, angle_rad=digit.angle_rad + spread_rad)
         for digit, spread_rad in zip(anatomy.digits, placement.spread_rad, strict=True)
@@ -133,7 +133,7 @@ def _rounded_union(first_mm: Floats, second_mm: Floats) -> Floats:
     return union
 
 
-def _shading(view: View, outside_mm: Floats, height_mm: Floats, placement: Placement) -> Floats:
+def _shading(view: View, outside_mm: Floats, height_mm: Floats, placement: Posture) -> Floats:
     """Broad lamps about the camera: skin darkens as it turns away, and a little more on one side."""
     turned_away = np.clip(1 + outside_mm / _EDGE_RADIUS_MM, 0, 1)
     normal = turned_away * view.gradient(outside_mm) - placement.cupping * view.gradient(height_mm)

@@ -29,7 +29,7 @@ _STACKS_A_THREAD = 3
 
 
 def encode(rois: Floats) -> Array:
-    """Templates of (n, 128, 128) ROIs of one band, at any scale of intensity."""
+    """Return the templates of (n, 128, 128) ROIs of one band. Raise `InputError` for another size."""
     if rois.shape[1:] != _ROI_SHAPE:
         raise InputError(f"ROIs must be 128x128 pixels, not {rois.shape[1:]}. Resample them first.")
     flat = _read_only(rois, np.float32).reshape(len(rois), layout.ROI_PX**2)
@@ -45,23 +45,19 @@ def distances(probe_templates: Array, gallery_templates: Array, chosen: Integers
     if len(columns) and not 0 <= columns.min() <= columns.max() < len(gallery):
         raise IndexError("Chosen templates lie outside the gallery")
     table = np.empty((len(probes), len(columns)), np.float32)
+
+    def compare(rows: slice = slice(None), part: slice = slice(None)) -> None:
+        compare_into(probes[rows], gallery, columns[part], table[rows, part])
+
     if len(probes) == 1:
-        _on_every_core(
-            lambda part: compare_into(probes, gallery, columns[part], table[:, part]),
-            len(columns),
-            _PAIRS_A_THREAD,
-        )
+        _on_every_core(lambda part: compare(part=part), len(columns), _PAIRS_A_THREAD)
     else:
-        _on_every_core(
-            lambda part: compare_into(probes[part], gallery, columns, table[part]),
-            len(probes),
-            _PAIRS_A_THREAD // (len(columns) + 1) + 1,
-        )
+        _on_every_core(compare, len(probes), _PAIRS_A_THREAD // (len(columns) + 1) + 1)
     return table
 
 
 def shows_skin(templates: Array, chosen: Integers | slice = slice(None)) -> Mask:
-    """False where the ROI was featureless, saturated or noise."""
+    """Tell which templates show skin: false where the ROI was featureless, saturated or noise."""
     textured: Mask = templates[chosen, layout.SKIN] >= _LEAST_SKIN_PER_CENT
     return textured
 
@@ -79,6 +75,7 @@ class Shortlister:
         self._tops = np.arange(stacks)[:, None] * SKIM_DEPTH * LANES + np.arange(LANES)
 
     def likeliest(self, probe_template: Array) -> Integers:
+        """Return the indices of the gallery templates on a probe's shortlist."""
         probe, depths = checked(probe_template[None])[0], np.empty(self._tops.shape, np.uint32)
         _on_every_core(
             lambda part: skim_into(probe, self._stacks[part], depths[part]), len(depths), _STACKS_A_THREAD
@@ -88,14 +85,14 @@ class Shortlister:
 
 
 def warm_up() -> None:
-    """Compile every kernel, or load it from Numba's cache."""
+    """Compile every kernel, or load it from the cache."""
     templates = encode(np.zeros((1, *_ROI_SHAPE), np.float32))
     distances(templates, templates)
     Shortlister(templates).likeliest(templates[0])
 
 
 def checked(templates: Array) -> Array:
-    """The kernels do not check their bounds, so nothing else may reach them."""
+    """Return templates fit for the kernels, which check no bounds. Raise `InputError` for any others."""
     if templates.dtype != TEMPLATE_DTYPE or templates.shape[1:] != TEMPLATE_SHAPE:
         raise InputError("These templates are not of this version's orientation code. Encode the ROIs again.")
     return _read_only(templates, TEMPLATE_DTYPE.type)

@@ -32,7 +32,7 @@ class Neighbour:
 
 @dataclass(frozen=True)
 class Decision:
-    """`candidates` is empty if there was nothing to compare. A match is always the first of them."""
+    """Whether the first of `candidates` matches, and why. There are none if nothing could be compared."""
 
     matched: bool
     candidates: tuple[Neighbour, ...]
@@ -41,7 +41,7 @@ class Decision:
 
 
 class Gallery:
-    """`templates` holds an (n, ...) array for each band, and `palm` says whose each of the n samples is.
+    """Enrolled samples: (n, ...) `templates` for each band, and the `palm` of each of the n.
 
     A distance is the mean over the bands in which both samples show the texture of skin.
     """
@@ -55,7 +55,10 @@ class Gallery:
         self._cohort = np.linspace(0, count - 1, min(count, _COHORT_SAMPLES)).astype(np.int64)
 
     def identify(self, probe_rois: Floats, false_match_rate: float = 1e-3) -> Decision:
-        """The rate is for the whole search. `probe_rois` is (band, 128, 128), in the gallery's bands."""
+        """Search for the palm of (band, 128, 128) ROIs, at a false-match rate for the whole search.
+
+        Raise `InputError` for an impossible rate, or for bands other than the gallery's.
+        """
         check_rate(false_match_rate)
         probe, count = self._encode(probe_rois), len(self._palm)
         if count >= SHORTLIST_FROM:
@@ -67,7 +70,7 @@ class Gallery:
         return self._search(probe_rois, probe, np.arange(count)).decide(false_match_rate, count)
 
     def verify(self, probe_rois: Floats, palm: int, false_match_rate: float = 1e-5) -> Decision:
-        """The rate is for one claim, however many samples the palm has."""
+        """Test a claim to be `palm`, at a rate for the whole claim. Raise `InputError` if not enrolled."""
         check_rate(false_match_rate)
         claimed = np.flatnonzero(self._palm == palm)
         if not len(claimed):

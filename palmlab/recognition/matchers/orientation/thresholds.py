@@ -19,6 +19,7 @@ _TAIL_A_DECADE = 0.33
 
 
 def check_rate(false_match_rate: float) -> None:
+    """Raise `InputError` unless the rate lies between 0 and 1."""
     if not 0 < false_match_rate < 1:
         raise InputError(
             f"A false-match rate lies between 0 and 1, and cannot be {false_match_rate:g}. "
@@ -27,7 +28,7 @@ def check_rate(false_match_rate: float) -> None:
 
 
 def threshold(stranger_median: float, false_match_rate: float, comparisons: int) -> float:
-    """Keeps the chance that any of `comparisons` matches a stranger to `false_match_rate`.
+    """Return the distance within which any of `comparisons` matches a stranger at `false_match_rate`.
 
     A mean over bands has no heavier a tail than one band has, however they are correlated.
 
