@@ -16,6 +16,7 @@ class Device(ABC):
     identity: str
 
     def temperatures_c(self) -> Mapping[str, float]:
+        """Return each thermometer's reading by name, or raise `DeviceError`."""
         return {}
 
     @abstractmethod
@@ -25,11 +26,15 @@ class Device(ABC):
 
 @dataclass(frozen=True)
 class Tuning:
+    """A setting that the filter confirmed."""
+
     wavelength_nm: float  # As the filter confirmed it.
     moving_since_s: float  # Settling counts from this time on the rig's clock.
 
 
 class TunableFilter(Device):
+    """Passes one band at a time."""
+
     range_nm: tuple[float, float]
     settling_s: float  # The rig file's figure, which calibration may lengthen.
     wire_s: float = 0.0  # What the wire adds to a tune before settling starts, at the least.
@@ -62,11 +67,15 @@ class TunableFilter(Device):
 
 @dataclass(frozen=True)
 class Exposure:
+    """An exposure that the camera started."""
+
     exposure_s: float  # As the camera rounded it.
     started_s: float  # On the rig's clock, no earlier than the camera accepted the start.
 
 
 class Camera(Device):
+    """Takes one monochrome frame at a time."""
+
     shape: tuple[int, int]  # Rows and columns of a delivered frame.
     full_scale_counts: int
     exposure_range_s: tuple[float, float]
@@ -102,6 +111,8 @@ class Camera(Device):
 
 
 class Lamp(Device):
+    """A supply that switches the lamps."""
+
     @abstractmethod
     def switch(self, on: bool) -> None:
         """Switch, and raise `DeviceError` unless the supply confirms it. `close` switches off."""
@@ -109,6 +120,8 @@ class Lamp(Device):
 
 @dataclass(frozen=True)
 class Devices:
+    """An opened rig's devices, and the clock that they share."""
+
     filter: TunableFilter
     camera: Camera
     lamp: Lamp | None  # None where the operator switches the lamps.

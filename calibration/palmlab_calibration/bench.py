@@ -16,16 +16,20 @@ BIN_PX = 16
 
 @dataclass(frozen=True)
 class Bench:
+    """The devices, with the settling time to allow them."""
+
     devices: Devices
     monitor: Monitor
     settling_s: float
 
     def frame(self, wavelength_nm: float, exposure_s: float) -> Frame:
+        """Take one frame, once the filter has settled."""
         return preview_frame(
             Step(wavelength_nm, exposure_s), self.devices, self.settling_s, self.monitor.cancel
         )
 
     def level(self, wavelength_nm: float, exposure_s: float) -> float:
+        """Take one frame, and return its mean counts."""
         return mean_counts(self.frame(wavelength_nm, exposure_s))
 
     def average(self, wavelength_nm: float, exposure_s: float, frames: int) -> tuple[Floats, float]:
@@ -40,19 +44,23 @@ class Bench:
         return total, noise_counts
 
     def wait(self, duration_s: float) -> None:
+        """Wait on the rig's clock, or raise `Cancelled`."""
         clock = self.devices.clock
         clock.wait_until(clock.now_s() + duration_s, self.monitor.cancel)
 
     def offered_exposure_s(self, exposure_s: float) -> float:
+        """Return the nearest exposure within the camera's range."""
         shortest_s, longest_s = self.devices.camera.exposure_range_s
         return min(max(exposure_s, shortest_s), longest_s)
 
 
 def mean_counts(frame: Frame) -> float:
+    """Return the mean of a frame's pixels."""
     return float(cv2.mean(frame.counts)[0])
 
 
 def bin_px(shape: tuple[int, ...]) -> int:
+    """Return the side of the coarse references' blocks, for frames of this shape."""
     return min(BIN_PX, *shape)
 
 

@@ -26,6 +26,8 @@ class Probe:
 
 @dataclass(frozen=True, eq=False)
 class WhiteStep:
+    """What the white step measured, kept until the dark one."""
+
     created_utc: str
     setup: str  # The devices and the frame, which the dark step must find unchanged.
     fingerprint: str  # Of the rig's settings, if it was given.
@@ -42,6 +44,8 @@ class WhiteStep:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """Each band's exposure and references, and the sweep's timing."""
+
     id: str
     created_utc: str  # When the white reference was taken.
     simulated: bool
@@ -56,10 +60,12 @@ class Calibration:
     full_references: References | None = None  # Held only from measuring until saving.
 
     def plan(self, bands_nm: Iterable[float] | None = None) -> Plan:
+        """Return a step for each band, or for all. Raise `CalibrationError` for one not calibrated."""
         bands = self.bands_at(self.wavelengths_nm if bands_nm is None else bands_nm)
         return tuple(Step(self.wavelengths_nm[band], self.exposures_s[band]) for band in bands)
 
     def references_for(self, plan: Plan) -> References:
+        """Return the plan's references. Raise `CalibrationError` for another band or exposure."""
         bands = self.bands_at(step.wavelength_nm for step in plan)
         for band, step in zip(bands, plan, strict=True):
             if step.exposure_s != self.exposures_s[band]:
@@ -71,12 +77,15 @@ class Calibration:
         return self.references.select(bands)
 
     def bands_at(self, wavelengths_nm: Iterable[float]) -> list[int]:
+        """Return each wavelength's index. Raise `CalibrationError` for one not calibrated."""
         return [self._band_at(wavelength_nm) for wavelength_nm in wavelengths_nm]
 
     def age_h(self) -> float:
+        """Return the hours since the white step."""
         return hours_since(self.created_utc)
 
     def require_fresh(self, fingerprint: str, identities: Mapping[str, str], max_age_h: float) -> None:
+        """Raise `CalibrationError` if the settings or devices differ, or it is too old or in the future."""
         if fingerprint != self.fingerprint:
             raise CalibrationError("The calibration is stale: the rig's settings have changed.", _AGAIN)
         for name in sorted({*identities, *self.identities}):
@@ -98,10 +107,9 @@ class Calibration:
             )
 
     def _band_at(self, wavelength_nm: float) -> int:
-        for band, calibrated_nm in enumerate(self.wavelengths_nm):
-            if abs(calibrated_nm - wavelength_nm) <= _SAME_BAND_NM:
-                return band
         nearest_nm = min(self.wavelengths_nm, key=lambda nm: abs(nm - wavelength_nm))
+        if abs(nearest_nm - wavelength_nm) <= _SAME_BAND_NM:
+            return self.wavelengths_nm.index(nearest_nm)
         raise CalibrationError(
             f"{wavelength_nm:g} nm is not calibrated; the nearest band is {nearest_nm:g} nm.",
             "Choose that, or calibrate again with this band.",
@@ -109,4 +117,5 @@ class Calibration:
 
 
 def hours_since(time_utc: str) -> float:
+    """Return the hours since an ISO 8601 time."""
     return (datetime.now(UTC) - datetime.fromisoformat(time_utc)).total_seconds() / 3600

@@ -19,12 +19,15 @@ _MAX_TRIES = 12
 
 @dataclass(frozen=True)
 class ExposureSearch:
+    """Finds a band's exposure, of at most `longest_s`."""
+
     camera: Camera
     white_reflectance: float
     longest_s: float
 
     @property
     def aim_counts(self) -> float:
+        """What the brightest part of the target should read."""
         return _FILL * self.camera.full_scale_counts * min(self.white_reflectance / _BRIGHTEST_SKIN, 1.0)
 
     def find(self, take: Callable[[float], Frame], guess_s: float) -> Frame:

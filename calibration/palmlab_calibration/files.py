@@ -27,18 +27,21 @@ _CALIBRATION = "a palmlab calibration"
 
 
 def save_white(path: Path, white: WhiteStep) -> None:
+    """Write a white step, whole or not at all. Raise `StorageError` if that fails."""
     facts = _facts(white, "counts") | {"probe": asdict(white.probe)}
     with _writing(path, _WHITE_STEP, facts) as file:
         _write_stack(file, "white", white.counts)
 
 
 def load_white(path: Path) -> WhiteStep:
+    """Read a white step. Raise `PalmlabError` if the file is damaged or of another kind."""
     with _reading(path, _WHITE_STEP) as (file, facts):
         facts["probe"] = Probe(**facts["probe"])
         return WhiteStep(**facts, counts=_read_stack(path, file, "white"))
 
 
 def save_calibration(path: Path, calibration: Calibration) -> None:
+    """Write a newly measured calibration, whole or not at all. A loaded one raises `CalibrationError`."""
     coarse, full = calibration.references, calibration.full_references
     if full is None:
         raise CalibrationError(

@@ -21,11 +21,7 @@ from palmlab_calibration.target import find_probe, require_darkness
 from palmlab_calibration.timing import measure_settling_s, overlap_is_safe, patient_settling_s
 from palmlab_calibration.warm_up import require_same_light, steady_level, wait_for_stable_light
 
-__all__ = ["WhiteStep", "measure_dark", "measure_white"]
-
-MAX_FRAMES = 256
 MAX_STEP_GAP_H = 2.0
-_MIN_WHITE_REFLECTANCE = 0.1
 _ROUNDING_NOISE_COUNTS = 12**-0.5
 # Half precision rounds by 0.05 % at most, well under the noise, and halves the memory and the file.
 _COMPACT = np.float16
@@ -41,10 +37,14 @@ def measure_white(
     longest_exposure_s: float = 0.25,
     fingerprint: str = "",
 ) -> WhiteStep:
-    """The lamps must be on. Given the rig's `fingerprint`, the dark step refuses any other."""
+    """Measure the timing, exposures and white reference, with the lamps on; or raise `CalibrationError`.
+
+    The options are the rig file's, which has checked them. The dark step refuses another `fingerprint`.
+    """
     monitor = monitor or Monitor()
     wavelengths_nm = tuple(sorted({float(nm) for nm in bands_nm}))
-    _check_request(wavelengths_nm, white_reflectance, frames)
+    if not wavelengths_nm:
+        raise InputError("There are no bands to calibrate.", "Choose at least one.")
     devices.filter.check_range(wavelengths_nm)
     devices.filter.tuning = None  # It may have been switched off since it was last tuned.
 
@@ -92,7 +92,7 @@ def measure_dark(
     simulated: bool,
     monitor: Monitor | None = None,
 ) -> Calibration:
-    """The lens must be capped."""
+    """Finish a calibration, with the lens capped. Raise `CalibrationError` if light gets in."""
     _require_same_rig(white, devices, fingerprint)
     devices.filter.tuning = None
     dark = _take_darks(Bench(devices, monitor or Monitor(), white.settling_s), white)
@@ -118,18 +118,6 @@ def measure_dark(
         ),
         full_references=full,
     )
-
-
-def _check_request(wavelengths_nm: tuple[float, ...], white_reflectance: float, frames: int) -> None:
-    if not wavelengths_nm:
-        raise InputError("There are no bands to calibrate.", "Choose at least one.")
-    if not _MIN_WHITE_REFLECTANCE <= white_reflectance <= 1:
-        raise InputError(
-            f"The white target's reflectance cannot be {white_reflectance:g}.",
-            f"Give a fraction from {_MIN_WHITE_REFLECTANCE:g} to 1, such as 0.99.",
-        )
-    if not 2 <= frames <= MAX_FRAMES:
-        raise InputError(f"A reference cannot be the mean of {frames} frames.", f"Use 2 to {MAX_FRAMES}.")
 
 
 def _setup(devices: Devices) -> str:

@@ -48,6 +48,7 @@ def find_probe(bench: Bench, search: ExposureSearch, bands_nm: tuple[float, ...]
 
 
 def require_even(frame: Frame) -> None:
+    """Raise `CalibrationError` if the frame is too uneven to show a white target."""
     dimmest, brightest = np.percentile(block_means(frame.counts), [2, 98])
     if dimmest < _MIN_EVENNESS * brightest:
         raise CalibrationError(

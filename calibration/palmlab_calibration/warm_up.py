@@ -14,6 +14,7 @@ _MAX_CHANGE = 0.01
 
 
 def wait_for_stable_light(bench: Bench, probe: Probe) -> None:
+    """Return once the light has stopped drifting. Raise `CalibrationError` after 15 minutes."""
     clock = bench.devices.clock
     times_s: list[float] = []
     levels: list[float] = []
@@ -36,10 +37,12 @@ def wait_for_stable_light(bench: Bench, probe: Probe) -> None:
 
 
 def steady_level(bench: Bench, probe: Probe) -> float:
+    """Return the bright band's mean counts over four frames."""
     return float(np.mean([bench.level(probe.bright_nm, probe.exposure_s) for _ in range(4)]))
 
 
 def require_same_light(before: float, after: float) -> None:
+    """Raise `CalibrationError` if the two levels differ by over 1 %."""
     if abs(after - before) > _MAX_CHANGE * before:
         raise CalibrationError(
             f"The light changed by {after / before - 1:+.1%} while the white reference was taken.",

@@ -29,9 +29,11 @@ class Delivery:
         self.check()  # A frame that was not stored matters more than whatever else stopped the sweep.
 
     def put(self, frame: Frame) -> None:
+        """Queue a frame, waiting if the queue is full."""
         self._waiting.put(frame)
 
     def check(self) -> None:
+        """Raise whatever the consumer raised, if it has."""
         if self._error:
             raise self._error
 

@@ -14,6 +14,8 @@ IdleJob = Callable[[threading.Event], None]
 
 
 class DeviceThread:
+    """Runs jobs one at a time, and an idle job between them."""
+
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._jobs: deque[tuple[Callable[[], Any], Future[Any]]] = deque()

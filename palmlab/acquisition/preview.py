@@ -17,6 +17,7 @@ class LatestFrame:
         self._lock = threading.Lock()
 
     def put(self, frame: Frame) -> None:
+        """Replace whatever frame is waiting."""
         with self._lock:
             self._frame = frame
             self.frames_put += 1

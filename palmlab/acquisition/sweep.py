@@ -14,6 +14,8 @@ from palmlab.devices import Devices
 
 @dataclass(frozen=True)
 class SweepTiming:
+    """How long a sweep took, and the least that the rig allows."""
+
     sweep_s: float  # From the first tune to the last frame in hand.
     limit_s: float
 

@@ -53,7 +53,6 @@ _UNSET_CAMERA = {
     "em_gain",
 }
 _UNSET_CAMERA |= {"fast", "high_aligned", "interface", "serial", "roi", "adapter", "device", "properties"}
-_PATH_KEYS = ("voltage_table", "dll", "config_file", "adapter_folder", "port", "visa_library")
 
 
 class LampConfig(WiredSettings):
@@ -102,6 +101,7 @@ class SweepConfig(Section):
 
     @property
     def steps(self) -> int:
+        """How many steps lead from the first band to the last."""
         return int((self.last_nm - self.first_nm) / self.step_nm + 1e-6)
 
     @model_validator(mode="after")
@@ -182,16 +182,11 @@ class RigConfig(Section):
 
 def load_rig_file(path: Path) -> RigConfig:
     """Read and check a rig file. Raise one `InputError`, with a line for each mistake."""
-    return parse_rig(read_rig_text(path), path)
-
-
-def read_rig_text(path: Path) -> TypedToml:
-    """Read a rig file unchecked. Raise `InputError` if it is not TOML, even as people type it."""
-    return read_toml(path, path_keys=_PATH_KEYS, verbatim_table="properties")
+    return parse_rig(read_toml(path), path)
 
 
 def parse_rig(toml: TypedToml, path: Path) -> RigConfig:
-    """Check what `read_rig_text` read from `path`. Raise as `load_rig_file` does."""
+    """Check what `read_toml` read from `path`. Raise as `load_rig_file` does."""
     version = toml.values.get("version")
     if isinstance(version, int) and version > RIG_VERSION:
         raise InputError(

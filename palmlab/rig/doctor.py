@@ -8,13 +8,13 @@ from pathlib import Path
 
 from palmlab.core.clock import RealClock
 from palmlab.core.errors import PalmlabError
-from palmlab.rig.config import RigConfig, parse_rig, read_rig_text
+from palmlab.rig.config import RigConfig, parse_rig
 from palmlab.rig.config_errors import RigFileError
 from palmlab.rig.connecting import Connector
 from palmlab.rig.device_locks import hold_devices
 from palmlab.rig.simulation import simulate
 from palmlab.rig.transcript import transcribing
-from palmlab.rig.typed_toml import TypedToml
+from palmlab.rig.typed_toml import TypedToml, read_toml
 from palmlab_drivers.transports.ports import serial_ports
 from palmlab_drivers.transports.wire import Record
 
@@ -50,7 +50,7 @@ def _checks(rig_file: Path, record: Record | None) -> Iterator[Check]:
     yield _run("serial ports", _list_ports)
     toml = None
     try:
-        toml = read_rig_text(rig_file)
+        toml = read_toml(rig_file)
         yield Check("rig file", True, _describe(parse_rig(toml, rig_file)))
     except PalmlabError as error:
         mistakes = error.mistakes if isinstance(error, RigFileError) else [error]

@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
 import palmlab_calibration
-from palmlab.rig.config import parse_rig, read_rig_text
-from palmlab.rig.typed_toml import plain_key
+from palmlab.rig.config import parse_rig
+from palmlab.rig.typed_toml import plain_key, read_toml
 from palmlab.storage.atomic import disk_errors, replacing, sha256_of
 
 RIG_FILE = "rig.toml"
@@ -29,8 +27,10 @@ def install_rig(source: Path | None, folder: Path) -> Path:
 
     A rig that is already there stays whole until the new one replaces it.
     """
+    import tomlkit  # Not at every start.
+
     source = source or example_rigs()["simulated"]
-    toml = read_rig_text(source)
+    toml = read_toml(source)
     config = parse_rig(toml, source)
     with disk_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)

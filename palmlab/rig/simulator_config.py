@@ -20,11 +20,15 @@ SensorPixels = Annotated[int, Field(ge=8, le=4096)]
 
 
 class CameraFault(Section):
+    """A fault that the simulated SDK has once, after so many frames."""
+
     fault: SdkFault
     after_frames: Count = 0
 
 
 class SimulatorConfig(Section):
+    """The [simulator] table. docs/rig.md describes each key."""
+
     seed: Count = 0
     sensor_shape: tuple[SensorPixels, SensorPixels] = PAPER_FRAME_SHAPE
     settling_s: Seconds | None = None  # None is what [filter] says.

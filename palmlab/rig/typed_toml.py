@@ -3,9 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,9 @@ from palmlab.storage.atomic import disk_errors
 
 MAX_BYTES = 100_000
 MAX_DEPTH = 8
+# In their values, a backslash is only ever a backslash.
+_PATH_KEYS = ("voltage_table", "dll", "config_file", "adapter_folder", "port", "visa_library")
+_VERBATIM_TABLE = "properties"  # Its keys are Micro-Manager's, and keep their spelling.
 _HEADER = re.compile(r"\s*\[+\s*([A-Za-z][\w .-]*?)\s*\]+\s*(#.*)?")
 _SETTING = re.compile(r"\s*(\w[\w .-]{0,99})=\s*(.*)")
 _QUOTED = re.compile(r'"([^"]*)"\s*(#.*)?')
@@ -22,6 +23,8 @@ _WORD_PROCESSOR = str.maketrans("“”„‘’\u00a0", '"""\'\' ')  # noqa: RU
 
 @dataclass(frozen=True)
 class TypedToml:
+    """A file that was read, with its repairs."""
+
     text: str  # Valid TOML, line for line with the file.
     values: dict[str, Any]
     lines: dict[tuple[str, ...], int]  # Where each table and key stands.
@@ -35,11 +38,8 @@ def plain_key(key: str) -> str:
     return re.sub(r"[ -]+", "_", key.strip().lower())
 
 
-def read_toml(path: Path, path_keys: Collection[str], verbatim_table: str) -> TypedToml:
-    """In the value of one of `path_keys`, a backslash is only ever a backslash.
-
-    The keys of `verbatim_table` are another program's, and keep their spelling.
-    """
+def read_toml(path: Path) -> TypedToml:
+    """Read a rig file unchecked. Raise `InputError` if it is not TOML, even as people type it."""
     repaired: list[str] = []
     lines: dict[tuple[str, ...], int] = {}
     table: tuple[str, ...] = ()
@@ -50,19 +50,19 @@ def read_toml(path: Path, path_keys: Collection[str], verbatim_table: str) -> Ty
             line = line.replace(header[1], ".".join(table), 1)
         elif setting := _SETTING.fullmatch(line):
             key = _dotted(setting[1])
-            if verbatim_table in table:
+            if _VERBATIM_TABLE in table:
                 key = (json.dumps(setting[1].strip(), ensure_ascii=False),)
-            elif verbatim_table in key[:-1]:
+            elif _VERBATIM_TABLE in key[:-1]:
                 key = (*key[:-1], setting[1].rpartition(".")[2].strip())
             lines[table + key] = number
-            value = _repair(setting[2].strip(), key[-1] in path_keys, f"{path}, line {number}")
+            value = _repair(setting[2].strip(), key[-1] in _PATH_KEYS, f"{path}, line {number}")
             line = f"{'.'.join(key)} = {value}"
         elif line.lstrip().startswith(";") or (not lines and re.match(r"\s*\w[^=]*$", line)):
             line = f"# {line}"  # A remark, or a title.
         repaired.append(line)
     text = "\n".join(repaired)
     try:
-        return TypedToml(text, _plain_keys(tomllib.loads(text), path, verbatim_table), lines)
+        return TypedToml(text, _plain_keys(tomllib.loads(text), path), lines)
     except (ValueError, RecursionError) as error:
         where = re.search(r" \(at line (\d+), column \d+\)", str(error))
         cause = "brackets are nested too deeply" if isinstance(error, RecursionError) else str(error)
@@ -111,16 +111,15 @@ def _repair(value: str, is_path: bool, where: str) -> str:
     return f"{bare}  {mark}{remark}".rstrip()
 
 
-def _plain_keys(value: Any, path: Path, verbatim_table: str, depth: int = 0) -> Any:
+def _plain_keys(value: Any, path: Path, depth: int = 0) -> Any:
     """For the keys that are quoted or in braces, which no line starts with."""
     if depth > MAX_DEPTH:
         raise RecursionError
-    inner = partial(_plain_keys, path=path, verbatim_table=verbatim_table, depth=depth + 1)
     if isinstance(value, list):
-        return list(map(inner, value))
+        return [_plain_keys(item, path, depth + 1) for item in value]
     if not isinstance(value, dict):
         return value
     plain = {plain_key(key): item for key, item in value.items()}
     if len(plain) < len(value):
         raise InputError(f"{path}: one of {', '.join(plain)} is set twice.", "Remove one.")
-    return {key: item if key == verbatim_table else inner(item) for key, item in plain.items()}
+    return plain | {key: _plain_keys(plain[key], path, depth + 1) for key in plain if key != _VERBATIM_TABLE}

@@ -203,14 +203,11 @@ def test_the_dark_step_needs_the_same_rig_soon_after():
         finish(rig, replace(white, created_utc="2020-01-01T00:00:00+00:00"))
 
 
-@pytest.mark.parametrize(
-    ("bands_nm", "options"),
-    [([], {}), ([300], {}), ([700], {"frames": 1}), ([700], {"white_reflectance": 99})],
-)
-def test_a_bad_request_is_refused_before_any_frame(bands_nm, options):
+@pytest.mark.parametrize("bands_nm", [[], [300]])
+def test_a_bad_request_is_refused_before_any_frame(bands_nm):
     rig = bench()
     with pytest.raises(InputError):
-        measure_white(rig.devices, bands_nm, **options)
+        measure_white(rig.devices, bands_nm)
     assert not rig.light.exposures
 
 

@@ -94,6 +94,8 @@ def test_a_file_as_people_type_it_means_the_same_and_installs(load, write, tmp_p
         ('"sensicam"', '"pco"\ninterface = ""', "camera.interface"),
         ('"sensicam"', '"micromanager"', "either config_file"),
         ("[sweep]", '[lamp]\nport = "COM4"\n[sweep]', "port is for a supply"),
+        ("[sweep]", "[calibration]\nframes = 1\n[sweep]", "calibration.frames is 1"),
+        ("[sweep]", "[calibration]\nwhite_reflectance = 99\n[sweep]", "white_reflectance is 99"),
         ("[500, 600]", "[500, 500]", "repeats a band"),
         ("[500, 600]", "[0.5, 0.6]", "line 13: sweep.bands_nm"),
         ("bands_nm = [500, 600]", "step_nm = 0.001", "1 to 4096 bands"),

@@ -19,6 +19,7 @@ _INSTALL = f"Install PCO's {_PYTHON_BITS}-bit driver for the PCI board, which br
 
 
 def load_sen_cam(path: Path | str | None = None) -> object:
+    """Check and load the DLL. Raise `DeviceError` if it is unusable, or this is not Windows."""
     found = check_dll(path)
     if sys.platform != "win32":
         raise DeviceError(

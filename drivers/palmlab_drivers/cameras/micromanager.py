@@ -71,7 +71,6 @@ class MicroManagerCamera(CameraDriver):
 
     def __init__(self, clock: Clock, settings: MicroManagerSettings) -> None:
         super().__init__(clock, settings)
-        self._timeout_s = settings.timeout_s
         self._worker = ThreadPoolExecutor(1, "palmlab-micromanager")
         self._closed = False
         self._core: Any = None
@@ -90,7 +89,7 @@ class MicroManagerCamera(CameraDriver):
     def close(self) -> None:
         if not self._closed:
             with suppress(DeviceError):
-                self._call(lambda: self._core and self._core.unloadAllDevices(), self._timeout_s)
+                self._call(lambda: self._core and self._core.unloadAllDevices(), self._common.timeout_s)
             self._closed = True
             self._worker.shutdown(wait=False)
 
@@ -123,10 +122,12 @@ class MicroManagerCamera(CameraDriver):
             self._core.setExposure(exposure_s * 1e3)
             return float(self._core.getExposure())
 
-        return round(self._call(set_and_read_ms, self._exposure_s + self._timeout_s) / 1e3, 9)
+        return round(self._call(set_and_read_ms, self._exposure_s + self._common.timeout_s) / 1e3, 9)
 
     def _trigger(self) -> None:
-        self._call(lambda: None, self._exposure_s + self._timeout_s)  # A cancelled snap must end first.
+        self._call(
+            lambda: None, self._exposure_s + self._common.timeout_s
+        )  # A cancelled snap must end first.
         snapped = self._snapped = self._submit(lambda: self._core.snapImage() or True)
         # After a failed snap, getImage would give the frame before.
         self._image = self._submit(lambda: snapped.result() and self._core.getImage())

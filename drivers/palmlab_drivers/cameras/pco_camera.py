@@ -33,6 +33,8 @@ class PcoSettings(CameraSettings):
 
 
 class PcoCamera(CameraDriver):
+    """Takes each frame in a recording of its own, on a software trigger."""
+
     def __init__(self, clock: Clock, settings: PcoSettings | None = None) -> None:
         settings = settings or PcoSettings()
         super().__init__(clock, settings)

@@ -17,6 +17,7 @@ _TEMPERATURE = Query("tmp:?", ("tmp:{code}",))
 
 
 def voltage_code(volts: float) -> int:
+    """Return the controller's 16-bit number for a voltage."""
     return int(volts * 6553.5)
 
 

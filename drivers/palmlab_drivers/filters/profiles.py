@@ -64,10 +64,12 @@ class Profile:
 
     @property
     def syntax(self) -> Syntax:
+        """The line endings, echo and refusals, for a `Dialogue`."""
         return Syntax(self.command_end, self.reply_end, self.errors, self.answers_every_command, self.echoes)
 
     @property
     def readback(self) -> Query:
+        """The query for the wavelength."""
         return Query(self.wavelength_query, self.wavelength_replies)
 
     @property
@@ -78,6 +80,7 @@ class Profile:
         return Query(self.identity_query, (self.identity_reply,))
 
     def tune_command(self, wavelength_nm: float) -> str:
+        """Return the command for a wavelength, in the filter's own units."""
         return self.tune.replace("{nm}", f"{wavelength_nm * self.units_per_nm:.{self.decimals}f}")
 
     def check(self) -> None:
@@ -119,7 +122,7 @@ class Profile:
 
     def _check_overlap(self) -> None:
         if self.barrier.command == self.wavelength_query:
-            raise SettingError("wavelength_query must differ from identity_query and status_query.")
+            raise SettingError("wavelength_query must differ from the other queries.", "Choose another.")
         barrier = self.barrier.replies[0]
         others = [*self.wavelength_replies, self.temperature_reply]
         if not self.echoes:  # It may echo all the same.

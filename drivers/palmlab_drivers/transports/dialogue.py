@@ -25,15 +25,20 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Query:
+    """A command that is answered."""
+
     command: str
     replies: tuple[str, ...]  # Templates, of which one must fit.
 
     def parse(self, text: str) -> Reply | None:
+        """Return the reply that `text` is, or None if no template fits it."""
         return next(filter(None, (match(template, text) for template in self.replies)), None)
 
 
 @dataclass(frozen=True)
 class Syntax:
+    """How a device ends its lines, echoes and refuses."""
+
     command_end: str
     reply_end: str
     errors: tuple[str, ...] = ()  # A line that contains one of these is a refusal.

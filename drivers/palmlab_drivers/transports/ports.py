@@ -14,6 +14,8 @@ _CONNECT_TIMEOUT_MS = 3000
 
 @dataclass(frozen=True)
 class SerialFormat:
+    """A serial line's speed and framing."""
+
     baud: int = 9600
     data_bits: int = 8
     parity: str = "N"
@@ -21,14 +23,17 @@ class SerialFormat:
 
     @property
     def byte_s(self) -> float:
+        """How long one byte takes on the line."""
         return (1 + self.data_bits + (self.parity != "N") + self.stop_bits) / self.baud
 
 
 def is_visa(address: str) -> bool:
+    """Return whether the address is a VISA resource."""
     return "::" in address
 
 
 def is_socket(address: str) -> bool:
+    """Return whether the address is a VISA raw socket."""
     return address.upper().endswith("::SOCKET")
 
 
@@ -38,6 +43,7 @@ def serial_ports() -> dict[str, str]:
 
 
 def open_port(address: str, serial_format: SerialFormat, visa_library: str = "@py") -> Port:
+    """Open a serial port or a VISA resource, or raise `DeviceDisconnected`."""
     try:
         if is_visa(address):
             return _VisaPort(address, serial_format, visa_library)

@@ -12,6 +12,8 @@ MAX_WILDCARDS = 4  # Each one multiplies the work on a line that does not match.
 
 @dataclass(frozen=True)
 class Reply:
+    """A line that fitted a template, and the numbers in it by name."""
+
     text: str
     numbers: dict[str, float]
 

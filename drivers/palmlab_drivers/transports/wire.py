@@ -30,6 +30,8 @@ class Port(Protocol):
 
 @dataclass(frozen=True)
 class WireTiming:
+    """How long a reply, a pause between commands and a byte take."""
+
     timeout_s: float = 1.0
     command_gap_s: float = 0.0  # For a device that loses commands sent back to back.
     byte_s: float = 0.0
@@ -63,6 +65,7 @@ class Wire:
         return self._buffer
 
     def send(self, data: bytes, cancel: threading.Event | None = None) -> None:
+        """Write after any pause that is owed. Raise `DeviceDisconnected` if the port is gone."""
         self.clock.wait_until(self._next_send_s, cancel)
         self._note("<-", data)
         with self._port_errors():
@@ -100,6 +103,7 @@ class Wire:
                 )
 
     def close(self) -> None:
+        """Close the port. Safe to repeat, and if it is gone."""
         with suppress(Exception):
             self._port.close()
 
