@@ -50,10 +50,8 @@ def load_galleries(
         by_band_set[record.wavelengths_nm].append(record)
     groups = defaultdict(list)
     for band_set, records in by_band_set.items():
-        shared = [
-            nm for nm in band_set if probe_bands_nm is None or find_band(nm, probe_bands_nm) is not None
-        ]
-        if shared:
+        wanted_nm = band_set if probe_bands_nm is None else probe_bands_nm
+        if shared := [nm for nm in band_set if find_band(nm, wanted_nm) is not None]:
             groups[matching_bands(shared, settings)].extend(records)
     galleries = []
     for bands_nm, records in groups.items():

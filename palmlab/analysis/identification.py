@@ -38,9 +38,8 @@ def recognise_file(
     with open_cube(path) as cube:
         cube.info = replace(cube.info, cropped=cropped or cube.info.cropped)
         give_wavelengths(study, cube, path, wavelength_nm)
-        return recognise(
-            study, cube, claim, false_match_rate, partial(load_galleries, study, monitor=monitor or Monitor())
-        )
+        load = partial(load_galleries, study, monitor=monitor or Monitor())
+        return recognise(study, cube, claim, false_match_rate, load)
 
 
 def recognise(
@@ -64,17 +63,8 @@ def recognise(
         rois = extract(cube).rois
     except RoiError as error:
         return Answer("unusable", str(error), simulated)
-    if claimed:
-        answer = compare(
-            galleries,
-            rois,
-            probe_bands_nm,
-            rate,
-            {record.slot for record in claimed}.__contains__,
-            verify=True,
-        )
-    else:
-        answer = compare(galleries, rois, probe_bands_nm, rate)
+    among = {record.slot for record in claimed}.__contains__ if claimed else None
+    answer = compare(galleries, rois, probe_bands_nm, rate, among, verify=bool(claimed))
     answer = replace(answer, simulated=simulated or answer.simulated)
     if cube.references is not None or cube.info.values == "reflectance":
         answer = replace(answer, liveness=check_liveness(cube.wavelengths_nm, rois.mean(axis=(1, 2))))

@@ -88,21 +88,15 @@ def load_rois(
     paths = [study.cube_path(record.cube_id) for record in missing]
     outcomes = map_on_all_cores(_from_file, paths, monitor, "Cutting ROIs", scheduler)
     reasons: dict[int, str] = {}
-    for batch in in_batches(
-        (pair, len(pair[0].wavelengths_nm)) for pair in zip(missing, outcomes, strict=True)
-    ):
-        reasons |= {
-            record.slot: str(outcome) for record, outcome in batch if isinstance(outcome, PalmlabError)
-        }
+    pairs = zip(missing, outcomes, strict=True)
+    for batch in in_batches((pair, len(pair[0].wavelengths_nm)) for pair in pairs):
+        reasons |= {record.slot: str(error) for record, error in batch if isinstance(error, PalmlabError)}
         if read := [(record, outcome) for record, outcome in batch if not isinstance(outcome, PalmlabError)]:
             cache.write([record for record, _ in read], [outcome for _, outcome in read])
     readable = [record for record in records if record.slot not in reasons]
     reasons |= {readable[index].slot: reason for index, reason in cache.failures(Slots.of(readable)).items()}
-    return StudyRois(
-        cache,
-        [record for record in records if record.slot not in reasons],
-        [(record, reasons[record.slot]) for record in records if record.slot in reasons],
-    )
+    failures = [(record, reasons[record.slot]) for record in records if record.slot in reasons]
+    return StudyRois(cache, [record for record in records if record.slot not in reasons], failures)
 
 
 def hold_rois(

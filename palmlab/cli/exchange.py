@@ -50,8 +50,7 @@ def import_(
         console.report(
             asdict(result),
             f"Imported {result.imported} cubes ({result.without_roi} with no ROI); "
-            f"{result.already_there} were "
-            f"there already, and {len(result.failed)} failed.",
+            f"{result.already_there} were there already, and {len(result.failed)} failed.",
         )
         console.fail(
             [f.reason if str(f.path) in f.reason else f"{f.path}: {f.reason}" for f in result.failed]

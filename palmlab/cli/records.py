@@ -29,6 +29,8 @@ app = typer.Typer()
 Csv = Annotated[Path | None, typer.Option(metavar="FILE", help="Write it to a CSV file instead.")]
 CubeName = Annotated[str, typer.Argument(metavar="CUBE", help="Its path or file name, as `list` gives it.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
+_JSON_KEYS = {"log": "cubes", "roster": "volunteers", "audit": "entries"}
+_LOG_COLUMNS = ["subject", "hand", "session", "sample", "bands", "status", "simulated", "path", "reason"]
 
 
 @app.command("list")
@@ -37,8 +39,7 @@ def list_cubes(
 ) -> None:
     """List the stored cubes: the capture log."""
     with command("list", as_json) as console:
-        shown = ["subject", "hand", "session", "sample", "bands", "status", "simulated", "path", "reason"]
-        _show(console, folder, "log", "cubes", csv, overwrite, shown)
+        _show(console, folder, "log", csv, overwrite)
 
 
 @app.command()
@@ -47,16 +48,16 @@ def roster(
 ) -> None:
     """List the volunteers, their progress and who is due."""
     with command("roster", as_json) as console:
-        _show(console, folder, "roster", "volunteers", csv, overwrite)
+        _show(console, folder, "roster", csv, overwrite)
 
 
 @app.command()
 def audit(
     folder: StudyArgument, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
 ) -> None:
-    """List consents, corrections, withdrawals and backups."""
+    """List consents, corrections, withdrawals, backups and events of the lamps."""
     with command("audit", as_json) as console:
-        _show(console, folder, "audit", "entries", csv, overwrite)
+        _show(console, folder, "audit", csv, overwrite)
 
 
 @app.command()
@@ -134,7 +135,7 @@ def overrule(
 
 @app.command()
 def check(folder: StudyArgument, as_json: Json = False) -> None:
-    """Recover unfinished captures, and verify every checksum."""
+    """Store and judge unfinished captures, and verify every checksum."""
     with command("check", as_json) as console:
         from palmlab.analysis.check import check_study
 
@@ -169,8 +170,7 @@ def backup(
         console.report(
             asdict(result),
             f"{result.folder} holds {result.cubes} cubes: {result.copied} copied now, "
-            f"{result.erased} erased. "
-            f"Problems: {len(result.problems) or 'none'}.",
+            f"{result.erased} erased. Problems: {len(result.problems) or 'none'}.",
         )
         console.fail(result.problems)
 
@@ -205,15 +205,7 @@ def withdraw(
             )
 
 
-def _show(
-    console: Console,
-    folder: Path,
-    which: Listing,
-    key: str,
-    csv: Path | None,
-    overwrite: bool,
-    shown: list[str] | None = None,
-) -> None:
+def _show(console: Console, folder: Path, which: Listing, csv: Path | None, overwrite: bool) -> None:
     study = console.study(folder)
     if csv:
         path = export_listing(study, which, csv, overwrite=overwrite)
@@ -223,9 +215,9 @@ def _show(
     try:
         header, rows = listing(study, which)
         if console.as_json:
-            console.report({key: [dict(zip(header, row, strict=True)) for row in rows]})
+            console.report({_JSON_KEYS[which]: [dict(zip(header, row, strict=True)) for row in rows]})
         else:
-            pick = itemgetter(*(header.index(name) for name in shown or header))
-            console.table(shown or header, list(map(pick, rows)))
+            shown = _LOG_COLUMNS if which == "log" else header
+            console.table(shown, list(map(itemgetter(*map(header.index, shown)), rows)))
     finally:
         gc.enable()

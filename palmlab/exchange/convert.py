@@ -54,19 +54,15 @@ def convert(
         written = save_cube(dest, result)
     if study:
         with suppress(InputError):  # A stray file is nobody's.
-            record = study.record(source)
             for path in written:
-                study.record_export([record], path)
+                study.record_export([study.record(source)], path)
     return written
 
 
 def _study_of(path: Path) -> StudyFolder | None:
     folder = path.parent.parent
-    return (
-        StudyFolder.open(folder)
-        if path.parent.name == "cubes" and (folder / REGISTRY_NAME).exists()
-        else None
-    )
+    in_study = path.parent.name == "cubes" and (folder / REGISTRY_NAME).exists()
+    return StudyFolder.open(folder) if in_study else None
 
 
 def _best_references(cube: Cube, study: StudyFolder | None) -> References:

@@ -1,6 +1,7 @@
 """A whole study's ROIs with their labels, for a colleague's own experiments."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -42,9 +43,8 @@ def _write(study: StudyFolder, selection: Selection, folder: Path, monitor: Moni
         step = max(1024 // shape[1], 1)
         for start in range(0, len(records), step):
             monitor.report("Exporting ROIs", start, len(records))
-            file.write(
-                selection.rois.cubes(range(len(records))[start : start + step], selection.bands_nm).data
-            )
+            indices = range(start, min(start + step, len(records)))
+            file.write(selection.rois.cubes(indices, selection.bands_nm).data)
     write_table(folder / "labels.csv", ["index", *_LABELS], [[i, *_labels(r)] for i, r in enumerate(records)])
     write_table(folder / "bands.csv", ["index", "wavelength_nm"], list(enumerate(selection.bands_nm)))
     failures = [[*_labels(record), reason] for record, reason in selection.rois.failures]
@@ -52,11 +52,5 @@ def _write(study: StudyFolder, selection: Selection, folder: Path, monitor: Moni
     return folder / name, len(records)
 
 
-def _labels(record: CubeRecord) -> list[str | int]:
-    return [
-        record.subject,
-        record.hand or "",
-        record.session,
-        record.sample,
-        "yes" if record.simulated else "no",
-    ]
+def _labels(record: CubeRecord) -> list[object]:
+    return [*astuple(record.label), "yes" if record.simulated else "no"]

@@ -19,9 +19,7 @@ def start_log() -> None:
     logger = logging.getLogger("palmlab")
     if logger.handlers:
         return
-    logging.raiseExceptions = (
-        False  # Neither a full disk nor a second palmlab may turn a log line into a fault.
-    )
+    logging.raiseExceptions = False  # A full disk or a second palmlab must not make a log line a fault.
     logger.setLevel(logging.INFO)
     logger.addHandler(logging.NullHandler())
     with suppress(OSError):

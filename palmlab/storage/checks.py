@@ -39,6 +39,11 @@ def check_version(path: Path, found: int, known: int) -> None:
         )
 
 
+def links_out(path: Path) -> InputError:
+    """Return the refusal of a file whose data lie in other files."""
+    return InputError(f"{path} links to other files, which palmlab does not follow. Save it as one file.")
+
+
 def check_layout(path: Path, shape: tuple[int, int, int], dtype: np.dtype[Any]) -> None:
     if dtype.kind not in "uif" or dtype.itemsize > 8:
         raise InputError(f"{path} holds {dtype} values. Export it with integers or real numbers.")

@@ -29,10 +29,7 @@ def forget(db: sqlite3.Connection, volunteer: int) -> tuple[int, list[str]]:
     db.execute("UPDATE cubes SET imported_as = NULL WHERE instr(imported_as, ?) = 1", [f"{key} "])
     name = re.compile(rf"(?<![\w.-])\"?{' *'.join(map(re.escape, key))}\"?(?![\w-]|\.\w)", re.IGNORECASE)
     db.create_function("without_name", 1, lambda text: name.sub(_SOMEBODY, text))
-    db.execute(
-        "UPDATE cubes SET reason = without_name(reason) WHERE reason != '' AND reason != without_name(reason)"
-    )
-    db.execute(
-        "UPDATE audit SET reason = without_name(reason) WHERE reason != '' AND reason != without_name(reason)"
-    )
+    naming = "reason != '' AND reason != without_name(reason)"
+    for table in ("cubes", "audit"):
+        db.execute(f"UPDATE {table} SET reason = without_name(reason) WHERE {naming}")
     return len(cubes), [path for (path,) in exports]

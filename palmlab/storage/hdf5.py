@@ -11,7 +11,7 @@ import numpy as np
 from h5py import h5a, h5d, h5f, h5l, h5p, h5s, h5t
 
 from palmlab.core.arrays import Array
-from palmlab.core.errors import InputError
+from palmlab.storage.checks import links_out
 
 MAX_SIDE_ARRAY_BYTES = 2**31
 _MAX_COMPACT_BYTES = 60_000
@@ -103,7 +103,7 @@ def own_names(path: Path, file: h5f.FileID) -> set[str]:
     links: dict[bytes, int] = {}
     file.links.visit(lambda name, link: links.update({name: link.type}), info=True)
     if not set(links.values()) <= {h5l.TYPE_HARD, h5l.TYPE_SOFT}:
-        raise _links_out(path)
+        raise links_out(path)
     return {name.decode(errors="replace") for name in links}
 
 
@@ -114,11 +114,5 @@ def open_dataset(path: Path, file: h5f.FileID, name: str) -> tuple[h5d.DatasetID
     dataset = h5d.open(file, name.encode(), access)
     settings = dataset.get_create_plist()
     if settings.get_layout() == h5d.VIRTUAL or settings.get_external_count():
-        raise _links_out(path)
+        raise links_out(path)
     return dataset, settings
-
-
-def _links_out(path: Path) -> InputError:
-    return InputError(
-        f"{path} links to other files, which palmlab does not follow. Save a copy that holds its own data."
-    )

@@ -18,7 +18,7 @@ from palmlab.storage.formats.opening import open_cube
 from palmlab.storage.tables import Row, read_table
 
 MAX_SESSION_OR_SAMPLE = 999_999_999
-WAVELENGTH_RANGE_NM = (100, 100_000)
+MIN_WAVELENGTH_NM, MAX_WAVELENGTH_NM = 100, 100_000
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,7 @@ class Sample:
 class SampleError(InputError):
     """`path` is the file of a sample that could not be used."""
 
-    def __init__(self, cause: str, path: Path) -> None:
-        super().__init__(cause)
-        self.path = path
-
-    def __reduce__(self) -> tuple[type["SampleError"], tuple[str, Path]]:
-        return SampleError, (str(self), self.path)  # So that it can leave a worker process.
+    path: Path
 
 
 class SampleGrouper:
@@ -51,10 +46,7 @@ class SampleGrouper:
         for name, number in (("session", label.session), ("sample", label.sample)):
             if not 0 <= number <= MAX_SESSION_OR_SAMPLE:
                 raise InputError(f"{name} {number} is out of range. Number them from 1.")
-        if (
-            wavelength_nm is not None
-            and not WAVELENGTH_RANGE_NM[0] <= wavelength_nm <= WAVELENGTH_RANGE_NM[1]
-        ):
+        if wavelength_nm is not None and not MIN_WAVELENGTH_NM <= wavelength_nm <= MAX_WAVELENGTH_NM:
             raise InputError(f"{wavelength_nm:g} is no wavelength of light in nm. Give it in nanometres.")
         subject = self._spellings.setdefault(subject_key(label.subject), label.subject)
         files = self._files.setdefault(replace(label, subject=subject), {})
@@ -121,10 +113,9 @@ def read_manifest(path: Path) -> list[Sample]:
 
 def open_sample(sample: Sample) -> Cube:
     """Raises `SampleError`. The cube's `info` is the file's own; the label to use is `sample.label`."""
-    first_path, first_nm = sample.files[0]
     if len(sample.files) == 1:
-        with _blaming(first_path):
-            return _open_as_listed(first_path, first_nm)
+        with _blaming(sample.files[0][0]):
+            return _open_as_listed(*sample.files[0])
     files = sorted(sample.files, key=lambda file: file[1] or 0)
     values, infos = None, []
     for index, (path, wavelength_nm) in enumerate(files):
@@ -169,7 +160,9 @@ def _blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except PalmlabError as error:
-        raise SampleError(str(error), path) from error
+        blamed = SampleError(error.cause, error.remedy)
+        blamed.path = path
+        raise blamed from error
 
 
 def _layout(cube: Cube | Array) -> str:

@@ -21,6 +21,7 @@ SELECT slot, cubes.id, subject, hand, session, sample, origin, simulated, comple
        verdict, reason, created_utc, sha256, band_set
 FROM cubes JOIN volunteers ON volunteers.id = volunteer
 """
+_SET_VERDICT = "UPDATE cubes SET verdict = ?, reason = ? WHERE slot = ?"
 _VOLUNTEERS = """
 SELECT subject, enrolled_utc, version, given_utc, fields FROM volunteers JOIN consents
 ON consents.rowid = (SELECT max(rowid) FROM consents WHERE volunteer = volunteers.id)
@@ -72,15 +73,9 @@ class Registry:
             _note(db, "settings", None, detail)
 
     def volunteers(self, subject: str | None = None) -> list[Volunteer]:
-        rows = (
-            self._rows(_VOLUNTEERS + "ORDER BY volunteers.id")
-            if subject is None
-            else self._rows(_VOLUNTEERS + "WHERE key = ?", subject_key(subject))
-        )
-        return [
-            Volunteer(name, enrolled, version, given, json.loads(f))
-            for name, enrolled, version, given, f in rows
-        ]
+        where, keys = ("", []) if subject is None else ("WHERE key = ?", [subject_key(subject)])
+        rows = self._rows(f"{_VOLUNTEERS} {where} ORDER BY volunteers.id", *keys)
+        return [Volunteer(name, since, form, given, json.loads(f)) for name, since, form, given, f in rows]
 
     def volunteer(self, subject: str) -> Volunteer:
         for volunteer in self.volunteers(subject):
@@ -93,11 +88,8 @@ class Registry:
     def enrol(self, subject: str, consent_version: str, fields: Mapping[str, str]) -> None:
         """Add a volunteer, or a newer consent and fields to one who is there."""
         with transaction(self.path) as db:
-            volunteer = _enrol(db, subject, consent_version)
-            db.execute(
-                "UPDATE volunteers SET fields = json_patch(fields, ?) WHERE id = ?",
-                [json.dumps(fields), volunteer],
-            )
+            values = [json.dumps(fields), _enrol(db, subject, consent_version)]
+            db.execute("UPDATE volunteers SET fields = json_patch(fields, ?) WHERE id = ?", values)
 
     def cubes(self, subject: str | None = None, *, cube_id: str | None = None) -> list[CubeRecord]:
         """Return every cube, one volunteer's, or the one with an id, in the order stored."""
@@ -119,7 +111,7 @@ class Registry:
         ]
 
     def slots(self) -> set[int]:
-        return {slot for (slot,) in self._rows("SELECT slot FROM cubes")}
+        return set(self._column("SELECT slot FROM cubes"))
 
     def imports(self) -> dict[int, tuple[str, str]]:
         """For each imported cube's slot, the key of the label under which it came, and its digest."""
@@ -127,15 +119,11 @@ class Registry:
         return {slot: (label_key, digest) for slot, label_key, digest in rows}
 
     def cube_with_digest(self, digest: str) -> str | None:
-        return next(
-            (row[0] for row in self._rows("SELECT id FROM cubes WHERE digest = ? ORDER BY slot", digest)),
-            None,
-        )
+        return next(iter(self._column("SELECT id FROM cubes WHERE digest = ? ORDER BY slot", digest)), None)
 
     def expect(self, cube_ids: Iterable[str]) -> None:
         """Call before writing cube files, so that a crash cannot leave one that no withdrawal finds."""
-        with transaction(self.path) as db:
-            db.executemany("REPLACE INTO unwanted (id) VALUES (?)", [(cube_id,) for cube_id in cube_ids])
+        self._change("REPLACE INTO unwanted (id) VALUES (?)", *([cube_id] for cube_id in cube_ids))
 
     def add_cubes(self, cubes: Sequence[NewCube], consent_version: str | None = None) -> list[CubeRecord]:
         """With `consent_version`, unknown subjects are enrolled under it."""
@@ -158,15 +146,11 @@ class Registry:
 
     def set_verdict(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
         """Give a cube its first verdict. It leaves no mark in the history, so a backup may be judged too."""
-        self._change(
-            "UPDATE cubes SET verdict = ?, reason = ? WHERE slot = ?", [verdict, reason, record.slot]
-        )
+        self._change(_SET_VERDICT, [verdict, reason, record.slot])
 
     def overrule(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
         with transaction(self.path) as db:
-            db.execute(
-                "UPDATE cubes SET verdict = ?, reason = ? WHERE slot = ?", [verdict, reason, record.slot]
-            )
+            db.execute(_SET_VERDICT, [verdict, reason, record.slot])
             detail = f"{_describe(record.slot, record.label)}: {record.verdict} became {verdict}"
             before = f" (before: {record.reason})" if record.reason else ""
             _note(db, "verdict", _volunteer_id(db, record.subject), detail, reason + before)
@@ -174,12 +158,11 @@ class Registry:
     def withdraw(self, subject: str) -> tuple[int, list[str]]:
         """Returns the number of cubes forgotten, and the exports that name the volunteer."""
         with transaction(self.path) as db:
-            forgotten = forget(db, _volunteer_id(db, subject))
             _note(db, "withdrawal", None, "A volunteer withdrew, and was erased.")
-        return forgotten
+            return forget(db, _volunteer_id(db, subject))
 
     def volunteer_ids(self) -> set[int]:
-        return {volunteer for (volunteer,) in self._rows("SELECT id FROM volunteers")}
+        return set(self._column("SELECT id FROM volunteers"))
 
     def keep_only_volunteers(self, volunteer_ids: set[int]) -> int:
         """In a backup, repeat its source's withdrawals. Returns the number of cubes forgotten."""
@@ -190,32 +173,24 @@ class Registry:
     def restore_files(self, records: Sequence[CubeRecord]) -> None:
         """In a backup, point these slots back at the files that they had."""
         with transaction(self.path) as db:
-            for record in records:
-                db.execute(
-                    "UPDATE cubes SET id = ?, sha256 = ? WHERE slot = ?",
-                    [record.cube_id, record.sha256, record.slot],
-                )
-                db.execute("DELETE FROM unwanted WHERE id = ?", [record.cube_id])
+            for slot, cube_id, sha256 in ((r.slot, r.cube_id, r.sha256) for r in records):
+                db.execute("UPDATE cubes SET id = ?, sha256 = ? WHERE slot = ?", [cube_id, sha256, slot])
+                db.execute("DELETE FROM unwanted WHERE id = ?", [cube_id])
 
     def history(self) -> set[int]:
-        return {mark for (mark,) in self._rows("SELECT mark FROM history")}
+        return set(self._column("SELECT mark FROM history"))
 
     def unwanted(self, *, purged_too: bool = False) -> list[str]:
-        return [row[0] for row in self._rows("SELECT id FROM unwanted WHERE NOT purged OR ?", purged_too)]
+        return self._column("SELECT id FROM unwanted WHERE NOT purged OR ?", purged_too)
 
     def mark_purged(self) -> None:
-        with transaction(self.path) as db:
-            db.execute("UPDATE unwanted SET purged = 1 WHERE NOT purged")
+        self._change("UPDATE unwanted SET purged = 1 WHERE NOT purged", [])
 
     def record_export(self, records: Iterable[CubeRecord], path: Path) -> None:
-        with transaction(self.path) as db:
-            db.executemany(
-                "REPLACE INTO exports VALUES (?, ?)", [(record.slot, str(path)) for record in records]
-            )
+        self._change("REPLACE INTO exports VALUES (?, ?)", *([record.slot, str(path)] for record in records))
 
     def record_listing(self, path: Path) -> None:
-        with transaction(self.path) as db:
-            db.execute("REPLACE INTO listings SELECT ?, max(id) FROM volunteers", [str(path)])
+        self._change("REPLACE INTO listings SELECT ?, max(id) FROM volunteers", [str(path)])
 
     def add_lamp_time(self, subject: str, session: int, seconds: float) -> None:
         """Add to a volunteer's time under the lamps at one visit. Do nothing if they are not enrolled."""
@@ -245,8 +220,7 @@ class Registry:
 
     def note_backup(self, detail: str) -> None:
         """Leaves no mark in the history: being copied does not change a study."""
-        with transaction(self.path) as db:
-            db.execute("INSERT INTO audit VALUES (?, 'backup', NULL, ?, '')", [utc_now(), detail])
+        self._change("INSERT INTO audit VALUES (?, 'backup', NULL, ?, '')", [utc_now(), detail])
 
     def audit(self, action: str | None = None) -> list[AuditEntry]:
         """Return the audit trail, or only the entries of one action, oldest first."""
@@ -256,7 +230,7 @@ class Registry:
         return [AuditEntry(*row) for row in self._rows(query, action)]
 
     def damage(self) -> list[str]:
-        return [row[0] for row in self._rows("PRAGMA integrity_check") if row[0] != "ok"]
+        return [fault for fault in self._column("PRAGMA integrity_check") if fault != "ok"]
 
     def copy_to(self, path: Path) -> None:
         """A compact copy, which holds nothing of what was deleted."""
@@ -282,8 +256,7 @@ def _find_volunteer(db: sqlite3.Connection, subject: str) -> int | None:
 
 
 def _volunteer_id(db: sqlite3.Connection, subject: str) -> int:
-    volunteer = _find_volunteer(db, subject)
-    if volunteer is None:
+    if (volunteer := _find_volunteer(db, subject)) is None:
         raise _not_enrolled(subject)
     return volunteer
 
@@ -313,17 +286,11 @@ def _add_cube(db: sqlite3.Connection, cube: NewCube, consent_version: str | None
         *(label.hand, label.session, label.sample, info.origin, info.simulated, info.complete),
         *(info.uncalibrated, cube.verdict, cube.reason, info.created_utc, cube.sha256),
     )
+    replayed = info.origin == "replayed" and info.source
+    imported_as = label.key if info.origin == "imported" else None
     slot = db.execute(
         """INSERT INTO cubes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
         (SELECT id FROM band_sets WHERE wavelengths_nm = ?), (SELECT slot FROM cubes WHERE id = ?), ?, ?)""",
-        [
-            info.cube_id,
-            volunteer,
-            *described,
-            bands,
-            info.origin == "replayed" and info.source,
-            cube.digest,
-            label.key if info.origin == "imported" else None,
-        ],
+        [info.cube_id, volunteer, *described, bands, replayed, cube.digest, imported_as],
     ).lastrowid
     return CubeRecord._make((slot, info.cube_id, subject, *described, cube.wavelengths_nm))

@@ -103,12 +103,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         if is_remark or cells == header:
             continue
         if any(cells[len(header) :]):
-            raise _error(
-                path,
-                line,
-                f"there are {len(cells)} cells under {len(header)} headings. "
-                f"Put quotes around a value that contains {separator!r}.",
-            )
+            remedy = f"Put quotes around a value that contains {separator!r}."
+            raise _error(path, line, f"there are {len(cells)} cells under {len(header)} headings. {remedy}")
         table.cells.append(cells)
         rows.append(Row(line, cells, table))
     return rows
@@ -163,12 +159,8 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
                 return separator, line, header
             if len(missing) < len(fewest_missing):
                 closest_line, fewest_missing = line, missing
-    raise _error(
-        path,
-        closest_line,
-        f"no column is headed {' or '.join(fewest_missing)}. "
-        f"Save a CSV file whose header row has {', '.join(required)}.",
-    )
+    remedy = f"Save a CSV file whose header row has {', '.join(required)}."
+    raise _error(path, closest_line, f"no column is headed {' or '.join(fewest_missing)}. {remedy}")
 
 
 def _reader(lines: Iterable[str], separator: str) -> Iterator[list[str]]:

@@ -35,15 +35,15 @@ def back_up(study: StudyFolder, folder: Path, monitor: Monitor, *, reread: bool 
         held.enter_context(changing(copy))
         records, unwanted = study.registry.cubes(), set(study.registry.unwanted(purged_too=True))
         earlier = {record.slot: record for record in copy.registry.cubes()}
-        _require_older(
-            copy, study, {r.cube_id for r in earlier.values()} - unwanted - {r.cube_id for r in records}
-        )
+        known = unwanted | {record.cube_id for record in records}
+        _require_older(copy, study, {record.cube_id for record in earlier.values()} - known)
 
         # First, so that neither a full disk nor a cancellation keeps a withdrawn volunteer.
         erased = copy.registry.keep_only_volunteers(study.registry.volunteer_ids())
         purge(copy)
         new = [record for record in records if not copy.cube_path(record.cube_id).exists()]
-        require_free_space(copy.folder, sum(_size(study.cube_path(record.cube_id)) for record in new))
+        sources = (study.cube_path(record.cube_id) for record in new)
+        require_free_space(copy.folder, sum(path.stat().st_size for path in sources if path.exists()))
         copied = []
 
         def copy_cube(record: CubeRecord) -> None:
@@ -108,7 +108,3 @@ def _copy_file(source: Path, dest: Path, sha256: str) -> None:
         shutil.copyfile(source, temporary)
         if sha256_of(temporary) != sha256:
             raise StorageError(f"The copy of {source} in {dest.parent} did not read back. Check that disk.")
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0

@@ -17,10 +17,10 @@ LAMP_COLUMNS = ("lamps_1_s", "lamps_2_s")
 Table = tuple[list[str], Sequence[Sequence[Any]]]  # Header and rows.
 
 
-def listing(study: StudyFolder, which: Listing, subject: str | None = None) -> Table:
+def listing(study: StudyFolder, which: Listing) -> Table:
     if which == "audit":
         return list(AuditEntry._fields), [list(entry) for entry in study.registry.audit()]
-    return _roster(study) if which == "roster" else _log(study, subject)
+    return _roster(study) if which == "roster" else _log(study)
 
 
 def export_listing(study: StudyFolder, which: Listing, path: Path, *, overwrite: bool = False) -> Path:
@@ -52,7 +52,7 @@ def _roster(study: StudyFolder) -> Table:
     return header, rows
 
 
-def _log(study: StudyFolder, subject: str | None) -> Table:
+def _log(study: StudyFolder) -> Table:
     header = ["subject", "hand", "session", "sample", "complete", "verdict", "reason", "status", "origin"]
     header += ["simulated", "bands", "created_utc", "sha256", "path"]
     before_id, _, after_id = str(study.cube_path("\0")).partition("\0")  # Making a Path a row is slow.
@@ -61,6 +61,6 @@ def _log(study: StudyFolder, subject: str | None) -> Table:
             r.subject, r.hand, r.session, r.sample, r.complete, r.verdict, r.reason, r.status, r.origin,
             r.simulated, len(r.wavelengths_nm), r.created_utc, r.sha256, f"{before_id}{r.cube_id}{after_id}",
         )
-        for r in study.registry.cubes(subject)
+        for r in study.registry.cubes()
     ]  # fmt: skip
     return header, rows

@@ -21,22 +21,16 @@ def change_settings(study: StudyFolder, **changes: Any) -> Settings:
         settings = replace(before, **{name: value for name, value in changes.items() if value is not None})
         check_count(settings.samples_per_hand, "The number of samples of each hand", 100)
         check_count(settings.revisit_days, "The number of days between visits", 3650)
-        settings = replace(
-            settings,
-            consent_version=settings.consent_version
-            and parse_note(settings.consent_version, "The consent version"),
-            fields=tuple(dict.fromkeys(parse_note(name, "A field's name") for name in settings.fields)),
-        )
+        consent = settings.consent_version and parse_note(settings.consent_version, "The consent version")
+        fields = tuple(dict.fromkeys(parse_note(name, "A field's name") for name in settings.fields))
+        settings = replace(settings, consent_version=consent, fields=fields)
         names = [name.casefold() for name in (*ROSTER_COLUMNS, *settings.fields)]
         names += [name for name in LAMP_COLUMNS if name not in map(str.casefold, before.fields)]
         if taken := next((name for name in names if names.count(name) > 1), None):
             raise InputError(
                 f"The roster has a column called {taken!r} already. Give the field another name."
             )
-        changed = [
-            f"{name} = {value}" for name, value in asdict(settings).items() if value != getattr(before, name)
-        ]
-        if changed:
+        if changed := [f"{name} = {v}" for name, v in asdict(settings).items() if v != getattr(before, name)]:
             study.registry.save_settings(settings, "; ".join(changed))
     return settings
 

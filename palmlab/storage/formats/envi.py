@@ -25,19 +25,6 @@ from palmlab.storage.formats.note import read_note, write_note
 from palmlab.storage.spans import span
 
 _KIND = "an ENVI cube"
-_DATA_SUFFIXES = (
-    "",
-    suffixes.ENVI_DATA_WRITTEN,
-    ".dat",
-    ".raw",
-    ".bin",
-    ".cue",
-    ".bsq",
-    ".bil",
-    ".bip",
-    ".hyspex",
-    ".sli",
-)
 _SLAB_BYTES = 2**28
 
 
@@ -57,13 +44,10 @@ class EnviCube(Cube):
         self._offset_bytes = header.integer("header offset", "0")
         own_info = read_note(self.path, header.text("description", ""))
         self.info = own_info or CubeInfo()
-        self.wavelengths_nm = checked_wavelengths(
-            self.path, header.wavelengths_nm(bands, bool(own_info)), bands
-        )
-        if header.text("exposure seconds", ""):
-            self.exposures_s = checked_per_band(
-                self.path, "exposure", header.numbers("exposure seconds"), bands
-            )
+        listed_nm = header.wavelengths_nm(bands, bool(own_info))
+        self.wavelengths_nm = checked_wavelengths(self.path, listed_nm, bands)
+        if (exposures_s := header.numbers("exposure seconds")).size:
+            self.exposures_s = checked_per_band(self.path, "exposure", exposures_s, bands)
         size_bytes = self._offset_bytes + math.prod(self.shape) * self.dtype.itemsize
         self._data_path = data_path or _find_data(self.path, size_bytes, own=own_info is not None)
         if (found_bytes := self._data_path.stat().st_size) != size_bytes:
@@ -176,7 +160,7 @@ def _find_data(header_path: Path, size_bytes: int, own: bool) -> Path:
         and path.suffix.lower() not in suffixes.READABLE
         and path.is_file()
     ]
-    usual = [path for path in namesakes if path.name.casefold().removeprefix(stem) in _DATA_SUFFIXES]
+    usual = [path for path in namesakes if path.name.casefold().removeprefix(stem) in suffixes.ENVI_DATA]
     fitting = [path for path in namesakes if path.stat().st_size == size_bytes]
     found = sorted([path for path in usual if path in fitting] or fitting or usual[:1])
     if not found:

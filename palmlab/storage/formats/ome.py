@@ -12,6 +12,7 @@ import numpy as np
 
 from palmlab.core.cube import Cube, CubeInfo
 from palmlab.core.errors import InputError
+from palmlab.storage.checks import links_out
 from palmlab.storage.formats.note import read_note, write_note
 
 _TO_NM = {"nm": 0, "µm": 3, "mm": 6, "cm": 7, "m": 9, "pm": -3, "Å": -1}
@@ -35,11 +36,9 @@ def describe_planes(cube: Cube) -> dict[str, Any]:
         for nm in cube.wavelengths_nm.tolist()
     ]
     described = {"axes": "CYX", "Description": write_note(cube.info), "Channel": channels}
-    if cube.exposures_s is None:
-        return described
-    return described | {
-        "Plane": [{"ExposureTime": s, "ExposureTimeUnit": "s"} for s in cube.exposures_s.tolist()]
-    }
+    if cube.exposures_s is not None:
+        described["Plane"] = [{"ExposureTime": s, "ExposureTimeUnit": "s"} for s in cube.exposures_s.tolist()]
+    return described
 
 
 def read_planes(path: Path, xml: str, bands: int, colours: int) -> Planes:
@@ -49,9 +48,7 @@ def read_planes(path: Path, xml: str, bands: int, colours: int) -> Planes:
         (uuid.text or "").strip() != root.get("UUID") and uuid.get("FileName") != path.name
         for uuid in root.iterfind(".//{*}TiffData/{*}UUID")
     ):
-        raise InputError(
-            f"{path} links to other files, which palmlab does not follow. Export it as one file."
-        )
+        raise links_out(path)
     images = root.findall("{*}Image/{*}Pixels")
     sizes = {axis: int(images[0].attrib[f"Size{axis}"]) for axis in "CZT"}
     sizes["C"] = max(sizes["C"] // colours, 1)

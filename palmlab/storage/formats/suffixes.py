@@ -5,4 +5,5 @@ ENVI_HEADER = (".hdr",)
 TIFF = (".tif", ".tiff")
 IMAGE = (".png", ".bmp", ".jpg", ".jpeg")
 READABLE = HDF5 + ENVI_HEADER + TIFF + IMAGE
+ENVI_DATA = ("", ".img", ".dat", ".raw", ".bin", ".cue", ".bsq", ".bil", ".bip", ".hyspex", ".sli")
 ENVI_DATA_WRITTEN = ".img"
