@@ -1,4 +1,4 @@
-"""What can be asked of the gallery, and what it answers."""
+"""The claims and answers of identification and verification."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -18,12 +18,16 @@ NOT_CHECKED = Liveness("not_checked", "The check for fakes needs reflectance, an
 
 @dataclass(frozen=True)
 class Claim:
+    """Who a palm is said to belong to. `hand` may be None if they have one palm in the study."""
+
     subject: str
     hand: Hand | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """An enrolled cube near the probe, with its distance, the threshold for a match, and its ROI."""
+
     cube: CubeRecord
     distance: float
     threshold: float
@@ -32,6 +36,8 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
+    """The outcome of an identification or a verification, with its evidence."""
+
     decision: Literal["match", "no_match", "unknown", "spoof", "unusable"]
     reason: str  # For a comparison, how its false-match rate was established.
     simulated: bool
@@ -42,14 +48,17 @@ class Answer:
 
     @property
     def subject(self) -> str | None:
+        """The volunteer who matched, or None."""
         return self.candidates[0].cube.subject if self.decision == "match" else None
 
     @property
     def hand(self) -> Hand | None:
+        """The hand that matched, or None."""
         return self.candidates[0].cube.hand if self.decision == "match" else None
 
     @property
     def headline(self) -> str:
+        """The decision in one line, for people."""
         return {
             "match": f"Match: {self.subject}" + (f", {self.hand} hand" if self.hand else ""),
             "no_match": "No match: this is not that palm",
@@ -59,6 +68,7 @@ class Answer:
         }[self.decision]
 
     def summary(self) -> dict[str, Any]:
+        """Return the answer as values ready for JSON."""
         return {
             "decision": self.decision,
             "subject": self.subject,
@@ -81,6 +91,7 @@ class Answer:
 
 
 def checked_rate(false_match_rate: float | None, claim: Claim | None) -> float:
+    """Return the false-match rate, or the default for None. Raise `InputError` if it is out of range."""
     if false_match_rate is None:
         return VERIFY_FALSE_MATCH_RATE if claim else IDENTIFY_FALSE_MATCH_RATE
     check_rate(false_match_rate)
@@ -88,6 +99,7 @@ def checked_rate(false_match_rate: float | None, claim: Claim | None) -> float:
 
 
 def claimed_cubes(study: StudyFolder, claim: Claim) -> list[CubeRecord]:
+    """Return the claimed palm's usable cubes. Raise `InputError` if it has none, or the hand is unclear."""
     subject = study.registry.volunteer(claim.subject).subject
     usable = [record for record in study.registry.cubes(subject) if record.usable]
     if claim.hand is None and len({record.hand for record in usable}) > 1:

@@ -19,7 +19,10 @@ SPREAD_BANDS_NM = (580, 700, 880, 970)
 
 
 def matching_bands(available_nm: Sequence[float], settings: Settings) -> tuple[float, ...]:
-    """The bands that identification uses out of these. More add time, and next to nothing else."""
+    """Return the adopted bands among these, or else the ones nearest to the default spread.
+
+    More bands add time, and next to nothing else.
+    """
     adopted = {find_band(nm, available_nm) for nm in settings.adopted_bands_nm}
     if chosen := {available_nm[index] for index in adopted if index is not None}:
         return tuple(sorted(chosen))
@@ -30,11 +33,13 @@ def matching_bands(available_nm: Sequence[float], settings: Settings) -> tuple[f
 
 
 def palm_numbers(records: Sequence[CubeRecord]) -> Integers:
+    """Return a number for each cube's palm, counting from 0 in the order met."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault((r.subject, r.hand), len(numbers)) for r in records], np.int64)
 
 
 def usable_cubes(study: StudyFolder) -> list[CubeRecord]:
+    """Return the cubes that recognition may use. The list is shared: do not change it."""
     return _usable_cubes(study.folder, study.registry.study_id(), study.registry.revision())
 
 
@@ -44,7 +49,10 @@ def _usable_cubes(folder: Path, _study_id: str, _revision: int) -> list[CubeReco
 
 
 def give_wavelengths(study: StudyFolder, cube: Cube, path: Path, wavelength_nm: float | None) -> None:
-    """A lone image is in the band that the user names, or else in the gallery's only one."""
+    """Give a lone image `wavelength_nm`, or else the gallery's only band.
+
+    Raise `InputError` if neither settles it, or if a cube of several bands lacks a wavelength.
+    """
     if not np.isnan(cube.wavelengths_nm).any():
         return
     require_stated(cube.wavelengths_nm.tolist(), path)

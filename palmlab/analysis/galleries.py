@@ -31,9 +31,11 @@ class BandGallery:
 
     @cached_property
     def whole(self) -> Gallery:
+        """The gallery of all these cubes."""
         return Gallery(self.templates, self.palm)
 
     def part(self, chosen: Mask) -> Gallery:
+        """Return the gallery of the chosen cubes."""
         return Gallery([band[chosen] for band in self.templates], self.palm[chosen])
 
 

@@ -1,4 +1,4 @@
-"""Who is this, and is it who they say? The same steps serve a file and a live capture."""
+"""Identifying and verifying a palm, from a file or a live capture."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -34,7 +34,11 @@ def recognise_file(
     false_match_rate: float | None = None,
     monitor: Monitor | None = None,
 ) -> Answer:
-    """Identify, or with a claim verify. `wavelength_nm` is for a lone image, which does not state its own."""
+    """Identify the palm in a file, or with a claim verify it.
+
+    `cropped` says that it is an ROI, and `wavelength_nm` is for a lone image, which states none.
+    Raise `PalmlabError` if the file cannot be read, and as `recognise` does.
+    """
     with open_cube(path) as cube:
         cube.info = replace(cube.info, cropped=cropped or cube.info.cropped)
         give_wavelengths(study, cube, path, wavelength_nm)
@@ -49,7 +53,10 @@ def recognise(
     false_match_rate: float | None,
     load: Callable[[tuple[float, ...]], list[BandGallery]],
 ) -> Answer:
-    """`load` gives the galleries for the probe's bands."""
+    """Identify a cube's palm, or with a claim verify it. `load` gives the galleries for the probe's bands.
+
+    Raise `InputError` for a bad claim or rate, or if the cube shares no band with the gallery.
+    """
     rate = checked_rate(false_match_rate, claim)
     simulated = cube.info.simulated
     if not cube.info.complete or cube.info.uncalibrated:
@@ -82,7 +89,10 @@ def compare(
     *,
     verify: bool = False,
 ) -> Answer:
-    """Search the slots that `among` accepts; to verify, they are one palm's. Galleries share the rate."""
+    """Return the answer for a probe's (band, 128, 128) ROIs, among the slots that `among` accepts.
+
+    To verify, those slots are one palm's. The galleries share the false-match rate.
+    """
     searches = []
     for gallery in galleries:
         chosen = np.array([among(record.slot) for record in gallery.rois.records]) if among else None

@@ -36,24 +36,26 @@ class StudyRois:
 
     @cached_property
     def slots(self) -> Slots:
+        """Where the cubes lie in the cache."""
         return Slots.of(self.records)
 
     def band(self, wavelength_nm: float) -> Floats:
-        """(cube, 128, 128)."""
+        """Return every cube's ROI in one band, as (cube, 128, 128)."""
         return self.cache.read(wavelength_nm, self.slots)
 
     def cubes(self, indices: Integers | Sequence[int], wavelengths_nm: Sequence[float]) -> Floats:
-        """(cube, band, 128, 128)."""
+        """Return the ROIs of some cubes, as (cube, band, 128, 128)."""
         slots = self.slots.pick(indices)
         return np.stack([self.cache.read(nm, slots) for nm in wavelengths_nm], axis=1)
 
 
 def roi_cache(study: StudyFolder) -> RoiCache:
+    """Return the study's cache for this version of the ROI."""
     return RoiCache(study.cache_folder / f"rois-{ROI_VERSION}")
 
 
 def packed_rois(cube: Cube) -> Array | str:
-    """What the cache keeps of a cube: its ROIs, or why it has none."""
+    """Return what the cache keeps of a cube: its ROIs, or why it has none."""
     try:
         return pack(extract(cube).rois)
     except RoiError as error:
@@ -62,9 +64,9 @@ def packed_rois(cube: Cube) -> Array | str:
 
 @contextmanager
 def minding_withdrawals(study: StudyFolder, records: Sequence[CubeRecord]) -> Iterator[None]:
-    """For work on the caches that does not hold the study, so that somebody may withdraw meanwhile.
+    """Raise `InputError` after the block if any of these cubes was withdrawn during it.
 
-    What it cached of them is erased, and its result, which may rest on erased ROIs, is refused.
+    This is for work that does not hold the study. What it cached of such a cube is erased.
     """
     try:
         yield
@@ -82,7 +84,10 @@ def load_rois(
     monitor: Monitor,
     scheduler: str | None = None,
 ) -> StudyRois:
-    """Cut what is not cached yet. An unreadable cube is a failure now, and is tried again next time."""
+    """Return the cubes' ROIs, cutting those not yet cached. Raise `StorageError` if the cache fails.
+
+    An unreadable cube is a failure now, and is tried again next time.
+    """
     cache = roi_cache(study)
     missing = list(compress(records, ~cache.knows(Slots.of(records), wavelengths_nm)))
     paths = [study.cube_path(record.cube_id) for record in missing]

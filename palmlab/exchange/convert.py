@@ -33,7 +33,11 @@ class _Reflectance(Cube):
 def convert(
     source: Path, dest: Path, *, roi: bool = False, reflectance: bool = False, overwrite: bool = False
 ) -> list[Path]:
-    """One cube, or its ROI, into the format that `dest`'s extension names. Returns the files written."""
+    """Write a cube, or its ROI, in the format that `dest`'s extension names, and return the files written.
+
+    Raise `PalmlabError` if `source` cannot be read, has no ROI or references where they are asked for,
+    or if `dest` exists and `overwrite` is false.
+    """
     source, dest = Path(source).expanduser().resolve(), Path(dest).expanduser().resolve()
     for path in files_saved_as(dest):
         if path == source:

@@ -1,4 +1,4 @@
-"""Taking in other people's images and cubes."""
+"""Importing images and cubes into a study."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

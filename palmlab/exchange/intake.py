@@ -24,12 +24,16 @@ Other = TypeVar("Other")
 
 @dataclass(frozen=True, eq=False)
 class Stored:
+    """A cube whose file is written but not yet registered, with its packed ROIs or why it has none."""
+
     cube: NewCube
     rois: Array | str
 
 
 @dataclass
 class Intake(Generic[Other]):
+    """How many cubes `take_in` stored, and how many of them have no ROI."""
+
     others: list[Other]  # What the jobs that stored nothing returned.
     stored: int = 0
     without_roi: int = 0
@@ -46,7 +50,11 @@ def take_in(
     monitor: Monitor,
     stage: str,
 ) -> Intake[Other]:
-    """What was stored before a cancellation or a fault stays."""
+    """Call `work(job, store)` for each job, on every core, and register the cubes that it stores.
+
+    Unknown subjects are enrolled under `consent_version`. Raise `BusyError` if the study is in use.
+    What was stored before a cancel or a fault stays.
+    """
     intake: Intake[Other] = Intake([])
     with changing(study):
         cube_ids = [new_cube_id() for _ in jobs]

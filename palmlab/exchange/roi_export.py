@@ -21,7 +21,10 @@ _LABELS = ("subject", "hand", "session", "sample", "simulated")
 def export_rois(
     study: StudyFolder, folder: Path, monitor: Monitor, bands_nm: Sequence[float] | None = None
 ) -> tuple[Path, int]:
-    """Write a float32 (sample, band, 128, 128) array with CSV labels. Returns its path and length."""
+    """Write a float32 (sample, band, 128, 128) array with CSV labels, and return its path and length.
+
+    Raise `InputError` if `folder` is not empty or lies in the study, or if there is nothing to export.
+    """
     folder = Path(folder).expanduser().resolve()
     with disk_errors(folder):
         if folder.is_relative_to(study.folder) or (folder.exists() and any(folder.iterdir())):

@@ -12,10 +12,12 @@ from palmlab.core.errors import CalibrationError, DeviceError, PalmlabError, Sto
 
 
 def log_path() -> Path:
+    """Return where this user's log lies."""
     return user_log_path("palmlab", appauthor=False) / "palmlab.log"
 
 
 def start_log() -> None:
+    """Send palmlab's log to its rotating file, if that can be written. A second call does nothing."""
     logger = logging.getLogger("palmlab")
     if logger.handlers:
         return

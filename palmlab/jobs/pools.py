@@ -1,4 +1,4 @@
-"""Work in other processes. h5py has one lock a process, and Python one interpreter."""
+"""Running work in other processes, since h5py has one lock a process and Python one interpreter."""
 
 import os
 import signal

@@ -64,6 +64,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def refuse_to_replace(path: Path, overwrite: bool) -> None:
+    """Raise `StorageError` if `path` exists and `overwrite` is false."""
     with disk_errors(path):
         if path.exists() and not overwrite:
             raise StorageError(f"{path} exists already.", Remedy.ALLOW_OVERWRITE)
@@ -83,11 +84,13 @@ def sync_folder(folder: Path) -> None:
 
 
 def sha256_of(path: Path) -> str:
+    """Return a file's SHA-256 in hex. Raise `StorageError` if it cannot be read."""
     with disk_errors(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def require_free_space(folder: Path, needed_bytes: int) -> None:
+    """Raise `StorageError` unless the folder's disk has this much room."""
     with disk_errors(folder):
         free_bytes = shutil.disk_usage(folder).free
     if free_bytes < needed_bytes:

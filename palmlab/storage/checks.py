@@ -1,4 +1,4 @@
-"""What every reader and writer of cubes refuses, in the same words."""
+"""The checks that all readers and writers of cubes share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ from palmlab.storage.atomic import disk_errors
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """Libraries raise every sort of exception on a malformed file; each becomes one message."""
+    """Turn whatever a library raises on a malformed file into an `InputError` that names the file."""
     with disk_errors(path):
         try:
             yield
@@ -32,6 +32,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 
 
 def check_version(path: Path, found: int, known: int) -> None:
+    """Raise `InputError` if a file's format version is newer than the one known."""
     if found > known:
         raise InputError(
             f"{path} has format version {found}, from a newer palmlab; this one reads up to version {known}. "
@@ -45,13 +46,14 @@ def links_out(path: Path) -> InputError:
 
 
 def check_layout(path: Path, shape: tuple[int, int, int], dtype: np.dtype[Any]) -> None:
+    """Raise `InputError` unless a cube holds integers or real numbers, and is within the size limits."""
     if dtype.kind not in "uif" or dtype.itemsize > 8:
         raise InputError(f"{path} holds {dtype} values. Export it with integers or real numbers.")
     check_cube_size(str(path), shape, dtype.itemsize)
 
 
 def checked_wavelengths(path: Path, wavelengths_nm: Any, bands: int) -> Floats:
-    """NaN stands for a wavelength that is not known."""
+    """Return a wavelength for each band, NaN where unknown. Raise `InputError` for any other list."""
     values = np.asarray(wavelengths_nm, np.float64)
     if values.shape != (bands,):
         raise InputError(f"{path} lists {values.size} wavelengths for {bands} bands. Give one for each band.")
@@ -61,6 +63,7 @@ def checked_wavelengths(path: Path, wavelengths_nm: Any, bands: int) -> Floats:
 
 
 def checked_finite(path: Path, band: int, values: Array) -> Array:
+    """Return a band's values. Raise `InputError` if any is NaN or infinite."""
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise InputError(
             f"{path}: band {band + 1} holds non-finite values (NaN or infinity). "
@@ -70,6 +73,7 @@ def checked_finite(path: Path, band: int, values: Array) -> Array:
 
 
 def checked_per_band(path: Path, name: str, listed: Any, bands: int) -> Floats:
+    """Return a list as floats. Raise `InputError` unless it has one finite value for each band."""
     values = np.asarray(listed, np.float64)
     if values.shape != (bands,) or not np.isfinite(values).all():
         raise InputError(f"{path} does not list one finite {name} for each of its {bands} bands. Correct it.")
@@ -77,6 +81,7 @@ def checked_per_band(path: Path, name: str, listed: Any, bands: int) -> Floats:
 
 
 def check_references(path: Path, references: References, bands: int) -> None:
+    """Raise `InputError` unless the references are finite and fit this many bands."""
     dark, white, bad_pixels = references.dark, references.white, references.bad_pixels
     if not (
         references.bin_px > 0

@@ -36,10 +36,11 @@ class Stack:
         self._tile = tile
 
     def write(self, index: int, values: Array) -> None:
+        """Compress and store one band."""
         self._store(self._encode(index, values))
 
     def write_all(self, bands: Iterable[Array]) -> None:
-        """Large bands are compressed on other threads, while this one fetches and stores."""
+        """Store all bands. Large ones are compressed on other threads, while this one fetches and stores."""
         if math.prod(self._dataset.shape[1:]) < _WORTH_THREADS_PX:
             for index, values in enumerate(bands):
                 self.write(index, values)
@@ -55,6 +56,7 @@ class Stack:
                 self._store(encoded.result())
 
     def read(self, index: int, rows: range, columns: range) -> Array:
+        """Return a window of one band. Raise `ValueError` or ISA-L's error if a tile is damaged."""
         planes = np.empty((self._dtype.itemsize, len(rows), len(columns)), np.uint8)
         across = list(_overlaps(columns, self._tile[1]))
         for top, tile_rows, window_rows in _overlaps(rows, self._tile[0]):
@@ -97,6 +99,7 @@ class Stack:
 
 
 def create_stack(file: Any, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Stack:
+    """Create a tiled, compressed dataset in an open HDF5 file."""
     # Equal tiles waste less on padding than a fixed size would.
     height, width = (-(-side // -(-side // _TILE_PX)) for side in shape[1:])
     settings = h5p.create(h5p.DATASET_CREATE)
@@ -110,7 +113,7 @@ def create_stack(file: Any, name: str, shape: tuple[int, ...], dtype: np.dtype[A
 
 
 def open_stack(dataset: h5d.DatasetID, settings: h5p.PropDCID) -> Stack | None:
-    """None if the dataset is not laid out as `create_stack` does it, as after h5repack."""
+    """Return a dataset as a `Stack`, or None if it is laid out otherwise, as after h5repack."""
     filters = [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
     if filters != _FILTERS or not dataset.dtype.isnative:
         return None

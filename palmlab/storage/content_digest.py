@@ -8,6 +8,7 @@ from palmlab.core.cube import Cube
 
 
 def content_digest(cube: Cube) -> str:
+    """Return a hash of a cube's shape and values that does not depend on the file's format."""
     digest = hashlib.sha256(repr(tuple(map(int, cube.shape))).encode())
     dtype = np.dtype(np.uint16) if np.can_cast(cube.dtype, np.uint16) else cube.dtype  # As a replay has them.
     for band in range(cube.shape[0]):

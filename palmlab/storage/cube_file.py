@@ -109,7 +109,10 @@ class CubeFile(RecordedCube):
 
 
 def write_cube(path: Path, cube: Cube) -> str:
-    """Write, sync, read back and compare, then rename. Returns the file's SHA-256."""
+    """Write, sync, read back, compare and rename a cube's file, and return its SHA-256.
+
+    Raise `InputError` for values that cannot be stored, and `StorageError` if the disk fails.
+    """
     with replacing(path) as temporary:
         band_crcs = write_unverified(temporary, cube, getattr(cube, "path", path))
         _verify(path, temporary, cube, band_crcs)
@@ -117,7 +120,7 @@ def write_cube(path: Path, cube: Cube) -> str:
 
 
 def write_unverified(path: Path, cube: Cube, source: Path) -> list[int]:
-    """The first step of `write_cube`. Returns each band's CRC; messages blame bad values on `source`."""
+    """Write a cube with no read-back, and return each band's CRC. Bad values are blamed on `source`."""
     dtype = cube.dtype.newbyteorder("=")
     check_layout(source, (max(cube.shape[0], 1), *cube.shape[1:]), dtype)
     wavelengths_nm = checked_wavelengths(source, cube.wavelengths_nm, cube.shape[0])
@@ -142,6 +145,7 @@ def write_unverified(path: Path, cube: Cube, source: Path) -> list[int]:
 
 
 def read_cube_info(path: Path) -> CubeInfo:
+    """Return a cube file's description, with no pixels read. Raise `PalmlabError` for a bad file."""
     with reading(path, _KIND):
         file = _open(path)
         try:

@@ -87,6 +87,7 @@ _TO_VERSION_2 = (
 
 
 def create_database(path: Path, study_id: str) -> None:
+    """Create an empty registry of the newest version, readable by its owner alone."""
     path.touch(0o600)
     with connection(path) as db:
         db.executescript(f"BEGIN; {_SCHEMA} {'; '.join(_TO_VERSION_2)};")
@@ -95,6 +96,7 @@ def create_database(path: Path, study_id: str) -> None:
 
 
 def check_version(path: Path) -> None:
+    """Raise `InputError` for a registry of a newer palmlab, and `StorageError` for a file that is none."""
     with connection(path) as db:
         (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > SCHEMA_VERSION:
@@ -108,7 +110,7 @@ def check_version(path: Path) -> None:
 
 @contextmanager
 def connection(path: Path) -> Iterator[sqlite3.Connection]:
-    """One connection a call, so that any thread or process may use the registry."""
+    """Yield a new connection, so that any thread or process may use the registry. Raise `StorageError`."""
     try:
         if not path.is_file():  # SQLite would make an empty one.
             raise sqlite3.OperationalError("it is gone")

@@ -27,6 +27,7 @@ class RecordedCube(Cube):
 
 
 def info_to_json(info: CubeInfo) -> str:
+    """Return a description as one line of JSON."""
     label = info.label
     described = vars(info) | {
         "label": label and vars(label),
@@ -37,7 +38,7 @@ def info_to_json(info: CubeInfo) -> str:
 
 
 def info_from_json(text: str | bytes) -> CubeInfo:
-    """Raises ValueError, TypeError or KeyError unless every known key holds its own kind of value."""
+    """Parse a description. Raise ValueError, TypeError or KeyError if a known key has a wrong value."""
     described = {key: value for key, value in _checked(json.loads(text), dict).items() if key in _DEFAULTS}
     for key, value in described.items():
         if key in _CHOICES and value not in _CHOICES[key]:

@@ -14,7 +14,10 @@ _SOMEBODY = "a withdrawn volunteer"
 
 
 def forget(db: sqlite3.Connection, volunteer: int) -> tuple[int, list[str]]:
-    """Replays of their cubes go too, whoever they are filed under. Returns the cubes' number and exports."""
+    """Delete a volunteer's rows, and return the number of their cubes and the paths of their exports.
+
+    Replays of their cubes go too, whoever they are filed under.
+    """
     cubes = db.execute(f"{_THEIRS} SELECT id FROM theirs", [volunteer]).fetchall()
     exports = db.execute(
         f"""{_THEIRS} SELECT path FROM exports JOIN theirs ON cube = slot

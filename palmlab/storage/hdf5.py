@@ -42,12 +42,14 @@ class GuardedFile(io.FileIO):
         return size or 0
 
     def check(self) -> None:
+        """Raise the `OSError` of the first write that failed, if any did."""
         if self._failure:
             raise self._failure
 
 
 @contextmanager
 def creating(path: Path) -> Iterator[tuple[h5f.FileID, GuardedFile]]:
+    """Yield a new HDF5 file and the guarded file under it. Raise `OSError` if a write failed."""
     with GuardedFile(path, "w+") as disk:
         # This version of the format has a checksum on all of its own structure.
         with h5py.File(disk, "w", libver=("v110", "v110")) as file:
@@ -56,6 +58,7 @@ def creating(path: Path) -> Iterator[tuple[h5f.FileID, GuardedFile]]:
 
 
 def write_attribute(file: h5f.FileID, name: str, value: bool | int | str) -> None:
+    """Write a scalar attribute on the file's root."""
     # Text has a fixed length: that of variable length lies in a heap with no checksum.
     array = np.array(value.encode() if isinstance(value, str) else value)
     kind = h5t.py_create(array.dtype, logical=True)
@@ -63,6 +66,7 @@ def write_attribute(file: h5f.FileID, name: str, value: bool | int | str) -> Non
 
 
 def read_attribute(file: h5f.FileID, name: str) -> Any:
+    """Return a scalar attribute of the file's root, or None if it is absent."""
     if not h5a.exists(file, name.encode()):
         return None
     attribute = h5a.open(file, name.encode())
@@ -72,7 +76,7 @@ def read_attribute(file: h5f.FileID, name: str) -> Any:
 
 
 def write_array(file: h5f.FileID, name: str, values: Array) -> None:
-    """A small array lies in its dataset's header, under that checksum; a larger one gets its own."""
+    """Write an array under a checksum: its header's if it is small, else its own."""
     settings = h5p.create(h5p.DATASET_CREATE)
     settings.set_obj_track_times(False)
     if values.nbytes > _MAX_COMPACT_BYTES:
@@ -86,12 +90,14 @@ def write_array(file: h5f.FileID, name: str, values: Array) -> None:
 
 
 def read_array(dataset: h5d.DatasetID) -> Array:
+    """Return a whole dataset. Raise as `allocate_for` does."""
     values = allocate_for(dataset)
     dataset.read(h5s.ALL, h5s.ALL, values)
     return values
 
 
 def allocate_for(dataset: h5d.DatasetID) -> Array:
+    """Return an empty array for a dataset. Raise `ValueError` if it is not numeric, or too large."""
     shape, dtype = dataset.shape, dataset.dtype
     if dtype.kind not in "uif" or np.prod(shape, dtype=float) * dtype.itemsize > MAX_SIDE_ARRAY_BYTES:
         raise ValueError(f"one of its lists is {shape} {dtype}")
@@ -99,7 +105,7 @@ def allocate_for(dataset: h5d.DatasetID) -> Array:
 
 
 def own_names(path: Path, file: h5f.FileID) -> set[str]:
-    """The names in a file, having checked that none leads out of it."""
+    """Return the names in a file. Raise `InputError` if one leads to another file."""
     links: dict[bytes, int] = {}
     file.links.visit(lambda name, link: links.update({name: link.type}), info=True)
     if not set(links.values()) <= {h5l.TYPE_HARD, h5l.TYPE_SOFT}:
@@ -108,6 +114,7 @@ def own_names(path: Path, file: h5f.FileID) -> set[str]:
 
 
 def open_dataset(path: Path, file: h5f.FileID, name: str) -> tuple[h5d.DatasetID, h5p.PropDCID]:
+    """Return a dataset and its creation settings. Raise `InputError` if its data lie in other files."""
     access = h5p.create(h5p.DATASET_ACCESS)
     # Another maker's chunks may span many bands; without room for them, each band would inflate them again.
     access.set_chunk_cache(_CHUNK_CACHE_SLOTS, _CHUNK_CACHE_BYTES, 1.0)

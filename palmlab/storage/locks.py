@@ -1,4 +1,4 @@
-"""One process at a time on a study or a rig, and the second is told who the first is."""
+"""File locks that give a study or a rig to one process, and name it to any other."""
 
 import os
 import platform
@@ -15,7 +15,10 @@ from palmlab.storage.atomic import disk_errors
 
 @contextmanager
 def hold(path: Path, what: str) -> Iterator[None]:
-    """The system releases the lock when its process dies, so a crash leaves none behind."""
+    """Lock `path` for the block. Raise `BusyError`, naming `what` and its holder, if it is locked.
+
+    The system releases the lock when its process dies, so a crash leaves none behind.
+    """
     # Windows will not let anybody read a locked file, so the holder's name lies beside it.
     holder_path = path.with_name(path.name + ".holder")
     lock = FileLock(path, blocking=False, thread_local=False)

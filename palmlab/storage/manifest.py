@@ -1,4 +1,4 @@
-"""A manifest says whose palm each file shows. Files that share a label are the bands of one cube."""
+"""Reading a manifest, which labels each file. Files that share a label are the bands of one cube."""
 
 import os
 import unicodedata
@@ -30,7 +30,7 @@ class Sample:
 
 
 class SampleError(InputError):
-    """`path` is the file of a sample that could not be used."""
+    """A sample could not be opened. `path` is the file at fault."""
 
     path: Path
 
@@ -43,6 +43,7 @@ class SampleGrouper:
         self._files: dict[Label, dict[float | None, Path]] = {}
 
     def add(self, label: Label, path: Path, wavelength_nm: float | None) -> None:
+        """Add a file. Raise `InputError` if a number is out of range, or the band is taken."""
         for name, number in (("session", label.session), ("sample", label.sample)):
             if not 0 <= number <= MAX_SESSION_OR_SAMPLE:
                 raise InputError(f"{name} {number} is out of range. Number them from 1.")
@@ -61,6 +62,7 @@ class SampleGrouper:
         files[wavelength_nm] = path
 
     def samples(self) -> list[Sample]:
+        """Return the samples, each with its files in ascending wavelength."""
         return [
             Sample(label, tuple((files[nm], nm) for nm in sorted(files, key=lambda nm: nm or 0)))
             for label, files in self._files.items()
@@ -94,7 +96,10 @@ class _Folder:
 
 
 def read_manifest(path: Path) -> list[Sample]:
-    """A file that is missing is no error here: `open_sample` reports it, and the rest can be imported."""
+    """Return a manifest's samples. Raise `InputError`, with the line, for a malformed row.
+
+    A missing file is no error here: `open_sample` reports it, and the rest can be imported.
+    """
     rows = read_table(path, ("path", "subject", "session", "sample"), ("hand", "wavelength_nm"))
     if not rows:
         raise InputError(f"{path} lists no files. Add a row for each below the header.")
@@ -112,7 +117,7 @@ def read_manifest(path: Path) -> list[Sample]:
 
 
 def open_sample(sample: Sample) -> Cube:
-    """Raises `SampleError`. The cube's `info` is the file's own; the label to use is `sample.label`."""
+    """Open a sample's files as one cube, whose `info` is the files' own. Raise `SampleError`."""
     if len(sample.files) == 1:
         with _blaming(sample.files[0][0]):
             return _open_as_listed(*sample.files[0])

@@ -26,10 +26,10 @@ _EXAMPLE = "{subject}_{hand}_{wavelength_nm}_{sample}.jpg"
 
 
 def match_folder(folder: Path, pattern: str) -> tuple[list[Sample], list[Path]]:
-    """The samples whose paths below `folder` fit `pattern`, and the images and cubes that do not.
+    """Return the samples whose paths below `folder` fit `pattern`, and the images and cubes that do not.
 
     `*` stands for any text within one name. Letter case is ignored, and the extension may be left out.
-    Session and sample default to 1.
+    Session and sample default to 1. Raise `InputError` for a bad pattern, or an ambiguous name.
     """
     pattern = unicodedata.normalize("NFC", pattern.strip()).replace("\\", "/").removeprefix("./")
     longest, shortest = _compile(pattern, lazy=False), _compile(pattern, lazy=True)

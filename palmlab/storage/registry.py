@@ -1,4 +1,4 @@
-"""Questions to, and changes of, a study's registry. Each change is one transaction."""
+"""Reading and changing a study's registry. Each change is one transaction."""
 
 import json
 import sqlite3
@@ -42,6 +42,8 @@ class NewCube:
 
 @dataclass(frozen=True)
 class Registry:
+    """A study's SQLite registry. Every method raises `StorageError` if the file cannot be used."""
+
     path: Path
 
     def _rows(self, query: str, *values: object) -> list[Any]:
@@ -56,33 +58,39 @@ class Registry:
             db.executemany(statement, rows)
 
     def study_id(self) -> str:
+        """Return the random id that a study shares with its backups."""
         return str(self._rows("SELECT id FROM study")[0][0])
 
     def revision(self) -> int:
-        """Rises with every change."""
+        """Return a number that rises with every change but a lamp time."""
         return int(self._rows("SELECT revision FROM study")[0][0])
 
     def settings(self) -> Settings:
+        """Return the study's settings."""
         stored = json.loads(self._rows("SELECT settings FROM study")[0][0])
         values: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
         return Settings(**values)
 
     def save_settings(self, settings: Settings, detail: str) -> None:
+        """Store the settings, with `detail` as their audit entry."""
         with transaction(self.path) as db:
             db.execute("UPDATE study SET settings = ?", [json.dumps(asdict(settings))])
             _note(db, "settings", None, detail)
 
     def volunteers(self, subject: str | None = None) -> list[Volunteer]:
+        """Return all volunteers in the order enrolled, or the one with this ID if there is one."""
         where, keys = ("", []) if subject is None else ("WHERE key = ?", [subject_key(subject)])
         rows = self._rows(f"{_VOLUNTEERS} {where} ORDER BY volunteers.id", *keys)
         return [Volunteer(name, since, form, given, json.loads(f)) for name, since, form, given, f in rows]
 
     def volunteer(self, subject: str) -> Volunteer:
+        """Return one volunteer. Raise `InputError` if they are not enrolled."""
         for volunteer in self.volunteers(subject):
             return volunteer
         raise _not_enrolled(subject)
 
     def volunteers_ever(self) -> int:
+        """Return how many were ever enrolled, counting those who withdrew."""
         return int(self._rows("SELECT total(seq) FROM sqlite_sequence WHERE name = 'volunteers'")[0][0])
 
     def enrol(self, subject: str, consent_version: str, fields: Mapping[str, str]) -> None:
@@ -111,22 +119,27 @@ class Registry:
         ]
 
     def slots(self) -> set[int]:
+        """Return every cube's slot."""
         return set(self._column("SELECT slot FROM cubes"))
 
     def imports(self) -> dict[int, tuple[str, str]]:
-        """For each imported cube's slot, the key of the label under which it came, and its digest."""
+        """Return, by slot, the key of the label under which each imported cube came, and its digest."""
         rows = self._rows("SELECT slot, imported_as, digest FROM cubes WHERE imported_as IS NOT NULL")
         return {slot: (label_key, digest) for slot, label_key, digest in rows}
 
     def cube_with_digest(self, digest: str) -> str | None:
+        """Return the id of the first cube with these values, or None."""
         return next(iter(self._column("SELECT id FROM cubes WHERE digest = ? ORDER BY slot", digest)), None)
 
     def expect(self, cube_ids: Iterable[str]) -> None:
-        """Call before writing cube files, so that a crash cannot leave one that no withdrawal finds."""
+        """Mark cube files about to be written, so that a crash cannot leave one that no withdrawal finds."""
         self._change("REPLACE INTO unwanted (id) VALUES (?)", *([cube_id] for cube_id in cube_ids))
 
     def add_cubes(self, cubes: Sequence[NewCube], consent_version: str | None = None) -> list[CubeRecord]:
-        """With `consent_version`, unknown subjects are enrolled under it."""
+        """Register cubes, and return their records.
+
+        Unknown subjects are enrolled under `consent_version`; with none, they raise `InputError`.
+        """
         with transaction(self.path) as db:
             return [_add_cube(db, cube, consent_version) for cube in cubes]
 
@@ -149,6 +162,7 @@ class Registry:
         self._change(_SET_VERDICT, [verdict, reason, record.slot])
 
     def overrule(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
+        """Change a cube's verdict, with an audit entry."""
         with transaction(self.path) as db:
             db.execute(_SET_VERDICT, [verdict, reason, record.slot])
             detail = f"{_describe(record.slot, record.label)}: {record.verdict} became {verdict}"
@@ -156,12 +170,13 @@ class Registry:
             _note(db, "verdict", _volunteer_id(db, record.subject), detail, reason + before)
 
     def withdraw(self, subject: str) -> tuple[int, list[str]]:
-        """Returns the number of cubes forgotten, and the exports that name the volunteer."""
+        """Forget a volunteer. Return the number of cubes forgotten, and the exports that name them."""
         with transaction(self.path) as db:
             _note(db, "withdrawal", None, "A volunteer withdrew, and was erased.")
             return forget(db, _volunteer_id(db, subject))
 
     def volunteer_ids(self) -> set[int]:
+        """Return the volunteers' row ids, which are never reused."""
         return set(self._column("SELECT id FROM volunteers"))
 
     def keep_only_volunteers(self, volunteer_ids: set[int]) -> int:
@@ -178,18 +193,23 @@ class Registry:
                 db.execute("DELETE FROM unwanted WHERE id = ?", [cube_id])
 
     def history(self) -> set[int]:
+        """Return the random marks of all audited changes."""
         return set(self._column("SELECT mark FROM history"))
 
     def unwanted(self, *, purged_too: bool = False) -> list[str]:
+        """Return the ids of the cube files that are to be deleted."""
         return self._column("SELECT id FROM unwanted WHERE NOT purged OR ?", purged_too)
 
     def mark_purged(self) -> None:
+        """Record that every unwanted file is deleted."""
         self._change("UPDATE unwanted SET purged = 1 WHERE NOT purged", [])
 
     def record_export(self, records: Iterable[CubeRecord], path: Path) -> None:
+        """Remember that `path` holds these cubes, so that a withdrawal can list it."""
         self._change("REPLACE INTO exports VALUES (?, ?)", *([record.slot, str(path)] for record in records))
 
     def record_listing(self, path: Path) -> None:
+        """Remember that `path` names everybody enrolled so far."""
         self._change("REPLACE INTO listings SELECT ?, max(id) FROM volunteers", [str(path)])
 
     def add_lamp_time(self, subject: str, session: int, seconds: float) -> None:
@@ -219,7 +239,7 @@ class Registry:
             _note(db, action, _find_volunteer(db, subject or ""), detail)
 
     def note_backup(self, detail: str) -> None:
-        """Leaves no mark in the history: being copied does not change a study."""
+        """Add an audit entry with no mark in the history: being copied does not change a study."""
         self._change("INSERT INTO audit VALUES (?, 'backup', NULL, ?, '')", [utc_now(), detail])
 
     def audit(self, action: str | None = None) -> list[AuditEntry]:
@@ -230,10 +250,11 @@ class Registry:
         return [AuditEntry(*row) for row in self._rows(query, action)]
 
     def damage(self) -> list[str]:
+        """Return the faults that SQLite's integrity check finds."""
         return [fault for fault in self._column("PRAGMA integrity_check") if fault != "ok"]
 
     def copy_to(self, path: Path) -> None:
-        """A compact copy, which holds nothing of what was deleted."""
+        """Write a compact copy, which holds nothing of what was deleted."""
         self._rows("VACUUM INTO ?", str(path))
 
 

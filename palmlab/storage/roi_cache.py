@@ -18,7 +18,7 @@ _OUTCOME = np.dtype([("failure", "S256")])  # Empty where there is an ROI.
 
 
 def pack(rois: Floats) -> Array:
-    """16 bits a pixel, which is exact for 8- and 16-bit images: each step is a power of two."""
+    """Return ROIs at 16 bits a pixel. It is exact for 8- and 16-bit images: each step is a power of two."""
     packed = np.empty(len(rois), _ROI)
     low, high = rois.min(axis=(1, 2)), rois.max(axis=(1, 2))
     step = np.exp2(np.ceil(np.log2(np.maximum((high.astype(float) - low) / _LEVELS, 1e-30)))).astype(
@@ -51,7 +51,7 @@ class RoiCache:
         return SlotFile(self.folder / "outcomes.slots", _OUTCOME)
 
     def knows(self, slots: Slots, wavelengths_nm: Sequence[float]) -> Mask:
-        """Which cubes have these bands cached, or are known to give no ROI."""
+        """Return which cubes have these bands cached, or are known to give no ROI."""
         known = self._outcomes.has(slots)
         found = np.flatnonzero(known)[self._failures(slots.pick(known)) == b""]
         for wavelength_nm in wavelengths_nm:
@@ -59,7 +59,7 @@ class RoiCache:
         return known
 
     def failures(self, slots: Slots) -> dict[int, str]:
-        """Why known cubes gave no ROI, by their index in `slots`."""
+        """Return why known cubes gave no ROI, by their index in `slots`."""
         reasons = self._failures(slots)
         return {int(i): reasons[i].decode(errors="ignore") for i in np.flatnonzero(reasons != b"")}
 
@@ -67,14 +67,14 @@ class RoiCache:
         return self._outcomes.read(slots)["failure"] if len(slots.numbers) else np.zeros(0, "S1")
 
     def read(self, wavelength_nm: float, slots: Slots) -> Floats:
-        """float32 (cube, 128, 128)."""
+        """Return one band's ROIs as float32 (cube, 128, 128)."""
         rois = np.empty((len(slots.numbers), *ROI_SHAPE), np.float32)
         for part, packed in self._band(wavelength_nm).blocks(slots, 16):  # As many as the processor caches.
             unpack(packed, rois[part])
         return rois
 
     def write(self, records: Sequence[CubeRecord], outcomes: Sequence[Array | str]) -> None:
-        """An outcome is a cube's packed ROIs, or the reason why it has none."""
+        """Store each cube's outcome: its packed ROIs, or the reason why it has none."""
         if not self.folder.exists():
             remove_other_versions(self.folder)
         slots = Slots.of(records)

@@ -26,14 +26,17 @@ class Slots(NamedTuple):
 
     @classmethod
     def of(cls, records: Sequence[CubeRecord]) -> Self:
+        """Return the slots of these cubes."""
         return cls.named([record.slot for record in records], [record.cube_id for record in records])
 
     @classmethod
     def named(cls, numbers: Sequence[int], cube_ids: Sequence[str]) -> Self:
+        """Return slots with these numbers, owned by these cube ids."""
         owners = np.frombuffer(bytes.fromhex("".join([cube_id[:16] for cube_id in cube_ids])), _OWNER)
         return cls(np.array(numbers, np.int64), owners)
 
     def pick(self, which: Array | Sequence[int] | slice) -> "Slots":
+        """Return some of the slots, by index, mask or slice."""
         return Slots(self.numbers[which], self.owners[which])
 
 
@@ -45,6 +48,7 @@ class SlotFile:
     record: np.dtype[Any]
 
     def has(self, slots: Slots) -> Mask:
+        """Return which slots hold a record of their owner."""
         owners = _read_owners(self.path)
         # A record that the file no longer reaches, as after a partial copy, counts as missing.
         stored = min(len(owners), self.path.stat().st_size // self.record.itemsize + 1) if len(owners) else 0
@@ -53,9 +57,9 @@ class SlotFile:
         return found
 
     def blocks(self, slots: Slots, most: int) -> Iterator[tuple[slice, Array]]:
-        """Runs of neighbouring records, each with its place in `slots`, read into one reused buffer.
+        """Yield runs of neighbouring records, each with its place in `slots`, in one reused buffer.
 
-        A disk that vanishes then gives an error, where a mapped file would crash the process.
+        A disk that vanishes then gives a `StorageError`, where a mapped file would crash the process.
         """
         buffer = np.empty(most, self.record)
         breaks = (np.flatnonzero(np.diff(slots.numbers) != 1) + 1).tolist()
@@ -69,13 +73,14 @@ class SlotFile:
                     yield slice(start, start + len(block)), block
 
     def read(self, slots: Slots) -> Array:
-        """Neighbouring slots come back mapped, with no copy."""
+        """Return the slots' records. Neighbouring slots come back mapped, with no copy."""
         rows = slots.numbers - 1
         with disk_errors(self.path):
             stored = np.asarray(np.memmap(self.path, self.record, "r", shape=int(rows.max()) + 1))
         return stored[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else stored[rows]
 
     def write(self, slots: Slots, records: Iterable[Array]) -> None:
+        """Store a record for each slot. Raise `StorageError` if the disk fails."""
         size = self.record.itemsize
         with disk_errors(self.path):
             self.path.parent.mkdir(parents=True, exist_ok=True)

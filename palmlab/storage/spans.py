@@ -1,8 +1,8 @@
-"""Files are read in unbroken runs, whatever slice was asked for."""
+"""Turning any slice into an unbroken run that a file can be read in."""
 
 
 def span(wanted: slice, length: int) -> tuple[range, int]:
-    """The run that covers a slice, and the step that picks the slice out of it.
+    """Return the run that covers a slice, and the step that picks the slice out of it.
 
     >>> span(slice(8, 1, -3), 10)
     (range(2, 9), -3)

@@ -45,6 +45,8 @@ class TornSpoolError(StorageError):
 
 
 class SpoolWriter:
+    """A new spool. Raises `PalmlabError` at once if the sweep could not be stored afterwards."""
+
     def __init__(
         self, path: Path, info: CubeInfo, frame_shape: tuple[int, int], references: References | None
     ) -> None:
@@ -76,7 +78,7 @@ class SpoolWriter:
                 raise
 
     def append(self, frame: Frame) -> None:
-        """The frame is on the disk when this returns."""
+        """Write and sync the next frame. Raise `StorageError` if it is off the plan, or the disk fails."""
         self._check_is_next(frame)
         counts = np.ascontiguousarray(frame.counts, _COUNTS).data.cast("B")
         note = {
@@ -102,6 +104,7 @@ class SpoolWriter:
             self.close()
 
     def close(self) -> None:
+        """Close the file, with no ending recorded."""
         with suppress(OSError):  # All that was acknowledged is synced already.
             self._file.close()
 
@@ -209,7 +212,7 @@ class SpoolCube(RecordedCube):
 
 
 def read_spool(path: Path) -> SpoolCube:
-    """Raises `TornSpoolError` if nothing was acknowledged. After any other error, keep the file."""
+    """Open a spool. Raise `TornSpoolError` if nothing was acknowledged; after any other error, keep it."""
     with reading(path, "a spool"):
         file = io.BufferedReader(io.FileIO(path), _BLOCK_BYTES)
         try:

@@ -48,12 +48,14 @@ class _Table:
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """One row of a table, with its line number."""
+
     line: int
     _cells: list[str]
     _table: _Table = field(repr=False)
 
     def text(self, column: str) -> str:
-        """The cell without the spaces around it; empty if the table lacks this optional column."""
+        """Return a cell without the spaces around it; empty if the table lacks this optional column."""
         position = self._table.positions.get(column, len(self._cells))
         cell = self._cells[position].replace("\xa0", " ") if position < len(self._cells) else ""
         if cell.startswith('="') and cell.endswith('"'):  # How people keep leading zeros in Excel.
@@ -61,6 +63,7 @@ class Row:
         return _FORMULA_GUARD.sub(r"\1", cell).strip() if "'" in cell else cell
 
     def number(self, column: str) -> float:
+        """Return a cell as a finite number. Raise `InputError` if it is none, or is ambiguous."""
         typed = self.text(column)
         text = unicodedata.normalize("NFKC", typed).replace("−", "-")
         if doubt := _DECIMAL_OR_THOUSANDS.fullmatch(text):
@@ -77,17 +80,22 @@ class Row:
         raise self.error(f"{column} {found}. Write a number there, with no unit.")
 
     def integer(self, column: str) -> int:
+        """Return a cell as a whole number. Raise `InputError` if it is none."""
         value = self.number(column)
         if not value.is_integer() or abs(value) > 2**53:
             raise self.error(f"{column} {self.text(column)[:80]!r} is not a whole number. Correct it.")
         return int(value)
 
     def error(self, cause: str, remedy: str = "") -> InputError:
-        return InputError(_error(self._table.path, self.line, cause).cause, remedy)
+        """Return an error that names this row's file and line."""
+        return _error(self._table.path, self.line, cause, remedy)
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
-    """The rows below the first line that names every required column. Other columns are ignored."""
+    """Return the rows below the first line that names every required column, ignoring other columns.
+
+    Raise `InputError`, with the line, if the file is no such table.
+    """
     text = _read_text(path)
     separator, header_line, header = _find_header(path, text, required)
     keys = [_column_key(name) for name in header]
@@ -104,7 +112,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
             continue
         if any(cells[len(header) :]):
             remedy = f"Put quotes around a value that contains {separator!r}."
-            raise _error(path, line, f"there are {len(cells)} cells under {len(header)} headings. {remedy}")
+            raise _error(path, line, f"there are {len(cells)} cells under {len(header)} headings.", remedy)
         table.cells.append(cells)
         rows.append(Row(line, cells, table))
     return rows
@@ -123,8 +131,8 @@ def _as_text(cell: object) -> str:
     return text if _PLAIN_NUMBER.fullmatch(text) else _FORMULA_START.sub(r"\1'", text)
 
 
-def _error(path: Path, line: int, cause: str) -> InputError:
-    return InputError(f"{path}, line {line}: {cause}")
+def _error(path: Path, line: int, cause: str, remedy: str = "") -> InputError:
+    return InputError(f"{path}, line {line}: {cause}", remedy)
 
 
 def _column_key(name: str) -> str:
@@ -160,7 +168,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
             if len(missing) < len(fewest_missing):
                 closest_line, fewest_missing = line, missing
     remedy = f"Save a CSV file whose header row has {', '.join(required)}."
-    raise _error(path, closest_line, f"no column is headed {' or '.join(fewest_missing)}. {remedy}")
+    raise _error(path, closest_line, f"no column is headed {' or '.join(fewest_missing)}.", remedy)
 
 
 def _reader(lines: Iterable[str], separator: str) -> Iterator[list[str]]:

@@ -1,4 +1,4 @@
-"""A verified, incremental copy that opens as a study."""
+"""Backing a study up to a verified, incremental copy that opens as a study."""
 
 import shutil
 from contextlib import ExitStack
@@ -17,6 +17,8 @@ from palmlab.study.lock import Recovery, changing, delete_cubes, erase_stale_cac
 
 @dataclass(frozen=True)
 class Backup:
+    """What a backup holds, how many cubes this run copied and erased, and what went wrong."""
+
     folder: Path
     cubes: int
     copied: int
@@ -25,9 +27,10 @@ class Backup:
 
 
 def back_up(study: StudyFolder, folder: Path, monitor: Monitor, *, reread: bool = True) -> Backup:
-    """Erase what was withdrawn, then copy what is new. A damaged cube never replaces a good copy.
+    """Update the backup in `folder`: erase what was withdrawn, then copy what is new.
 
-    Each new copy is read back. So is each older one, unless `reread` is false.
+    Each new copy is read back. So is each older one, unless `reread` is false. A damaged cube never
+    replaces a good copy. Raise `InputError` if `folder` holds anything but an older copy of this study.
     """
     with ExitStack() as held:
         recovery = held.enter_context(changing(study)) if study.writable else Recovery()

@@ -1,4 +1,4 @@
-"""From a spool to a registered cube. The spool goes last, so a crash at any point loses nothing."""
+"""Turning a spool into a registered cube. The spool is deleted last, so a crash loses nothing."""
 
 import logging
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Putting right a label or a verdict, with an audit entry."""
+"""Correcting a cube's label or verdict, with an audit entry."""
 
 from dataclasses import replace
 
@@ -20,7 +20,11 @@ def relabel(
     hand: Hand | None = None,
     session: int | None = None,
 ) -> CubeRecord:
-    """The cube becomes the next sample under its new label. It gets a new file, which says so too."""
+    """Make a cube the next sample under another label, in a new file, and return its new record.
+
+    What is None stays. Raise `InputError` if nothing would change or the subject is not enrolled,
+    and `StorageError` if the cube is damaged.
+    """
     reason = parse_note(reason, "The reason")
     with changing(study):
         record = study.record(cube_id)
@@ -46,6 +50,7 @@ def relabel(
 
 
 def overrule(study: StudyFolder, cube_id: str, verdict: Verdict, reason: str) -> CubeRecord:
+    """Change a cube's verdict, and return its new record. Raise `InputError` to pass an incomplete one."""
     reason = parse_note(reason, "The reason")
     with changing(study):
         record = study.record(cube_id)

@@ -20,6 +20,8 @@ PRIVATE_FOLDER = 0o700  # On Windows, Python turns exactly this mode into an own
 
 
 class StudyFolder:
+    """The paths and the registry of one study, and this process's hold on it."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.registry = Registry(folder / REGISTRY_NAME)
@@ -40,6 +42,7 @@ class StudyFolder:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
+        """Open a study, changing nothing. Raise `InputError` if there is none, or it is too new."""
         study = cls(Path(folder).expanduser().resolve())
         with disk_errors(study.folder):
             if not study.registry.path.is_file():
@@ -49,6 +52,7 @@ class StudyFolder:
 
     @classmethod
     def create(cls, folder: Path, study_id: str | None = None) -> Self:
+        """Make an empty, private study. Raise `InputError` unless the folder is new or empty."""
         study = cls(Path(folder).expanduser().resolve())
         with disk_errors(study.folder):
             if study.registry.path.exists():
@@ -64,44 +68,49 @@ class StudyFolder:
 
     @property
     def writable(self) -> bool:
+        """Whether this user may change the study."""
         return os.access(self.folder, os.W_OK) and os.access(self.registry.path, os.W_OK)
 
     def record_export(self, records: Sequence[CubeRecord], path: Path) -> None:
-        """A read-only archive can be exported from, though it cannot remember that."""
+        """Remember that `path` holds these cubes, unless the study is read-only."""
         if self.writable:
             self.registry.record_export(records, path)
 
     def make_folders(self) -> None:
-        """Also after a copy by a tool that leaves empty folders out."""
+        """Make the subfolders that are missing, as after a copy that left empty ones out."""
         with disk_errors(self.folder):
             for folder in (self.cubes_folder, self.spool_folder, self.calibrations_folder):
                 folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
 
     def cube_path(self, cube_id: str) -> Path:
+        """Return where a cube's file lies."""
         return self.cubes_folder / f"{cube_id}.h5"
 
     def calibration_path(self, calibration_id: str) -> Path:
+        """Return where a calibration's file lies."""
         return self.calibrations_folder / f"{calibration_id}.h5"
 
     def spool_path(self, cube_id: str) -> Path:
+        """Return where a cube's frames lie until it is committed."""
         return self.spool_folder / f"{cube_id}.spool"
 
     def spools(self) -> list[Path]:
+        """Return the spools that are not yet committed."""
         with disk_errors(self.spool_folder):
             return sorted(self.spool_folder.glob("*.spool"))
 
     def record(self, cube: Path | str) -> CubeRecord:
-        """The cube with this path, file name or id."""
+        """Return the cube with this path, file name or id. Raise `InputError` if there is none."""
         for record in self.registry.cubes(cube_id=Path(cube).stem):
             return record
         raise InputError(f"{cube} is not a cube of this study.", Remedy.LIST_CUBES)
 
     def next_sample(self, subject: str, hand: Hand | None, session: int) -> int:
-        """Rejected and incomplete cubes keep their numbers, so no two cubes share a label."""
+        """Return the next sample number. Rejected cubes keep theirs, so no two share a label."""
         taken = [r.sample for r in self.registry.cubes(subject) if (r.hand, r.session) == (hand, session)]
         return max(taken, default=0) + 1
 
 
 def new_cube_id() -> str:
-    """Random, so that no file name says anything of a volunteer."""
+    """Return a random id, so that no file name says anything of a volunteer."""
     return os.urandom(8).hex()

@@ -18,12 +18,14 @@ Table = tuple[list[str], Sequence[Sequence[Any]]]  # Header and rows.
 
 
 def listing(study: StudyFolder, which: Listing) -> Table:
+    """Return the header and rows of the roster, the capture log or the audit trail."""
     if which == "audit":
         return list(AuditEntry._fields), [list(entry) for entry in study.registry.audit()]
     return _roster(study) if which == "roster" else _log(study)
 
 
 def export_listing(study: StudyFolder, which: Listing, path: Path, *, overwrite: bool = False) -> Path:
+    """Write a listing as CSV, and return its path. Raise `PalmlabError` if that would replace a file."""
     path = Path(path).expanduser().resolve()
     if path.is_relative_to(study.folder) and path.suffix.lower() != ".csv":
         raise InputError(f"{path} lies in the study, and is no CSV file. End the name in .csv.")

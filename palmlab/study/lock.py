@@ -12,21 +12,29 @@ from palmlab.study.folder import StudyFolder
 
 @dataclass(frozen=True)
 class Recovery:
+    """The cubes that were stored or judged on taking hold of a study, and what could not be."""
+
     cubes: tuple[CubeRecord, ...] = ()
     problems: tuple[str, ...] = ()  # Spools that could not be finished, and are kept.
 
     @property
     def announcements(self) -> list[str]:
+        """A line for the user about each cube and each problem."""
         return [*map(announce_recovery, self.cubes), *self.problems]
 
 
 def announce_recovery(cube: CubeRecord) -> str:
+    """Return the line that tells the user of a recovered cube."""
     return f"Recovered an unfinished capture of {cube.title}: {cube.status}. {cube.reason}".rstrip()
 
 
 @contextmanager
 def holding(study: StudyFolder) -> Iterator[Recovery]:
-    """Keep other processes from changing the study. May be nested, and entered from several threads."""
+    """Keep other processes from changing the study. Raise `BusyError` if one holds it already.
+
+    It may be nested, and entered from several threads. The first holder stores leftover spools
+    as unjudged cubes, and is told of them.
+    """
     from palmlab.storage.locks import hold
 
     with study.turn:
@@ -65,7 +73,7 @@ def purge(study: StudyFolder) -> None:
 
 
 def delete_cubes(study: StudyFolder, cube_ids: set[str]) -> None:
-    """Half-written copies go too."""
+    """Delete these cubes' files, and any half-written copies of them."""
     with disk_errors(study.cubes_folder):
         for name in [path.name for path in study.cubes_folder.iterdir()]:
             if name.partition(".")[0] in cube_ids:
@@ -73,6 +81,7 @@ def delete_cubes(study: StudyFolder, cube_ids: set[str]) -> None:
 
 
 def erase_stale_caches(study: StudyFolder) -> None:
+    """Overwrite what the caches hold of cubes that are no longer registered."""
     from palmlab.storage.slot_file import erase_all_but
 
     erase_all_but(study.cache_folder, study.registry.slots())

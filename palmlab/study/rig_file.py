@@ -18,7 +18,7 @@ SIMULATED_RIG = "sim"
 
 
 def create_study(folder: Path, rig: str | Path | None = None) -> StudyFolder:
-    """`rig` is "sim" or a rig file. A faulty one leaves no study behind."""
+    """Make a study; `rig` is "sim" or a rig file. A faulty one raises `InputError`, and leaves no study."""
     if rig is not None:
         load_rig_file(_rig_file(rig))
     study = StudyFolder.create(folder)
@@ -28,6 +28,7 @@ def create_study(folder: Path, rig: str | Path | None = None) -> StudyFolder:
 
 
 def set_rig(study: StudyFolder, rig: str | Path) -> RigConfig:
+    """Copy in a rig file, or "sim". Raise `InputError` if it is faulty, or would mix real and simulated."""
     config = load_rig_file(_rig_file(rig))
     with changing(study):
         captured = (r for r in study.registry.cubes() if r.usable and r.origin in ("captured", "generated"))
@@ -43,12 +44,14 @@ def set_rig(study: StudyFolder, rig: str | Path) -> RigConfig:
 
 
 def rig_config(study: StudyFolder) -> RigConfig:
+    """Return the study's rig. Raise `InputError` if it has none, or its file is faulty."""
     if not study.rig_file.exists():
         raise InputError(f"{study.folder} has no rig.", Remedy.SET_RIG)
     return load_rig_file(study.rig_file)
 
 
 def write_example_rigs(folder: Path) -> list[Path]:
+    """Copy the example rig files to a folder, and return them. Raise `InputError` if one is there."""
     folder = Path(folder).expanduser().resolve()
     with disk_errors(folder):
         if clashes := [source.name for source in example_files() if (folder / source.name).exists()]:
@@ -60,11 +63,12 @@ def write_example_rigs(folder: Path) -> list[Path]:
 
 
 def calibration_files(study: StudyFolder) -> list[Path]:
-    """Oldest first: each name starts with a serial number, since a computer's clock can be wrong."""
+    """Return the calibrations, oldest first by their serial numbers: a clock can be wrong."""
     return sorted(study.calibrations_folder.glob("[0-9]" * 5 + "-*.h5"))
 
 
 def newest_calibration(study: StudyFolder) -> "Calibration | None":
+    """Load the newest calibration, fresh or not. Return None if there is none."""
     from palmlab_calibration.files import load_calibration
 
     files = calibration_files(study)

@@ -15,7 +15,10 @@ from palmlab.study.lock import holding
 
 
 def change_settings(study: StudyFolder, **changes: Any) -> Settings:
-    """Takes the names of `Settings`; None leaves one as it is."""
+    """Change fields of `Settings`, leaving those given as None, and return the new settings.
+
+    Raise `InputError` for a value out of range, or a field named like a column of the roster.
+    """
     with holding(study):
         before = study.registry.settings()
         settings = replace(before, **{name: value for name, value in changes.items() if value is not None})

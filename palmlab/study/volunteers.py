@@ -1,4 +1,4 @@
-"""Checking volunteers in, and how far each has come."""
+"""Enrolling volunteers, and following their progress through the visits."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -17,6 +17,8 @@ VISITS = (1, 2)
 
 @dataclass(frozen=True)
 class VisitProgress:
+    """How far one volunteer has come."""
+
     volunteer: Volunteer
     passed: Mapping[tuple[int, Hand | None], int]  # Usable cubes by session and hand.
     samples_per_hand: int
@@ -24,23 +26,27 @@ class VisitProgress:
     lamps_s: Mapping[int, float]  # Time under the lamps, by session. A session with none is absent.
 
     def done(self, session: int) -> int:
+        """Return the number of usable cubes from one visit."""
         return sum(n for (of_session, _), n in self.passed.items() if of_session == session)
 
     def next_hand(self, session: int) -> Hand | None:
-        """None when the visit is complete."""
+        """Return the hand that still needs samples, or None when the visit is complete."""
         short = (hand for hand in HANDS if self.passed.get((session, hand), 0) < self.samples_per_hand)
         return next(short, None)
 
     @property
     def is_due(self) -> bool:
+        """Whether the second visit's day has come, and that visit is unfinished."""
         return self.due is not None and self.due <= date.today() and self.next_hand(2) is not None
 
     @property
     def next_session(self) -> int:
+        """The visit that a capture today would belong to."""
         return 2 if self.done(2) or self.is_due or self.next_hand(1) is None else 1
 
     @property
     def status(self) -> str:
+        """The progress in a few words, for people."""
         if self.next_hand(2) is None:
             return "finished"
         if self.done(2):
@@ -55,7 +61,10 @@ class VisitProgress:
 def enrol(
     study: StudyFolder, subject: str, consent_version: str, fields: Mapping[str, str] | None = None
 ) -> Volunteer:
-    """Enrolling somebody again records a newer consent or other fields; it never makes a second volunteer."""
+    """Enrol a volunteer, or record a newer consent or other fields for one who is there, and return them.
+
+    Raise `InputError` for a bad ID, an empty consent version, or a field that the study does not define.
+    """
     subject = parse_subject(subject)
     consent_version = parse_note(consent_version, "The version of the consent form")
     with holding(study):
@@ -75,14 +84,14 @@ def enrol(
 
 
 def new_subject(study: StudyFolder) -> str:
-    """An ID that nobody has, or had before they withdrew."""
+    """Return an ID that nobody has, or had before they withdrew."""
     taken = {subject_key(volunteer.subject) for volunteer in study.registry.volunteers()}
     names = (f"V{number:04d}" for number in count(study.registry.volunteers_ever() + 1))
     return next(name for name in names if subject_key(name) not in taken)
 
 
 def roster(study: StudyFolder, subject: str | None = None) -> list[VisitProgress]:
-    """Everybody's progress, or one volunteer's."""
+    """Return everybody's progress, or one volunteer's. Raise `InputError` if they are not enrolled."""
     settings = study.registry.settings()
     passed: dict[str, Counter[tuple[int, Hand | None]]] = defaultdict(Counter)
     due: dict[str, date] = {}

@@ -12,6 +12,8 @@ from palmlab.study.scratch import empty_running_scratch
 
 @dataclass(frozen=True)
 class Withdrawal:
+    """How many cubes were erased, and the copies that the user must delete."""
+
     cubes: int
     out_of_reach: tuple[str, ...]  # Exports, spools too damaged to say whose they are, and files in use.
 
@@ -31,6 +33,7 @@ def withdraw(study: StudyFolder, subject: str) -> Withdrawal:
 
 
 def erase_spools(study: StudyFolder, subject: str) -> list[str]:
+    """Delete a volunteer's spools, and return those too damaged to say whose they are."""
     unreadable = []
     for path in study.spools():
         from palmlab.storage.spool import read_spool  # Slow to load, and seldom needed.

@@ -1,5 +1,7 @@
+import ast
 import csv
 import os
+import re
 import shutil
 import sqlite3
 import stat
@@ -325,3 +327,16 @@ def test_a_read_only_study_can_be_listed_and_checked_but_not_changed(study, tmp_
     finally:
         for path in [study.folder, *study.folder.rglob("*")]:
             path.chmod(0o700)
+
+
+def test_no_message_of_the_records_names_a_flag_or_a_command():
+    package = Path(__file__).parents[2] / "palmlab"
+    texts = [
+        (path.name, node.value)
+        for part in ("analysis", "exchange", "jobs", "storage", "study")
+        for path in (package / part).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    ]
+    assert texts
+    assert not [(name, text) for name, text in texts if re.search(r"--[a-z]{2}|`palmlab \w", text)]

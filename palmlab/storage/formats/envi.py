@@ -29,7 +29,7 @@ _SLAB_BYTES = 2**28
 
 
 class EnviCube(Cube):
-    """Reads with plain calls: a memory map would crash the process if the disk went away."""
+    """An ENVI cube, read with plain calls: a memory map would crash the process if the disk went away."""
 
     def __init__(self, header: Header, data_path: Path | None) -> None:
         self.path = header.path
@@ -97,7 +97,7 @@ class EnviCube(Cube):
 
 
 def open_envi(path: Path) -> Cube:
-    """`path` is the header or the data file."""
+    """Open an ENVI cube by its header or its data file. Raise `InputError` if it is none, or is damaged."""
     with reading(path, _KIND):
         if path.suffix.lower() in suffixes.ENVI_HEADER:
             return EnviCube(Header(path), None)
@@ -112,6 +112,7 @@ def open_envi(path: Path) -> Cube:
 
 
 def save_envi(path: Path, cube: Cube) -> list[Path]:
+    """Write a header at `path` and BSQ data beside it, and return both paths. Raise `StorageError`."""
     bands, rows, columns = cube.shape
     dtype = np.dtype({"i1": "<i2", "f2": "<f4"}.get(cube.dtype.str[1:], f"<{cube.dtype.str[1:]}"))
     fields: dict[str, object] = {

@@ -21,6 +21,8 @@ _MAX_MICROMETRES = 100
 
 
 class Header:
+    """The fields of a header. Reading a missing or malformed one raises `InputError`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with path.open("rb") as file:
@@ -32,18 +34,20 @@ class Header:
         self._fields = self._parse(content.decode(errors="replace"))
 
     def text(self, key: str, default: str | None = None) -> str:
+        """Return a field's text, or `default`."""
         value = self._fields.get(key) or default
         if value is None:
             raise InputError(f"{self.path} does not give '{key}'. Add it, or export the cube again.")
         return value
 
     def integer(self, key: str, default: str | None = None) -> int:
+        """Return a field, or `default`, as a whole number."""
         if not re.fullmatch(r"[0-9]{1,18}", text := self.text(key, default)):
             raise self.error(key, "a whole number")
         return int(text)
 
     def numbers(self, key: str, exponent: int = 0) -> Floats:
-        """The list times 10**exponent, worked in decimal so that 0.454 µm is exactly 454 nm."""
+        """Return a list times 10**exponent, worked in decimal so that 0.454 µm is exactly 454 nm."""
         items = self.text(key, "").replace(",", " ").split()
         try:
             return np.array([float(Decimal(item).scaleb(exponent)) for item in items])
@@ -51,7 +55,7 @@ class Header:
             raise self.error(key, "a list of numbers") from None
 
     def wavelengths_nm(self, bands: int, own: bool) -> Floats:
-        """NaN where the header gives none, or gives something that is no length."""
+        """Return the wavelengths; NaN where the header gives none, or something that is no length."""
         listed = self.numbers("wavelength")
         unit = self.text("wavelength units", "").casefold().replace("metre", "meter").removesuffix("s")
         if not listed.size:
@@ -67,6 +71,7 @@ class Header:
         return listed if (listed >= _MAX_MICROMETRES).any() else self.numbers("wavelength", 3)
 
     def error(self, key: str, expected: str) -> InputError:
+        """Return the error for a field that is not what is `expected`."""
         return InputError(f"{self.path}: '{key} = {self.text(key)[:60]}' is not {expected}. Correct it.")
 
     def _parse(self, text: str) -> dict[str, str]:

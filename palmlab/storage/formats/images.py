@@ -18,12 +18,13 @@ _PNG_DEPTH_AT = 24
 
 
 def open_image(path: Path) -> Cube:
+    """Return an image as one grey band of unknown wavelength. Raise `InputError` if it is damaged."""
     with reading(path, "a PNG, BMP or JPEG image"):
         return ArrayCube(_decode(path)[None], np.array([np.nan]))
 
 
 def to_grey(rgb: Array) -> Array:
-    """(row, column, colour) to (row, column), in the same type. A fourth colour is opacity."""
+    """Turn (row, column, colour) into (row, column) of the same type. A fourth colour is ignored."""
     grey: Array = rgb[..., :3] @ _LUMA
     return (grey if rgb.dtype.kind == "f" else grey.round()).astype(rgb.dtype)
 

@@ -12,12 +12,13 @@ NOTE_VERSION = 1
 
 
 def write_note(info: CubeInfo) -> str:
-    """One line of ASCII. Users' text is percent-encoded, so that it cannot end a field or start one."""
+    """Return a description as one line of ASCII, percent-encoded so that no text can end its field."""
     marks = ("SIMULATED data. " if info.simulated else "") + ("" if info.complete else "INCOMPLETE sweep. ")
     return f"{marks}palmlab-info-v{NOTE_VERSION}:{quote(info_to_json(info), safe=':,[]')}"
 
 
 def read_note(path: Path, text: str) -> CubeInfo | None:
+    """Return the description in a text, or None. Raise `InputError` if a newer palmlab wrote it."""
     if not (found := re.search(r"palmlab-info-v(\d+):(\S+)", text)):
         return None
     check_version(path, int(found[1]), NOTE_VERSION)

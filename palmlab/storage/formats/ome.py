@@ -21,6 +21,8 @@ _TO_S = {"s": 0, "ms": -3, "µs": -6, "ns": -9}
 
 @dataclass(frozen=True)
 class Planes:
+    """What a TIFF says about its bands."""
+
     stored_order: list[int]  # For each band, its place in the file.
     wavelengths_nm: list[float]
     exposures_s: list[float] | None = None
@@ -28,7 +30,7 @@ class Planes:
 
 
 def describe_planes(cube: Cube) -> dict[str, Any]:
-    """The metadata from which tifffile makes the XML."""
+    """Return the metadata from which tifffile makes the XML."""
     channels = [
         {}
         if math.isnan(nm)
@@ -42,7 +44,10 @@ def describe_planes(cube: Cube) -> dict[str, Any]:
 
 
 def read_planes(path: Path, xml: str, bands: int, colours: int) -> Planes:
-    """`bands` is how many the file holds; each was made from `colours` of the XML's channels."""
+    """Parse the XML of a file with `bands` bands, each made from `colours` of its channels.
+
+    Raise `InputError` for several cubes or files, and `ValueError` if the XML does not fit the file.
+    """
     root = ElementTree.fromstring(xml)
     if root.find("{*}BinaryOnly") is not None or any(
         (uuid.text or "").strip() != root.get("UUID") and uuid.get("FileName") != path.name
@@ -76,7 +81,8 @@ def read_planes(path: Path, xml: str, bands: int, colours: int) -> Planes:
 
 
 def wavelength_in_name(name: str) -> float:
-    """
+    """Return the wavelength that a band's name states, or NaN.
+
     >>> wavelength_in_name("band 3: 552.5nm"), wavelength_in_name("band 3")
     (552.5, nan)
     """

@@ -9,7 +9,10 @@ from palmlab.storage.formats import suffixes
 
 
 def open_cube(path: Path) -> Cube:
-    """A lone image is a cube of one band whose wavelength is NaN. Close the cube after use."""
+    """Open a cube or an image, to be closed after use. Raise `PalmlabError` if it cannot be read.
+
+    A lone image is a cube of one band whose wavelength is NaN.
+    """
     with disk_errors(path):
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a cube or an image in it.")

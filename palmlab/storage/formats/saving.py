@@ -8,13 +8,16 @@ from palmlab.storage.formats import suffixes
 
 
 def files_saved_as(path: Path) -> list[Path]:
-    """What `save_cube` would write, and so replace."""
+    """Return the files that `save_cube` would write, and so replace."""
     is_envi = path.suffix.lower() in suffixes.ENVI_HEADER
     return [path, path.with_suffix(suffixes.ENVI_DATA_WRITTEN)] if is_envi else [path]
 
 
 def save_cube(path: Path, cube: Cube) -> list[Path]:
-    """Returns the files written. Only HDF5 keeps references, frame times and temperatures."""
+    """Write a cube, and return the files written. Raise `InputError` for an unknown extension.
+
+    Only HDF5 keeps references, frame times and temperatures.
+    """
     suffix = path.suffix.lower()
     if suffix in suffixes.HDF5:
         from palmlab.storage.cube_file import write_cube

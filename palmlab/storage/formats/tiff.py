@@ -30,7 +30,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class TiffCube(Cube):
-    """A page is one band if it is grey or colour; otherwise each of its samples is a band."""
+    """A TIFF's bands. A grey or colour page is one band; otherwise each of its samples is a band."""
 
     def __init__(self, path: Path, file: tifffile.TiffFile) -> None:
         self.path = path
@@ -114,6 +114,7 @@ class TiffCube(Cube):
 
 
 def open_tiff(path: Path) -> Cube:
+    """Open a TIFF as a cube. Raise `InputError` if it is damaged, or holds anything but one cube."""
     with reading(path, _KIND):
         file = tifffile.TiffFile(path)
         try:
@@ -124,6 +125,7 @@ def open_tiff(path: Path) -> Cube:
 
 
 def save_ome_tiff(path: Path, cube: Cube) -> list[Path]:
+    """Write an uncompressed OME-TIFF, and return its path. Raise `InputError` for 64-bit integers."""
     dtype = np.dtype(np.float32 if cube.dtype == np.float16 else cube.dtype.name)
     if dtype.kind != "f" and dtype.itemsize > 4:
         raise InputError(f"{path} cannot be written: OME-TIFF has no 64-bit integers. Use .hdr or .h5.")
