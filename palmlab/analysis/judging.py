@@ -29,21 +29,13 @@ class Judgement:
 
 
 def judge(study: StudyFolder, spool: Path) -> Judgement:
-    """Judge a sweep; a fault in the analysis gives "unjudged". Raise `PalmlabError` for a bad spool."""
-    with read_spool(spool) as cube:
-        try:
-            return _judge(study, cube)
-        except Exception as error:
-            return unjudged(error)
+    """Judge a sweep; any fault in reading or analysing it gives the verdict "unjudged"."""
+    return _judge_file(study, read_spool, spool)
 
 
 def judge_again(study: StudyFolder, record: CubeRecord) -> CubeRecord:
     """Judge a stored, unjudged cube, and return its new record. The caller holds the study."""
-    try:
-        with CubeFile(study.cube_path(record.cube_id)) as cube:
-            judgement = _judge(study, cube)
-    except Exception as error:
-        judgement = unjudged(error)
+    judgement = _judge_file(study, CubeFile, study.cube_path(record.cube_id))
     study.registry.set_verdict(record, judgement.verdict, judgement.reason)
     return _cache_rois(study, study.record(record.cube_id), judgement)
 
@@ -60,6 +52,14 @@ def keep(
     with study.turn:
         record = commit_spool(study, spool, judgement.verdict, judgement.reason, run)
         return _cache_rois(study, record, judgement)
+
+
+def _judge_file(study: StudyFolder, open_cube: Callable[[Path], Cube], path: Path) -> Judgement:
+    try:
+        with open_cube(path) as cube:
+            return _judge(study, cube)
+    except Exception as error:  # No fault in the analysis may cost the cube.
+        return unjudged(error)
 
 
 def _judge(study: StudyFolder, cube: Cube) -> Judgement:

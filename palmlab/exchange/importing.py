@@ -12,7 +12,7 @@ from palmlab.core.labels import subject_key
 from palmlab.core.monitor import Monitor
 from palmlab.exchange.intake import Store, Stored, take_in
 from palmlab.storage.content_digest import content_digest
-from palmlab.storage.cube_file import read_cube_info
+from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.manifest import Sample, open_sample, read_manifest
 from palmlab.storage.name_pattern import match_folder
 from palmlab.study.folder import StudyFolder
@@ -130,8 +130,10 @@ def _unreadable_files(sample: Sample) -> list[Failure]:
 def _require_same(holder: _Holder, cube: Cube, digest: str) -> None:
     if (holder.digest, holder.wavelengths_nm) != (digest, band_keys(cube.wavelengths_nm)):
         raise InputError("The study has another cube with this label. Give this one another sample number.")
-    if read_cube_info(holder.path).cropped != cube.info.cropped:
+    with CubeFile(holder.path) as stored:
+        was_cropped = stored.info.cropped
+    if was_cropped != cube.info.cropped:
         raise InputError(
-            f"It was imported before as {'a whole hand' if cube.info.cropped else 'an ROI'}.",
+            f"It was imported before as {'an ROI' if was_cropped else 'a whole hand'}.",
             "If that was wrong, import into a new study, or withdraw the subject first.",
         )

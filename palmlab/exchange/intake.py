@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import call
 from typing import Generic, TypeVar
 
 from palmlab.analysis.galleries import load_galleries
@@ -59,13 +60,12 @@ def take_in(
     with changing(study):
         cube_ids = [new_cube_id() for _ in jobs]
         study.registry.expect(cube_ids)
-        outcomes = map_on_all_cores(
-            partial(_run, study, work), list(zip(jobs, cube_ids, strict=True)), monitor, stage
-        )
+        stores = [partial(_store, study, cube_id) for cube_id in cube_ids]
+        calls = [partial(work, job, store) for job, store in zip(jobs, stores, strict=True)]
+        outcomes = map_on_all_cores(call, calls, monitor, stage)
+        sized = ((o, len(o.cube.wavelengths_nm) if isinstance(o, Stored) else 0) for o in outcomes)
         try:
-            for batch in in_batches(
-                (o, len(o.cube.wavelengths_nm) if isinstance(o, Stored) else 0) for o in outcomes
-            ):
+            for batch in in_batches(sized):
                 intake.others += [outcome for outcome in batch if not isinstance(outcome, Stored)]
                 if stored := [outcome for outcome in batch if isinstance(outcome, Stored)]:
                     records = study.registry.add_cubes([s.cube for s in stored], consent_version)
@@ -78,12 +78,6 @@ def take_in(
         if intake.stored:
             load_galleries(study, None, monitor)
     return intake
-
-
-def _run(
-    study: StudyFolder, work: Callable[[Job, Store], Stored | Other], job: tuple[Job, str]
-) -> Stored | Other:
-    return work(job[0], partial(_store, study, job[1]))
 
 
 def _store(study: StudyFolder, cube_id: str, cube: Cube, digest: str | None) -> Stored:

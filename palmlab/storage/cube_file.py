@@ -40,7 +40,7 @@ class CubeFile(RecordedCube):
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading(path, _KIND):
-            self._file = _open(path)
+            self._file = h5f.open(os.fsencode(path), h5f.ACC_RDONLY)
             try:
                 self._describe()
             except BaseException:
@@ -142,20 +142,6 @@ def write_unverified(path: Path, cube: Cube, source: Path) -> list[int]:
 
         create_stack(file, "cube", cube.shape, dtype).write_all(bands())
     return band_crcs
-
-
-def read_cube_info(path: Path) -> CubeInfo:
-    """Return a cube file's description, with no pixels read. Raise `PalmlabError` for a bad file."""
-    with reading(path, _KIND):
-        file = _open(path)
-        try:
-            return _read_info(path, file) or CubeInfo()
-        finally:
-            file.close()
-
-
-def _open(path: Path) -> h5f.FileID:
-    return h5f.open(os.fsencode(path), h5f.ACC_RDONLY)
 
 
 def _read_info(path: Path, file: h5f.FileID) -> CubeInfo | None:

@@ -54,19 +54,12 @@ def match_folder(folder: Path, pattern: str) -> tuple[list[Sample], list[Path]]:
                     "Make the pattern more exact, or use a manifest."
                 )
             nm = float(fields["wavelength_nm"].replace(",", ".")) if "wavelength_nm" in fields else None
-            grouper.add(_label(fields), path, nm)
+            hand = parse_hand(fields["hand"]) if "hand" in fields else None
+            session, sample = int(fields.get("session", 1)), int(fields.get("sample", 1))
+            grouper.add(Label(parse_subject(fields["subject"]), hand, session, sample), path, nm)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     return grouper.samples(), unmatched
-
-
-def _label(fields: dict[str, str]) -> Label:
-    return Label(
-        parse_subject(fields["subject"]),
-        parse_hand(fields["hand"]) if "hand" in fields else None,
-        int(fields.get("session", 1)),
-        int(fields.get("sample", 1)),
-    )
 
 
 def _compile(pattern: str, lazy: bool) -> re.Pattern[str]:

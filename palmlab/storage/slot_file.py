@@ -27,13 +27,8 @@ class Slots(NamedTuple):
     @classmethod
     def of(cls, records: Sequence[CubeRecord]) -> Self:
         """Return the slots of these cubes."""
-        return cls.named([record.slot for record in records], [record.cube_id for record in records])
-
-    @classmethod
-    def named(cls, numbers: Sequence[int], cube_ids: Sequence[str]) -> Self:
-        """Return slots with these numbers, owned by these cube ids."""
-        owners = np.frombuffer(bytes.fromhex("".join([cube_id[:16] for cube_id in cube_ids])), _OWNER)
-        return cls(np.array(numbers, np.int64), owners)
+        owners = np.frombuffer(bytes.fromhex("".join([record.cube_id[:16] for record in records])), _OWNER)
+        return cls(np.array([record.slot for record in records], np.int64), owners)
 
     def pick(self, which: Array | Sequence[int] | slice) -> "Slots":
         """Return some of the slots, by index, mask or slice."""

@@ -15,7 +15,7 @@ from palmlab.core.errors import InputError, PalmlabError, StorageError
 from palmlab.core.labels import Label
 from palmlab.storage import chunks
 from palmlab.storage.atomic import sha256_of
-from palmlab.storage.cube_file import CubeFile, read_cube_info, write_cube
+from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab.storage.spool import read_spool
 from tests.storage import samples
 from tests.storage.samples import INFO, flipped
@@ -61,7 +61,7 @@ def test_a_committed_and_relabelled_spool_keeps_everything(tmp_path, path, frame
             first.info = replace(first.info, label=label)
             assert write_cube(path, first) == sha256_of(path)
         with CubeFile(path) as stored:
-            assert stored.info == read_cube_info(path) == replace(spooled.info, label=label)
+            assert stored.info == replace(spooled.info, label=label)
             assert np.array_equal(stored.array(), spooled.array())
             assert stored.temperatures_c == spooled.temperatures_c
             for name in ("wavelengths_nm", "exposures_s", "times_s"):
@@ -72,7 +72,8 @@ def test_a_committed_and_relabelled_spool_keeps_everything(tmp_path, path, frame
         assert (plain.attrs["simulated"], plain.attrs["complete"]) == (True, frames == 3)
         assert plain["cube"].shape == (frames, *samples.SHAPE)
         assert len(plain["exposure_s"]) == frames
-    assert read_cube_info(tmp_path / "first.h5").label == INFO.label
+    with CubeFile(tmp_path / "first.h5") as first:
+        assert first.info.label == INFO.label
 
 
 @pytest.mark.parametrize("side", [80, 150])
@@ -149,7 +150,7 @@ def test_non_finite_values_are_neither_written_nor_read(path, value):
 def test_a_plain_foreign_file_opens(path, layout):
     values = samples.counts((3, 9, 11), dtype=">i2")
     with CubeFile(foreign(path, data=values, **layout)) as stored:
-        assert stored.info == read_cube_info(path) == CubeInfo()
+        assert stored.info == CubeInfo()
         assert stored.wavelengths_nm.tolist() == [500, 600, 700]
         assert np.array_equal(stored.band(2, slice(7, 1, -2), slice(4, 99)), values[2, 7:1:-2, 4:])
 
@@ -192,13 +193,12 @@ def test_a_file_that_leads_to_other_files_is_refused(tmp_path, path, kind):
         CubeFile(path)
 
 
-@pytest.mark.parametrize("read", [CubeFile, read_cube_info])
-def test_a_newer_version_is_refused(path, read):
+def test_a_newer_version_is_refused(path):
     write_cube(path, samples.cube())
     with h5py.File(path, "r+") as file:
         file.attrs["format_version"] = 2
     with pytest.raises(InputError, match="version 2, from a newer palmlab"):
-        read(path)
+        CubeFile(path)
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_a_description_with_wrong_values_is_refused(path, change):
     with h5py.File(path, "r+") as file:
         file.attrs["palmlab_info"] = json.dumps(json.loads(file.attrs["palmlab_info"]) | change)
     with pytest.raises(InputError, match="Würfel"):
-        read_cube_info(path)
+        CubeFile(path)
 
 
 def test_a_missing_file_or_dataset_is_named(path):
