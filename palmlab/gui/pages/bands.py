@@ -118,9 +118,14 @@ class BandsPage(Page):
             self.about.setText(found[0])
             self.cu.setEnabled(found[1])
 
+        def failed(failure: Failure) -> None:
+            show(("It does not load.", False))
+            self._failed(failure)
+
         show(("Loading…", True))
+        self.outcome.hide()
         work = partial(run_in_process, lambda monitor: describe_matcher(name), Monitor())
-        self._describing.run(work, show, lambda failure: show((failure.message, False)))
+        self._describing.run(work, show, failed)
 
     def _name_folder(self, folder: Path) -> None:
         self.folder.setText(str(folder))
