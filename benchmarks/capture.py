@@ -6,10 +6,13 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from random import Random
 
 from benchmarks.measure import duration, peak_memory
 from palmlab.core.monitor import Monitor
+from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.station.identify import recognise_live
+from palmlab.station.operator import AtWindow
 from palmlab.station.station import Station
 from palmlab.study.folder import StudyFolder
 from palmlab.study.settings import adopt_bands
@@ -47,14 +50,17 @@ def live(folder):
     adopt_bands(study, [700, 960])
     last_frame_s, from_key_s, from_frame_s, right = [], [], [], 0
     monitor = Monitor(lambda *_: last_frame_s.append(time.perf_counter()))
-    with Station(study, seed=0) as station:
+    with Station(study) as station:
         station.prepare(Monitor())
         for person in range(2, 22):
-            station.show_hand(f"S1-{person:04d}")
+            station.rig.show(
+                SimulatedOperator(poses=Random(person)).scene(station, f"S1-{person:04d}", None, None)
+            )
             start_s = time.perf_counter()
-            answer = recognise_live(station, monitor)
+            answer = recognise_live(station, AtWindow(), monitor)
             from_key_s.append(time.perf_counter() - start_s)
             from_frame_s.append(time.perf_counter() - last_frame_s[-1])
+            SimulatedOperator().lift_hand(station)
             right += (answer.subject, answer.liveness.verdict) == (f"S1-{person:04d}", "live")
     print(
         f"Live identification on 2 bands and the check for fakes, among {len(study.registry.cubes())} cubes:"

@@ -24,10 +24,11 @@ from benchmarks.measure import compare, duration, median_s, peak_memory, private
 from benchmarks.studies import pad_study
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import PAPER_FRAME_SHAPE, Frame
+from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.demo.synthetic_study import simulate_study
 from palmlab.gui.application import responsive
 from palmlab.gui.pages import capture as capture_page
-from palmlab.station.calibrate import calibrate_dark, calibrate_white
+from palmlab.station.calibrate import calibrate
 from palmlab.station.capture import capture
 from palmlab.station.station import Station
 from palmlab.study.rig_file import create_study
@@ -102,8 +103,7 @@ def operating(folder):
 def calibrated_study(folder, rig):
     study = create_study(folder, rig)
     with Station(study, real_time=False) as station:
-        calibrate_white(station, Monitor())
-        calibrate_dark(station, Monitor())
+        calibrate(station, SimulatedOperator(), Monitor())
     return study
 
 
@@ -114,8 +114,8 @@ def painting(folder):
     with operating(create_study(folder / "study", "sim").folder) as (operator, space):
         space.setup.tabs.open("Live picture")
         space.feed.timer.stop()
-        space.session.station.preview(None)
-        operator.until(space.session.station.analyst.ready.done)
+        space.session.preview.show(None)
+        operator.until(space.session.station.keeper.analyst().ready.done)
         peer = pg.ImageView()
         peer.resize(space.live.size())
         peer.show()
@@ -135,7 +135,7 @@ def sweeping(folder):
     with operating(calibrated_study(folder / "study", "sim").folder) as (operator, space):
         station = space.session.station
         operator.enrol()
-        operator.until(station.analyst.ready.done)
+        operator.until(station.keeper.analyst().ready.done)
         operator.reads("The hand is ready")
         last_frame_s, verdicts_s = [], []
         space.feed.frame_came.connect(lambda frame: frame.time_s and last_frame_s.append(time.perf_counter()))
@@ -205,15 +205,14 @@ def opening(folder):
     study = calibrated_study(folder / "study", write_rig(folder / "rig.toml"))
     enrol(study, "A", "v1")
     with Station(study, real_time=False) as station:
-        station.show_hand("A", "left", 1)
-        capture(station, "A", "left", 1, Monitor(), [760])
+        capture(station, SimulatedOperator(), "A", "left", 1, Monitor(), [760])
     for cubes in (1, 5_460, 54_600):
         pad_study(study, cubes)
         ours_s = statistics.median(seconds_to_open(_UNTIL_OPEN, "gui", study.folder) for _ in range(3))
         bare_s = statistics.median(seconds_to_open(_BARE_WINDOW) for _ in range(3))
         compare(f"`palmlab gui` with {cubes:,} cubes", ours_s, "an empty ImageView", bare_s)
         with operating(study.folder) as (operator, space), stalls("listing and searching them"):
-            operator.until(space.session.station.analyst.ready.done)
+            operator.until(space.session.station.keeper.analyst().ready.done)
             for key, table in (("Ctrl+2", space.check_in.table), ("Ctrl+4", space.review.table)):
                 start_s = time.perf_counter()
                 operator.key(key)

@@ -30,7 +30,7 @@ AnyPath = str | PathLike[str]
 
 
 def open_cube(path: AnyPath) -> Cube:
-    """Any file that `palmlab import` reads. Bands are read when asked for; close it, or use `with`."""
+    """Open any file that can be imported. Bands are read when asked for; close it, or use `with`."""
     from palmlab.storage.formats import opening
 
     return opening.open_cube(Path(path))
@@ -40,14 +40,15 @@ class Study:
     """A study's folder. Each method does what the command of the same name does."""
 
     def __init__(self, folder: AnyPath) -> None:
-        self._study, _ = open_study(Path(folder))
+        """Open a study. `recovery` says what a crash had left, and which of it could not be stored."""
+        self._study, self.recovery = open_study(Path(folder))
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
 
     @classmethod
     def create(cls, folder: AnyPath, rig: AnyPath | None = None) -> Self:
-        """`rig` is "sim" or a rig file. Without one, the study only imports and analyses."""
+        """Make a study. `rig` is "sim" or a rig file. Without one, the study only imports and analyses."""
         from palmlab.study.rig_file import create_study
 
         return cls(create_study(Path(folder), rig if rig is None or rig == "sim" else Path(rig)).folder)
@@ -64,6 +65,7 @@ class Study:
         bands_nm: Sequence[float] | None = None,
         monitor: Monitor | None = None,
     ) -> Self:
+        """Make a SIMULATED study of two sessions, with `samples` of each palm in each."""
         from palmlab.demo.synthetic_study import simulate_study
 
         made = simulate_study(
@@ -76,16 +78,17 @@ class Study:
         return self._study.folder
 
     def cubes(self, subject: str | None = None) -> list[CubeRecord]:
-        """In the order stored, rejected and incomplete ones too: see `CubeRecord.usable`."""
+        """List the cubes in the order stored, rejected and incomplete ones too: see `CubeRecord.usable`."""
         return self._study.registry.cubes(subject)
 
     def path(self, cube: CubeRecord) -> Path:
+        """Return where a cube's file is."""
         return self._study.cube_path(cube.cube_id)
 
     def rois(
         self, bands_nm: Sequence[float], *, monitor: Monitor | None = None
     ) -> tuple[Floats, list[CubeRecord]]:
-        """float32 (cube, ascending band, 128, 128) of the usable cubes with an ROI, and those cubes."""
+        """Return the usable cubes' ROIs, as float32 (cube, ascending band, 128, 128), and their records."""
         from palmlab.analysis.selection import selected
 
         with selected(self._study, _bands(bands_nm), monitor or Monitor()) as selection:
@@ -93,6 +96,7 @@ class Study:
             return selection.rois.cubes(range(len(records)), selection.bands_nm), records
 
     def enrol(self, subject: str, consent: str, fields: Mapping[str, str] | None = None) -> Volunteer:
+        """Register a volunteer, or their newer consent, with any of the study's optional `fields`."""
         return volunteers.enrol(self._study, str(subject), str(consent), fields)
 
     def calibrate(
@@ -102,17 +106,16 @@ class Study:
         bands_nm: Sequence[float] | None = None,
         monitor: Monitor | None = None,
     ) -> None:
-        """A real rig takes two calls, each saying what is in view."""
-        from palmlab.station.calibrate import calibrate_dark, calibrate_white
+        """Calibrate the rig. A real one takes two calls, each with the `step` that is in view."""
+        from palmlab.demo.simulated_operator import operator_for
+        from palmlab.station.calibrate import calibrate
+        from palmlab.station.operator import Unattended
         from palmlab.station.station import Station
 
         with Station(self._study) as station:
-            if step not in ("white", "dark", None) or (step is None and station.needs_operator):
-                raise InputError('Say what is in view: call calibrate("white"), then calibrate("dark").')
-            if step != "dark":
-                calibrate_white(station, monitor or Monitor(), _bands(bands_nm))
-            if step != "white":
-                calibrate_dark(station, monitor or Monitor())
+            calibrate(
+                station, operator_for(station, Unattended()), monitor or Monitor(), step, _bands(bands_nm)
+            )
 
     def capture(
         self,
@@ -122,22 +125,27 @@ class Study:
         *,
         count: int = 1,
         bands_nm: Sequence[float] | None = None,
+        shown_as: str | None = None,
+        fake: Literal["print", "plastic", "silicone"] | None = None,
         monitor: Monitor | None = None,
     ) -> list[CubeRecord]:
-        """On a real rig the hand must be in place, and all `count` sweeps are one stay under the lamps."""
+        """Sweep, judge and store `count` cubes, and return their records.
+
+        On a real rig the hand must be in place, and all the sweeps are one stay under the lamps.
+        A simulated rig can show the hand of `shown_as` instead, or a `fake` of it.
+        """
+        from palmlab.demo.simulated_operator import operator_for
         from palmlab.station.capture import capture
+        from palmlab.station.operator import Unattended
         from palmlab.station.station import Station
 
         subject, hand, session = str(subject), parse_hand(hand), check_count(session, "The session")
-        captures = []
         with Station(self._study) as station:
-            for _ in range(check_count(count, "The count")):
-                if not station.needs_operator:
-                    station.prepare(monitor or Monitor(), _bands(bands_nm))
-                    station.show_hand(subject, hand, session)
-                captures.append(
-                    capture(station, subject, hand, session, monitor or Monitor(), _bands(bands_nm))
-                )
+            operator = operator_for(station, Unattended(), shown_as, None, fake)
+            captures = [
+                capture(station, operator, subject, hand, session, monitor or Monitor(), _bands(bands_nm))
+                for _ in range(check_count(count, "The count"))
+            ]
         return [taken.record() for taken in captures]
 
     def import_(
@@ -154,10 +162,24 @@ class Study:
         found = find_samples(Path(source), pattern)
         return import_samples(self._study, found, monitor or Monitor(), cropped=roi)
 
-    def identify(self, cube: AnyPath, *, roi: bool = False, false_match_rate: float | None = None) -> Answer:
+    def identify(
+        self,
+        cube: AnyPath,
+        *,
+        roi: bool = False,
+        wavelength_nm: float | None = None,
+        false_match_rate: float | None = None,
+    ) -> Answer:
+        """Say whose palm a file shows. `wavelength_nm` is the band of a lone image."""
         from palmlab.analysis.identification import recognise_file
 
-        return recognise_file(self._study, Path(cube), cropped=roi, false_match_rate=false_match_rate)
+        return recognise_file(
+            self._study,
+            Path(cube),
+            cropped=roi,
+            wavelength_nm=wavelength_nm,
+            false_match_rate=false_match_rate,
+        )
 
     def verify(
         self,
@@ -166,12 +188,20 @@ class Study:
         cube: AnyPath,
         *,
         roi: bool = False,
+        wavelength_nm: float | None = None,
         false_match_rate: float | None = None,
     ) -> Answer:
+        """Say whether a file shows this volunteer's palm."""
         from palmlab.analysis.identification import recognise_file
 
-        claim = Claim(subject, hand and parse_hand(hand))
-        return recognise_file(self._study, Path(cube), claim, cropped=roi, false_match_rate=false_match_rate)
+        return recognise_file(
+            self._study,
+            Path(cube),
+            Claim(subject, hand and parse_hand(hand)),
+            cropped=roi,
+            wavelength_nm=wavelength_nm,
+            false_match_rate=false_match_rate,
+        )
 
     def evaluate(
         self,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,8 @@ from typer.testing import CliRunner
 
 from palmlab.cli.main import app
 from palmlab.core.monitor import Monitor
-from palmlab.station.calibrate import calibrate_dark, calibrate_white
+from palmlab.demo.simulated_operator import SimulatedOperator
+from palmlab.station.calibrate import calibrate
 from palmlab.station.capture import capture
 from palmlab.station.station import Station
 from palmlab.study.folder import StudyFolder
@@ -83,20 +85,25 @@ def calibrated_study(folder, rig=SMALL_RIG):
     rig_file.write_text(rig, "utf-8")
     study = create_study(folder, rig_file)
     with Station(study, real_time=False) as station:
-        calibrate_white(station, Monitor())
-        calibrate_dark(station, Monitor())
+        calibrate(station, SimulatedOperator(), Monitor())
     return study
 
 
-def take(station, subject, hand, session, *, shown=None, bands_nm=None, **scene):
-    station.show_hand(*(shown or (subject, hand)), session, **scene)
-    return capture(station, subject, hand, session, Monitor(), bands_nm).record()
+def showing(station, *shown, **scene):
+    """A simulated operator, whose pose depends only on how many frames and cubes have been taken."""
+    poses = random.Random(f"{station.frames.frames_put} {len(station.study.registry.cubes())}")
+    return SimulatedOperator(*shown, poses=poses, **scene)
+
+
+def take(station, subject, hand, session, monitor=None, *, shown=(), bands_nm=None, **scene):
+    operator = showing(station, *shown, **scene)
+    return capture(station, operator, subject, hand, session, monitor or Monitor(), bands_nm).record()
 
 
 def captured_study(folder):
     """Two volunteers, with two cubes of each hand from their first visit."""
     study = calibrated_study(folder)
-    with Station(study, real_time=False, seed=1) as station:
+    with Station(study, real_time=False) as station:
         for subject in ("Va-7731", "Vb-5519"):
             enrol(study, subject, "v1")
             for hand in ("left", "left", "right", "right"):

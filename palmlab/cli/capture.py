@@ -1,5 +1,6 @@
 """Commands for a volunteer at the rig."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,7 +17,6 @@ from palmlab.cli.console import (
     bands_of,
     command,
     hand_of,
-    has_terminal,
 )
 from palmlab.core.errors import InputError
 from palmlab.core.labels import MAX_COUNT, Hand
@@ -85,46 +85,39 @@ def capture(
         bool, typer.Option("--uncalibrated", help="Marked, and never recognised.")
     ] = False,
     wavelength: Wavelength = None,
+    shown_as: ShownAs = None,
+    fake: Fake = None,
     as_json: Json = False,
 ) -> None:
     """Sweep a palm and store the cube."""
     side, bands_nm = hand_of(hand), bands_of(bands)
     if side is None and replay is None:
         raise typer.BadParameter("Say which hand with --hand left or --hand right.")
+    if replay and (shown_as or fake):
+        raise typer.BadParameter("--as and --fake are for a live capture. Leave them out, or --replay.")
     with command("capture", as_json) as console:
+        from palmlab.cli.operator import AtTerminal, real_operator
+        from palmlab.demo.simulated_operator import operator_for
         from palmlab.station import capture as capturing
         from palmlab.station import replay as replaying
         from palmlab.station.station import Station
 
-        study = console.study(folder)
+        study, monitor = console.study(folder), console.monitor
         subject = study.registry.volunteer(subject).subject
         console.result["cubes"] = []
         pending: list[Capture] = []
         with Station(study) as station:
+            operator = real_operator(console, station)
+            if replay:
+                take = partial(replaying.replay, station, replay, wavelength_nm=wavelength)
+            else:
+                operator = operator_for(station, operator, shown_as, None, fake)
+                take = partial(capturing.capture, station, operator, uncalibrated=uncalibrated)
             try:
                 for _ in range(count):
-                    if replay:
-                        taken = replaying.replay(
-                            station, replay, subject, side, session, console.monitor, bands_nm, wavelength
-                        )
-                    else:
-                        assert side
-                        station.prepare(console.monitor, bands_nm, uncalibrated=uncalibrated)
-                        _seat(console, station, subject, side, session)
-                        taken = capturing.capture(
-                            station,
-                            subject,
-                            side,
-                            session,
-                            console.monitor,
-                            bands_nm,
-                            uncalibrated=uncalibrated,
-                        )
-                    pending.append(taken)
+                    pending.append(take(subject, side, session, monitor, bands_nm))
                     # An operator needs the verdict before the next placement; a script does not wait for it.
-                    while pending and (
-                        pending[0].stored.done() or (station.needs_operator and has_terminal())
-                    ):
+                    while pending and (pending[0].stored.done() or isinstance(operator, AtTerminal)):
                         _tell(console, station, pending.pop(0))
             finally:
                 while pending:
@@ -167,28 +160,6 @@ def verify(
     side = hand_of(hand)
     with command("verify", as_json) as console:
         _recognise(console, folder, cube, subject, side, shown_as, fake, roi, wavelength, false_match_rate)
-
-
-def _seat(
-    console: Console,
-    station: "Station",
-    subject: str | None,
-    hand: Hand | None,
-    session: int | None,
-    fake: Literal["print", "plastic", "silicone"] | None = None,
-) -> None:
-    if station.needs_operator:
-        if has_terminal():
-            station.hand_timer.lift()
-            lamps = "" if station.controls_lamps else "Check that the lamps are on and warm. "
-            console.ask(f"{lamps}Lift the {hand or 'chosen'} hand clear, place it again, and press Enter.")
-        station.hand_timer.place()  # With nobody to ask, it has been there all along.
-    elif subject is None:
-        raise InputError(
-            "The rig is simulated, so say whose hand it shows with --as SUBJECT, or give a cube."
-        )
-    else:
-        station.show_hand(subject, hand, session, material=fake or "skin")
 
 
 def _tell(console: Console, station: "Station", taken: "Capture") -> None:
@@ -241,15 +212,18 @@ def _recognise(
             monitor=console.monitor,
         )
     else:
-        from palmlab.station.identify import prepare_live, recognise_live
+        from palmlab.cli.operator import real_operator
+        from palmlab.demo.simulated_operator import operator_for
+        from palmlab.station.identify import recognise_live
         from palmlab.station.station import Station
 
         with Station(study) as station:
-            if station.needs_operator and (shown_as or fake):
-                raise InputError("--as and --fake need a simulated rig. Leave them out.")
-            prepare_live(station, console.monitor, claim, rate)
-            _seat(console, station, shown_as or subject, hand, None, fake)
-            answer = recognise_live(station, console.monitor, claim, rate)
+            if station.config.camera.simulated and not (shown_as or subject):
+                raise InputError(
+                    "The rig is simulated.", "Say whose hand it shows with --as SUBJECT, or give a cube."
+                )
+            operator = operator_for(station, real_operator(console, station), shown_as, hand, fake)
+            answer = recognise_live(station, operator, console.monitor, claim, rate)
     console.report(
         answer.summary(),
         f"{answer.headline}\n{answer.reason}\nLiveness: {answer.liveness.verdict.replace('_', ' ')}. "

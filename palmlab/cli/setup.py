@@ -7,9 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from palmlab.cli.console import Bands, Json, StudyArgument, bands_of, command, has_terminal
+from palmlab.cli.console import Bands, Json, StudyArgument, bands_of, command
 from palmlab.core.bands import describe_bands
-from palmlab.core.errors import InputError
 
 app = typer.Typer()
 
@@ -129,27 +128,19 @@ def calibrate(
     """Find each band's exposure, and take dark and white references."""
     bands_nm = bands_of(bands)
     with command("calibrate", as_json) as console:
-        from palmlab.station.calibrate import INSTRUCTIONS, calibrate_dark, calibrate_white
+        from palmlab.cli.operator import real_operator
+        from palmlab.demo.simulated_operator import operator_for
+        from palmlab.station import calibrate as calibrating
+        from palmlab.station.operator import INSTRUCTIONS
         from palmlab.station.station import Station
 
         with Station(console.study(folder), real_time=False) as station:
-            guided = step is None and station.needs_operator
-            if guided and not has_terminal():
-                raise InputError(
-                    f"With no terminal, say what is in view. {INSTRUCTIONS['white']} Then run "
-                    "`palmlab calibrate "
-                    f"--step white`. {INSTRUCTIONS['dark']} Then run `palmlab calibrate --step dark`."
-                )
-            if step != "dark":
-                if guided:
-                    console.ask(f"{INSTRUCTIONS['white']} Then press Enter.")
-                calibrate_white(station, console.monitor, bands_nm)
-            if step == "white":
-                console.report({"next_step": "dark"}, f"{INSTRUCTIONS['dark']} Then run --step dark.")
-                return
-            if guided:
-                console.ask(f"{INSTRUCTIONS['dark']} Then press Enter.")
-            calibration, plot = calibrate_dark(station, console.monitor)
+            operator = operator_for(station, real_operator(console, station))
+            calibration = calibrating.calibrate(station, operator, console.monitor, step, bands_nm)
+        if calibration is None:
+            console.report({"next_step": "dark"}, f"{INSTRUCTIONS['dark']} Then run --step dark.")
+            return
+        plot = calibrating.plot_path(station.study, calibration)
         exposures_ms = [1e3 * exposure_s for exposure_s in calibration.exposures_s]
         console.report(
             {
@@ -164,10 +155,9 @@ def calibrate(
                 "simulated": calibration.simulated,
             },
             f"Calibrated {describe_bands(list(calibration.wavelengths_nm))}: exposures "
-            f"{min(exposures_ms):.3g}-"
-            f"{max(exposures_ms):.3g} ms, settling {1e3 * calibration.settling_s:.0f} ms, tuning "
-            "during readout "
-            f"{'on' if calibration.overlap else 'off'}, "
+            f"{min(exposures_ms):.3g}-{max(exposures_ms):.3g} ms, "
+            f"settling {1e3 * calibration.settling_s:.0f} ms, "
+            f"tuning during readout {'on' if calibration.overlap else 'off'}, "
             f"{len(calibration.references.bad_pixels)} bad pixels.\n"
             f"Signal-to-noise plot: {plot}",
         )

@@ -1,15 +1,17 @@
 """A small simulated study, through the same workflows as a real one."""
 
+import random
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
 from palmlab.core.bands import describe_bands
 from palmlab.core.labels import HANDS
 from palmlab.core.monitor import Monitor
-from palmlab.station.calibrate import calibrate_dark, calibrate_white
+from palmlab.demo.simulated_operator import SimulatedOperator
+from palmlab.station.calibrate import calibrate
 from palmlab.station.capture import capture
 from palmlab.station.identify import recognise_live
 from palmlab.station.station import Station
@@ -53,17 +55,16 @@ def run_demo(folder: Path | None, monitor: Monitor, tell: Callable[[str], None])
         rig_file.write_text(_RIG, "utf-8")
         study = create_study(folder or Path(tempfile.mkdtemp(prefix="palmlab-demo-")), rig_file)
     change_settings(study, samples_per_hand=_SAMPLES, consent_version=_CONSENT)
-    with Station(study, real_time=False, seed=0) as station:
-        station.analyst  # noqa: B018 (Starts it compiling during the calibration.)
-        calibrate_white(station, monitor)
-        calibration, _ = calibrate_dark(station, monitor)
+    operator = SimulatedOperator(poses=random.Random(0))
+    with Station(study, real_time=False) as station:
+        station.keeper.analyst()  # It compiles during the calibration.
+        calibration = calibrate(station, operator, monitor)
+        assert calibration
         tell(f"Calibrated the simulated rig for {describe_bands(calibration.wavelengths_nm)}.")
         for subject, sessions in _VISITS.items():
             enrol(study, subject, _CONSENT)
-            captures = []
-            for session, hand, _ in product(sessions, HANDS, range(_SAMPLES)):
-                station.show_hand(subject, hand, session)
-                captures.append(capture(station, subject, hand, session, monitor))
+            visits = product(sessions, HANDS, range(_SAMPLES))
+            captures = [capture(station, operator, subject, hand, n, monitor) for n, hand, _ in visits]
             passed = sum(taken.record().usable for taken in captures)
             tell(f"Enrolled {subject}, and took {len(captures)} cubes, of which {passed} passed.")
 
@@ -75,8 +76,8 @@ def run_demo(folder: Path | None, monitor: Monitor, tell: Callable[[str], None])
             ("stranger", HANDS[0], skin, ("unknown", None, None)),
             ("DEMO-1", HANDS[0], "print", ("spoof", None, None)),
         ]:
-            station.show_hand(subject, hand, material=material)
-            answer = recognise_live(station, monitor)
+            shown = replace(operator, subject=subject, hand=hand, material=material)
+            answer = recognise_live(station, shown, monitor)
             correct += (answer.decision, answer.subject, answer.hand) == expected
             tell(f"Shown {subject}, {hand} hand ({material}). {answer.headline}.")
     return Demo(study.folder, correct, len(trials) + 2)

@@ -13,9 +13,10 @@ from palmlab.core.errors import InputError
 from palmlab.core.labels import HANDS, Label, check_count
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE, ROI_SIZE_PX, Frame
+from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.exchange.intake import Store, Stored, take_in
 from palmlab.rig.opening import open_rig
-from palmlab.station.calibrate import calibrate_dark, calibrate_white
+from palmlab.station.calibrate import calibrate
 from palmlab.station.capture import cube_of, describe
 from palmlab.station.station import Station
 from palmlab.storage.atomic import require_free_space
@@ -55,8 +56,7 @@ def simulate_study(
     study = create_study(folder, SIMULATED_RIG)
     if not cropped:
         with Station(study, real_time=False) as station:
-            calibrate_white(station, monitor, bands_nm)
-            calibrate_dark(station, monitor)
+            calibrate(station, SimulatedOperator(), monitor, None, bands_nm)
     labels = [
         Label(f"S{seed}-{palm // 2 + 1:04d}", HANDS[palm % 2], session, sample)
         for palm in range(palms)

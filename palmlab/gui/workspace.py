@@ -9,11 +9,13 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from palmlab.gui.app.session import Session
 from palmlab.gui.live.feed import Feed
+from palmlab.gui.live.lamp_banner import LampBanner
 from palmlab.gui.live.live_panel import LivePanel
 from palmlab.gui.pages.bands import BandsPage
 from palmlab.gui.pages.capture import CapturePage
 from palmlab.gui.pages.check_in import CheckInPage
 from palmlab.gui.pages.identify import IdentifyPage
+from palmlab.gui.pages.live_page import LivePage
 from palmlab.gui.pages.page import Page
 from palmlab.gui.pages.review import ReviewPage
 from palmlab.gui.pages.setup import SetupPage
@@ -63,7 +65,8 @@ class Workspace(QWidget):
         sidebar = Card(links, None, keys, self.theme, self.close_button, role="sidebar", margin=10)
         sidebar.setFixedWidth(150)
         content = column((self._stack, 1), margin=14)
-        self.setLayout(column((row(sidebar, (content, 1), spacing=0), 1), self._status_line(), spacing=0))
+        self.lamps, middle = LampBanner(session), row(sidebar, (content, 1), spacing=0)
+        self.setLayout(column(self.lamps, (middle, 1), self._status_line(), spacing=0))
         session.page_wanted.connect(self.go)
         session.changed.connect(self.refresh)
         session.withdrawn.connect(lambda: session.notice.hide())  # It may name them.
@@ -77,7 +80,7 @@ class Workspace(QWidget):
         analyses_only = session.readiness.config is None and not session.readiness.rig_problem
         self.go((self.review if analyses_only else self.setup).title)
         if session.readiness.config:  # So that the first capture does not wait for it.
-            session.workers.run(lambda: session.station.analyst, lambda _: None)
+            session.workers.run(session.station.keeper.analyst, lambda _: None)
 
     def stop(self) -> None:
         for timer in (*self._timers, self.feed.timer):
@@ -96,7 +99,7 @@ class Workspace(QWidget):
         self.refresh()
 
     def refresh(self) -> None:
-        session, job, config = self.session, self.session.job, self.session.readiness.config
+        session, job = self.session, self.session.job
         for title, link in self.links.items():
             link.setChecked(title == self.page.title)
             link.setEnabled(not session.rig_busy or title == self.page.title)
@@ -104,14 +107,12 @@ class Workspace(QWidget):
             button.setEnabled(not session.rig_busy)
         self.job_line.setVisible(job is not None)
         if job:
-            self.job_text.setText(job.title + (f": {job.progress[0]}" if job.progress[0] else "…"))
-            self.job_bar.fill(*job.progress[1:])
+            self.job_text.setText(job.title + (f": {job.progress.stage}" if job.progress.stage else "…"))
+            self.job_bar.fill(job.progress.done, job.progress.total)
         self.saving.setVisible(self.capture.unsaved > 0)
-        self.lamps.setVisible(bool(config and config.lamp.controlled))
-        self.lamps.setText(
-            "○ Lamps are off: switch on" if session.lamps_off else "● Lamps are on: switch off"
-        )
-        self.lamps.setEnabled(job is None or not (session.rig_busy or session.lamps_off))
+        self.lamps.refresh(self.page)
+        if not isinstance(self.page, LivePage):
+            self.live.simulator.follow(None, None, None)
         self.page.refresh()
 
     def _status_line(self) -> QWidget:
@@ -120,10 +121,9 @@ class Workspace(QWidget):
         self.job_bar.setFixedWidth(160)
         self.job_line = panel(row(self.job_text, self.job_bar, Button("Cancel", session.cancel, "small")))
         self.saving = Text("Saving…", "muted", wrap=False)
-        self.lamps = Button("", lambda: session.switch_lamps(self.page, session.lamps_off), "small")
         folder = Text(str(session.study.folder), "muted", wrap=False)
         folder.setMinimumWidth(100)
-        line = Card(row((folder, 1), self.saving, self.job_line, self.lamps), role="status")
+        line = Card(row((folder, 1), self.saving, self.job_line, self.lamps.switch), role="status")
         line.box.setContentsMargins(12, 0, 12, 0)
         line.setFixedHeight(32)
         return line

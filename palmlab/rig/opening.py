@@ -1,22 +1,59 @@
 """An opened rig."""
 
 import atexit
-from collections.abc import Callable
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
 
 from palmlab.core.clock import Clock, RealClock
-from palmlab.core.errors import DeviceDisconnected, PalmlabError
-from palmlab.devices import Devices
+from palmlab.core.errors import DeviceDisconnected, DeviceError, PalmlabError
+from palmlab.devices import Devices, Lamp
 from palmlab.rig.config import RigConfig
 from palmlab.rig.connecting import Connector
 from palmlab.rig.device_locks import hold_devices
 from palmlab.rig.simulation import simulate
 from palmlab.rig.transcript import transcribing
 from palmlab_simulators.light_path import LightPath
+from palmlab_simulators.scene import Scene, Target
 
 T = TypeVar("T")
+
+
+class SupplyLine(Lamp):
+    """The lamps' supply, for any thread, whatever the other devices are doing. A fault reopens it."""
+
+    def __init__(self, connector: Connector) -> None:
+        self._connector, self._opened, self._lock = connector, ExitStack(), threading.Lock()
+        self._lamp: Lamp | None = None
+        self._closed = False
+
+    def switch(self, on: bool) -> None:
+        with self._lock:
+            if self._closed:
+                raise DeviceDisconnected("The rig was closed.", "Open it again.")
+            lamp, self._lamp = self._lamp, None  # It is kept only while it works.
+            try:
+                (lamp := lamp or self._open()).switch(on)
+            except DeviceDisconnected:  # A loose plug may be back.
+                (lamp := self._open()).switch(on)
+            self._lamp = lamp
+
+    def _open(self) -> Lamp:
+        self._opened.close()
+        try:
+            lamp = self._connector.open_lamp(self._opened)
+        except DeviceError as error:
+            raise type(error)(str(error), "If the lamps are on, switch them off by hand.") from error
+        assert lamp
+        self.identity = lamp.identity
+        return lamp
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._opened.close()
 
 
 class Rig:
@@ -25,15 +62,13 @@ class Rig:
     devices: Devices
 
     def __init__(self, connector: Connector, held: ExitStack | None = None) -> None:
-        """`held` is what to release after the devices: their locks and the transcript."""
+        """No device is opened yet. `held` is what to release after them: their locks and the transcript."""
         self.config = connector.config
         self.simulated = connector.config.simulated
         self.simulators = connector.simulators
-        self._connector = connector
-        self._held = held or ExitStack()
-        self._opened = ExitStack()
-        self._closed = False
-        self.reconnect()
+        self.lamp = SupplyLine(connector)
+        self.is_open = self._closed = False
+        self._connector, self._held, self._opened = connector, held or ExitStack(), ExitStack()
         atexit.register(self.close)
 
     @property
@@ -46,11 +81,32 @@ class Rig:
         named = {"filter": self.devices.filter, "camera": self.devices.camera, "lamp": self.devices.lamp}
         return {name: device.identity for name, device in named.items() if device}
 
-    def reconnect(self) -> None:
-        """Close every device and open it again, which leaves a controlled lamp off. It may be retried."""
+    def show(self, scene: Scene) -> None:
+        """Put something in front of a simulated camera. Its time starts now."""
+        self.simulators.light_path.show(scene)
+
+    def restart_scene(self) -> None:
+        if self.light_path:
+            self.show(self.light_path.scene)
+
+    @contextmanager
+    def showing_target(self, reflectance: float) -> Iterator[None]:
+        """Show a simulated camera an even target for a while. A real one sees what it sees."""
+        before = self.simulators.light_path.scene
+        self.show(Target(reflectance))
+        try:
+            yield
+        finally:
+            self.show(before)
+
+    def reconnect(self, lamps_off: Callable[[], None] | None = None) -> None:
+        """Put controlled lamps out, through `lamps_off` if they have an owner, and open every device afresh.
+
+        Raise one `DeviceDisconnected` that names each device that failed. It may be retried.
+        """
         if self._closed:
-            raise DeviceDisconnected("The rig was closed. Open it again.")
-        self._opened.close()
+            raise DeviceDisconnected("The rig was closed.", "Open it again.")
+        self.is_open = False
         connector, problems = self._connector, []
         with ExitStack() as stack:
 
@@ -61,23 +117,23 @@ class Rig:
                     problems.append(f"{name}: {error}")
                     return None
 
-            # The lamps first, to put them out. They are also switched off first, by `close`.
-            lamp = attempt("Lamp", connector.open_lamp)
+            lamp = self.lamp if self.config.lamp.controlled else None
+            if lamp:
+                attempt("Lamp", lambda _: lamps_off() if lamps_off else lamp.switch(False))
+            self._opened.close()
             tunable = attempt("Filter", connector.open_filter)
             camera = attempt("Camera", connector.open_camera)
             if problems or not (tunable and camera):
                 raise DeviceDisconnected("\n".join(["The rig could not be opened.", *problems]))
             self.devices = Devices(tunable, camera, lamp, connector.clock)
-            if lamp:
-                stack.callback(lamp.close)
-            self._opened = stack.pop_all()
+            self._opened, self.is_open = stack.pop_all(), True
 
     def close(self) -> None:
         """Safe to repeat. If a supply does not confirm that the lamps are off, that is logged as an error."""
         self._closed = True
         atexit.unregister(self.close)
-        with self._held:
-            self._opened.close()
+        with self._held, self._opened:
+            self.lamp.close()
 
     def __enter__(self) -> Self:
         return self
@@ -86,18 +142,23 @@ class Rig:
         self.close()
 
 
-def open_rig(config: RigConfig, *, clock: Clock | None = None, transcript: Path | None = None) -> Rig:
-    """Open every device, or raise one error that names each that failed.
+def hold_rig(config: RigConfig, *, clock: Clock | None = None, transcript: Path | None = None) -> Rig:
+    """Keep other palmlabs from the rig's devices, and open none yet. Raise `BusyError` if one has them.
 
     `clock` is used only if the whole rig is simulated in this process: hardware, a pty and a socket take
     real time. Use `rig.devices.clock` afterwards.
     """
     clock = clock if clock and config.in_process else RealClock()
-    held = ExitStack()
-    try:
+    with ExitStack() as held:
         hold_devices(config, held)
         record = held.enter_context(transcribing(transcript))
-        return Rig(Connector(config, clock, simulate(config, clock), record), held)
-    except BaseException:
-        held.close()
-        raise
+        return Rig(Connector(config, clock, simulate(config, clock), record), held.pop_all())
+
+
+def open_rig(config: RigConfig, *, clock: Clock | None = None, transcript: Path | None = None) -> Rig:
+    """`hold_rig`, with every device opened. Raise one error that names each device that failed."""
+    with ExitStack() as stack:
+        rig = stack.enter_context(hold_rig(config, clock=clock, transcript=transcript))
+        rig.reconnect()
+        stack.pop_all()
+    return rig

@@ -25,6 +25,7 @@ def open_replay_rig(cube: Cube, clock: Clock | None = None) -> tuple[Rig, Plan]:
     camera = SensicamSettings(driver="sensicam", simulated=True).model_copy(update={"crop": sensor.shape})
     config = RigConfig(filter=D30x0Settings(driver="d30x0", port=IN_PROCESS), camera=camera)
     rig = Rig(Connector(config, clock, simulate(config, clock, sensor, wavelengths_nm), noiseless=True))
+    rig.reconnect()
     known_s = np.full(len(wavelengths_nm), np.nan) if cube.exposures_s is None else cube.exposures_s
     exposures_s = np.nan_to_num(known_s, nan=_UNKNOWN_EXPOSURE_S).clip(*rig.devices.camera.exposure_range_s)
     return rig, tuple(map(Step, wavelengths_nm, exposures_s.tolist()))

@@ -6,28 +6,50 @@ from pathlib import Path
 from typing import TypeVar
 
 from palmlab.core.clock import FastClock
-from palmlab.core.errors import CalibrationError
+from palmlab.core.errors import CalibrationError, InputError, Remedy
 from palmlab.core.monitor import Monitor
 from palmlab.rig.opening import Rig, open_rig
+from palmlab.station.operator import Operator, TargetStep
 from palmlab.station.station import Station
 from palmlab.storage.atomic import disk_errors
+from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import calibration_files
 from palmlab_calibration.calibration import Calibration, WhiteStep
 from palmlab_calibration.files import load_white, save_calibration, save_white
 from palmlab_calibration.steps import measure_dark, measure_white
-from palmlab_simulators.scene import Target
 
 Result = TypeVar("Result")
 
-INSTRUCTIONS = {
-    "white": "Put the white target where the palm goes, filling the view, with the lens uncovered "
-    "and the lamps on.",
-    "dark": "Cover the lens so that no light gets in.",
-}
+
+def calibrate(
+    station: Station,
+    operator: Operator,
+    monitor: Monitor,
+    step: TargetStep | None = None,
+    bands_nm: Sequence[float] | None = None,
+) -> Calibration | None:
+    """Take the `step` whose target is in view, or with None have the operator place each target in turn.
+
+    Return the new calibration, or None after the white step alone. Raise `CalibrationError` if what is in
+    view cannot be measured, or if the dark step has no white one before it.
+    """
+    if step not in ("white", "dark", None):
+        raise InputError(f"{step!r} is no step of a calibration.", Remedy.CALIBRATE_WHITE)
+    if step != "dark":
+        if not step:
+            operator.place_target("white")
+        _take_white(station, monitor, bands_nm)
+    if not step:
+        operator.place_target("dark")
+    return None if step == "white" else _take_dark(station, monitor)
 
 
-def calibrate_white(station: Station, monitor: Monitor, bands_nm: Sequence[float] | None = None) -> None:
-    """Warm-up, settling time, the proof for overlap, exposures and the white reference."""
+def plot_path(study: StudyFolder, calibration: Calibration) -> Path:
+    """Return where a calibration's signal-to-noise plot is."""
+    return study.calibration_path(calibration.id).with_suffix(".png")
+
+
+def _take_white(station: Station, monitor: Monitor, bands_nm: Sequence[float] | None) -> None:
     config = station.config
     settings = config.calibration
 
@@ -42,20 +64,19 @@ def calibrate_white(station: Station, monitor: Monitor, bands_nm: Sequence[float
             fingerprint=config.fingerprint,
         )
 
-    white = _on_target(station, Target(settings.white_reflectance), measure, monitor)
+    white = _on_target(station, settings.white_reflectance, measure, monitor)
     with disk_errors(station.study.cache_folder):
         station.study.cache_folder.mkdir(exist_ok=True)
     monitor.report("Saving the white reference", 0, 1)
     save_white(_white_path(station), white)
 
 
-def calibrate_dark(station: Station, monitor: Monitor) -> tuple[Calibration, Path]:
-    """The dark reference and bad pixels. Returns the new calibration and its signal-to-noise plot."""
+def _take_dark(station: Station, monitor: Monitor) -> Calibration:
     from palmlab.reports.signal_to_noise import plot_signal_to_noise
 
     study, path = station.study, _white_path(station)
     if not path.exists():
-        raise CalibrationError("The white reference comes first. Run `palmlab calibrate --step white`.")
+        raise CalibrationError("The white reference comes first.", Remedy.CALIBRATE_WHITE)
     white = load_white(path)
 
     def measure(rig: Rig) -> Calibration:
@@ -68,18 +89,18 @@ def calibrate_dark(station: Station, monitor: Monitor) -> tuple[Calibration, Pat
             monitor=monitor,
         )
 
-    calibration = _on_target(station, Target(0.0), measure, monitor)
+    calibration = _on_target(station, 0.0, measure, monitor)
     serials = [int(file.name[:5]) for file in calibration_files(study)]
     calibration = replace(calibration, id=f"{max(serials, default=0) + 1:05d}-{calibration.id}")
     monitor.report("Saving the calibration", 0, 1)
     save_calibration(study.calibration_path(calibration.id), calibration)
-    station.calibration = calibration = replace(calibration, full_references=None)
+    calibration = replace(calibration, full_references=None)
+    station.use_calibration(calibration)
     with disk_errors(path):
         path.unlink()
     study.registry.note("calibration", calibration.id)
-    plot = study.calibration_path(calibration.id).with_suffix(".png")
-    plot_signal_to_noise(calibration, plot)
-    return calibration, plot
+    plot_signal_to_noise(calibration, plot_path(study, calibration))
+    return calibration
 
 
 def _white_path(station: Station) -> Path:
@@ -87,15 +108,11 @@ def _white_path(station: Station) -> Path:
 
 
 def _on_target(
-    station: Station, target: Target, measure: Callable[[Rig], Result], monitor: Monitor
+    station: Station, reflectance: float, measure: Callable[[Rig], Result], monitor: Monitor
 ) -> Result:
     def job(rig: Rig) -> Result:
-        if rig.light_path:
-            rig.light_path.show(target)
-        try:
+        with rig.showing_target(reflectance):
             return measure(rig)
-        finally:
-            station.restart_scene(rig)
 
     def hurried() -> Result:
         with open_rig(station.config, clock=FastClock()) as rig:
@@ -105,6 +122,13 @@ def _on_target(
 
     if station.config.in_process:  # Nobody need wait for simulated lamps to warm up.
         return station.run_without_rig(hurried)
-    if target.level:
-        station.switch_lamps(True, monitor)
-    return station.run(job)
+    station.lamps.vouch(True)  # The operator has said what is in view.
+    try:
+        if reflectance:
+            station.switch_lamps_on(monitor)
+        result = station.run(job)
+        if reflectance:
+            station.lamps.require_on()
+        return result
+    finally:
+        station.lamps.vouch(False)

@@ -5,26 +5,27 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from palmlab.acquisition.sweep import SweepTiming, limit_s, sweep
-from palmlab.analysis.judging import Judgement, judge, keep
+from palmlab.analysis.judging import Judgement
 from palmlab.core.cube import ArrayCube, Cube, CubeInfo
 from palmlab.core.errors import Cancelled, PalmlabError, StorageError
-from palmlab.core.labels import Hand, Label, check_count
-from palmlab.core.monitor import Monitor
+from palmlab.core.labels import Hand, Label
+from palmlab.core.monitor import BandTaken, Monitor
 from palmlab.core.plan import Frame, Plan
 from palmlab.core.records import CubeRecord, utc_now
 from palmlab.core.references import References
 from palmlab.rig.opening import Rig
+from palmlab.station.operator import Operator
 from palmlab.station.station import Station
 from palmlab.storage.spool import SpoolWriter
 from palmlab.study.folder import new_cube_id
 from palmlab_calibration.calibration import Calibration
 
+Result = TypeVar("Result")
 Sweeper = Callable[[Callable[[Frame], None]], SweepTiming]
 
 
@@ -43,6 +44,7 @@ class Capture:
 
 def capture(
     station: Station,
+    operator: Operator,
     subject: str,
     hand: Hand,
     session: int,
@@ -51,30 +53,66 @@ def capture(
     *,
     uncalibrated: bool = False,
 ) -> Capture:
-    """Sweep whatever is in view. A sweep that is cancelled or fails is kept, marked incomplete."""
-    label = next_label(station, subject, hand, session)
+    """Light the lamps, have the hand placed, and sweep it into a spool.
+
+    Raise `InputError` with no consent or too little time under the lamps, and `CalibrationError` with no
+    fresh calibration. A sweep that is cancelled or fails raises too, and is kept, marked incomplete.
+    """
+    label = station.keeper.next_label(subject, hand, session)
     plan = station.prepare(monitor, bands_nm, uncalibrated=uncalibrated)
     calibration = None if uncalibrated else station.calibration
 
-    def job(rig: Rig) -> Capture:
-        info, references = describe(rig, plan, calibration, label)
-        return spool_sweep(
-            station, rig, info, references, hand_sweeper(station, rig, plan, calibration, monitor), monitor
-        )
+    def take(rig: Rig, sweeper: Sweeper) -> Capture:
+        return spool_sweep(station, rig, *describe(rig, plan, calibration, label), sweeper, monitor)
 
-    return station.run(job)
+    station.lamps.seat((label.subject, session))
+    return sweep_hand(station, operator, (label.subject, hand, session), plan, calibration, monitor, take)
 
 
-def next_label(station: Station, subject: str, hand: Hand | None, session: int) -> Label:
-    """No consent, no label, and so no capture."""
-    subject = station.study.registry.volunteer(subject).subject
-    waiting = station.last_samples.get((subject, hand, check_count(session, "The session")), 0)
-    return Label(subject, hand, session, max(station.study.next_sample(subject, hand, session), waiting + 1))
+def sweep_hand(
+    station: Station,
+    operator: Operator,
+    whose: tuple[str | None, Hand | None, int | None],
+    plan: Plan,
+    calibration: Calibration | None,
+    monitor: Monitor,
+    take: Callable[[Rig, Sweeper], Result],
+) -> Result:
+    """Run `take` on the device thread, with the lamps warm and the hand in place for long enough."""
+    lamps, sweep_s = station.lamps, expected_sweep_s(station.rig, plan, calibration)
+    overlap, settling_s = (calibration.overlap, calibration.settling_s) if calibration else (False, None)
+
+    def job(rig: Rig) -> Result:
+        def sweeper(on_frame: Callable[[Frame], None]) -> SweepTiming:
+            def while_lit(frame: Frame) -> None:
+                lamps.require_on()  # A frame that was taken in the dark must not complete a cube.
+                on_frame(frame)
+
+            rig.restart_scene()
+            return sweep(
+                plan, rig.devices, while_lit, overlap=overlap, settling_s=settling_s, cancel=monitor.cancel
+            )
+
+        lamps.require_on()
+        lamps.require_time_for(sweep_s)
+        return take(rig, sweeper)
+
+    operator.before_lighting(station, sweep_s)
+    if sweep_s > lamps.config.limit_s:
+        lamps.require_time_for(sweep_s)
+    station.switch_lamps_on(monitor)
+    try:
+        operator.place_hand(station, *whose)
+        lamps.hand_placed()
+        return station.run(job)
+    finally:
+        operator.lift_hand(station)
 
 
 def describe(
     rig: Rig, plan: Plan, calibration: Calibration | None, label: Label | None
 ) -> tuple[CubeInfo, References | None]:
+    """Return the description and the references of a cube that is about to be taken."""
     info = CubeInfo(
         origin="captured",
         simulated=rig.simulated,
@@ -98,29 +136,18 @@ def cube_of(frames: Sequence[Frame], info: CubeInfo, references: References | No
 
 
 def expected_sweep_s(rig: Rig, plan: Plan, calibration: Calibration | None) -> float:
+    """Return how long the rig needs for this plan."""
     settling_s = calibration.settling_s if calibration else None
     if calibration and calibration.overlap:
         return limit_s(plan, rig.devices, settling_s)
     return sum(limit_s((step,), rig.devices, settling_s) for step in plan)
 
 
-def hand_sweeper(
-    station: Station, rig: Rig, plan: Plan, calibration: Calibration | None, monitor: Monitor
-) -> Sweeper:
-    """Refuses a sweep that would keep the hand under the lamps for too long."""
-    station.hand_timer.place()
-    station.hand_timer.require_time_for(expected_sweep_s(rig, plan, calibration), station.config.lamp.limit_s)
-    station.restart_scene(rig)
-    overlap, settling_s = (calibration.overlap, calibration.settling_s) if calibration else (False, None)
-    return partial(sweep, plan, rig.devices, overlap=overlap, settling_s=settling_s, cancel=monitor.cancel)
-
-
 def show_frame(station: Station, monitor: Monitor, frame: Frame, done: int, total: int) -> None:
-    """Never raises: neither a cancellation nor a broken display may cost a frame that was taken."""
+    """Show a sweep's frame. Never raise: neither a cancel nor a broken display may cost a frame."""
     station.frames.put(frame)
     try:
-        if monitor.on_progress:
-            monitor.on_progress(f"{frame.wavelength_nm:g} nm", done, total)
+        monitor.show(BandTaken(f"{frame.wavelength_nm:g} nm", done, total))
     except Exception:
         logging.getLogger(__name__).exception("Progress could not be shown")
 
@@ -133,11 +160,12 @@ def spool_sweep(
     sweeper: Sweeper,
     monitor: Monitor,
 ) -> Capture:
+    """Write each frame of a sweep to a new spool, and hand the spool to the keeper however the sweep ends."""
     label, path = info.label, station.study.spool_path(info.cube_id)
     assert label is not None
     monitor.check()
     with SpoolWriter(path, info, rig.devices.camera.shape, references) as spool:
-        station.last_samples[label.subject, label.hand, label.session] = label.sample
+        station.keeper.reserve(label)
 
         def on_frame(frame: Frame) -> None:
             spool.append(frame)
@@ -149,24 +177,8 @@ def spool_sweep(
             with suppress(StorageError):  # Without its ending it counts as interrupted, which is as safe.
                 spool.finish("cancelled" if isinstance(error, Cancelled) else "failed", str(error))
             if not isinstance(error, StorageError):  # On a failing disk the spool waits for `check`.
-                _hand_over(station, path)
+                station.keeper.hand_over(path)
             if isinstance(error, PalmlabError):
-                error.args = (f"{error} The {spool.frames} frames taken are kept, marked incomplete.",)
+                error.cause += f" The {spool.frames} frames taken are kept, marked incomplete."
             raise
-    return Capture(label, timing, *_hand_over(station, path))
-
-
-def _hand_over(station: Station, spool: Path) -> tuple[Future[Judgement], Future[CubeRecord]]:
-    study, analyst = station.study, station.analyst
-    judged = station.keeper.submit(analyst.run, partial(judge, study, spool))
-
-    def store() -> CubeRecord:
-        try:
-            return keep(study, spool, judged.result(), analyst.run)
-        except PalmlabError as error:
-            raise StorageError(
-                f"{error} The frames are kept in {spool}, and `palmlab check` or reopening the "
-                "study stores them."
-            ) from error
-
-    return judged, station.keeper.submit(store)
+    return Capture(label, timing, *station.keeper.hand_over(path))

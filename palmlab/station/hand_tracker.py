@@ -1,30 +1,89 @@
-"""What to tell the operator about the hand in the live picture."""
+"""What the live frames say of the hand, for the operator and for the lamp guard."""
 
+import math
+import threading
+import time
 from dataclasses import dataclass
 
 from palmlab.core.labels import Hand
 from palmlab.core.plan import Frame
 from palmlab.recognition.quality import FrameCheck, inspect_frame
 from palmlab.recognition.roi.locate import NO_HAND
-from palmlab.station.station import Station
+from palmlab.recognition.roi.placement import Placement
+from palmlab.recognition.roi.resample import cut_nearest
+from palmlab.station.lamp_guard import LampGuard
+
+_STILL = 0.03  # Of the span between the finger gaps, from one check to the next.
+_SPARE_S = 1.0
 
 
 @dataclass(frozen=True)
 class Position:
     check: FrameCheck
     hand_in_view: bool
-    prompt: str  # Empty when the hand is ready.
+    steady: bool  # Ready, and in one place, in two checks running.
 
 
-def check_position(station: Station, frame: Frame, expected_hand: Hand | None) -> Position:
-    """Also times the hand under the lamps, and puts controlled ones out at the lab's limit."""
-    assert station.rig is not None
-    check = inspect_frame(frame.counts, station.rig.devices.camera.full_scale_counts, expected_hand)
-    if check.prompt == NO_HAND:
-        station.hand_timer.lift()
-        return Position(check, False, check.prompt)
-    station.hand_timer.place()
-    if station.hand_timer.elapsed_s <= station.config.lamp.limit_s:
-        return Position(check, True, check.prompt)
-    station.switch_lamps(False)
-    return Position(check, True, "Lift the hand now: it has reached this lab's limit under the lamps.")
+class HandTracker:
+    """One thread calls `see`, and any may read `position` and `lift_needed`."""
+
+    def __init__(self, lamps: LampGuard) -> None:
+        self._lamps, self._lock = lamps, threading.Lock()
+        self.position: Position | None = None
+        self.lift_needed = False
+        self.sweep_s = 0.0  # Of the sweep to come, for which the hand must have time left.
+        self._expected_hand: Hand | None = None
+        self._forgotten_s, self._gone = 0.0, False
+        self._last_palm: tuple[float, Placement, float] | None = None  # Its band, place and mean counts.
+
+    @property
+    def steady(self) -> bool:
+        return bool((position := self.position) and position.steady)
+
+    def expect(self, hand: Hand | None, sweep_s: float) -> None:
+        self.sweep_s = sweep_s
+        if hand != self._expected_hand:
+            self._expected_hand = hand
+            self.forget()
+
+    def forget(self, *, lift: bool = False) -> None:
+        """Drop what has been seen so far. With `lift`, the hand must be seen to leave."""
+        with self._lock:
+            self.position, self._gone, self._forgotten_s = None, False, time.monotonic()
+            self.lift_needed |= lift
+
+    def see(self, frame: Frame, full_scale_counts: int, taken_s: float) -> None:
+        """Check a preview frame, whose exposure began no earlier than that `time.monotonic()`."""
+        check = inspect_frame(frame.counts, full_scale_counts, self._expected_hand)
+        with self._lock:
+            if taken_s < self._forgotten_s:
+                return
+            before, lamps = self.position, self._lamps
+            self.position = Position(check, check.prompt != NO_HAND, _ready_and_still(before, check))
+            if self.steady and not self.lift_needed and (place := check.placement):
+                self._last_palm = frame.wavelength_nm, place, cut_nearest(frame.counts, place).mean()
+            was_gone, self._gone = self._gone, self._has_left(frame, check)
+            if not self._gone:
+                lamps.hand_placed()
+                left_s = lamps.config.limit_s - self.sweep_s - _SPARE_S
+                self.lift_needed |= 0 < left_s < lamps.status().hand_s
+            elif was_gone:  # One odd frame must not restart a hand's time.
+                lamps.hand_gone(taken_s)
+                self.lift_needed &= lamps.status().hand_s > 0
+
+    def _has_left(self, frame: Frame, check: FrameCheck) -> bool:
+        """Pegs or noise can pass for a hand, so no edge at all, or dark where the palm lay, counts too."""
+        if check.prompt == NO_HAND or (self.lift_needed and not check.focus):
+            return True
+        if not (self.lift_needed and self._last_palm):
+            return False
+        wavelength_nm, place, counts = self._last_palm
+        return frame.wavelength_nm == wavelength_nm and cut_nearest(frame.counts, place).mean() < counts / 2
+
+
+def _ready_and_still(before: Position | None, now: FrameCheck) -> bool:
+    was, place = before and before.check.placement, now.placement
+    if not (before and was and place) or before.check.prompt or now.prompt:
+        return False
+    moved_px = max(math.dist(was.left_gap, place.left_gap), math.dist(was.right_gap, place.right_gap))
+    return moved_px < _STILL * place.span_px

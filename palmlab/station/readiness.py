@@ -23,7 +23,7 @@ class Readiness:
 
 
 def read_readiness(station: Station) -> Readiness:
-    """Opens the rig if it is not open."""
+    """Open the rig if it is not open, and say what stands between it and a capture. Never raise."""
     found = Readiness()
     if not station.study.rig_file.exists():
         return found
@@ -31,7 +31,7 @@ def read_readiness(station: Station) -> Readiness:
     try:
         found = replace(found, config=station.config)
         found = replace(found, room=room_for_volunteers(station.study, station.config))
-        rig = station.rig or station.run(lambda opened: opened)
+        rig = station.run(lambda opened: opened)
         found = replace(found, devices=rig.identities)
     except PalmlabError as error:
         found = replace(found, rig_problem=str(error))

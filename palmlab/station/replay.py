@@ -17,9 +17,8 @@ from palmlab.core.labels import Hand
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan
 from palmlab.core.records import bands_in
-from palmlab.jobs.pools import result_of
 from palmlab.rig.replay import open_replay_rig
-from palmlab.station.capture import Capture, describe, next_label, spool_sweep
+from palmlab.station.capture import Capture, describe, spool_sweep
 from palmlab.station.station import Station
 from palmlab.storage.content_digest import content_digest
 from palmlab.storage.formats.opening import open_cube
@@ -40,14 +39,14 @@ def replay(
     bands_nm: Sequence[float] | None = None,
     wavelength_nm: float | None = None,
 ) -> Capture:
-    """The copy has the source's counts exactly. It is never analysed, and is erased with its source.
+    """Store a copy with the source's counts exactly. It is never analysed, and is erased with its source.
 
     Values that no camera could give (fractions, or past 0-65535) are scaled to that range, as the copy says.
     """
-    label = next_label(station, subject, hand, session)
-    ready = station.analyst.ready
+    label = station.keeper.next_label(subject, hand, session)
+    analyst = station.keeper.analyst()
     cube, never_taken = _load(station.study, Path(path), bands_nm, wavelength_nm)
-    result_of(ready, monitor)
+    analyst.wait_until_ready(monitor)
 
     def job() -> Capture:
         rig, plan = open_replay_rig(cube, station.new_clock())

@@ -1,63 +1,56 @@
-"""A study with its rig at work: the devices' thread, the live picture, the lamps and the analyst."""
+"""A study with its rig at work."""
 
-import math
-import random
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from concurrent.futures import wait
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import Self, TypeVar
 
 from palmlab.acquisition.device_thread import DeviceThread
-from palmlab.acquisition.preview import LatestFrame, preview_frame
-from palmlab.core.bands import find_band
+from palmlab.acquisition.preview import LatestFrame
+from palmlab.analysis.opening import recovered
 from palmlab.core.clock import Clock, FastClock, RealClock
-from palmlab.core.errors import CalibrationError, Cancelled, DeviceError, InputError, PalmlabError
-from palmlab.core.labels import Hand
+from palmlab.core.errors import CalibrationError, DeviceError, PalmlabError, Remedy
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan, Step
-from palmlab.jobs.analyst import Analyst
-from palmlab.jobs.pools import result_of
 from palmlab.rig.config import RigConfig
-from palmlab.rig.opening import Rig, open_rig
-from palmlab.station.lamp_guard import HandTimer
+from palmlab.rig.opening import Rig, hold_rig
+from palmlab.rig.wired_config import LampConfig
+from palmlab.station.keeper import Keeper
+from palmlab.station.lamp_guard import LampGuard
+from palmlab.station.lamp_log import LampLog
 from palmlab.study.folder import StudyFolder
-from palmlab.study.lock import holding
 from palmlab.study.rig_file import newest_calibration, rig_config
 from palmlab_calibration.calibration import Calibration
-from palmlab_simulators.hand.scene import HandScene, Material, Spoil
-from palmlab_simulators.scene import Scene
 
 Result = TypeVar("Result")
-UNCALIBRATED_EXPOSURE_S = 0.01
-_RETRY_S = 1.0
+_UNCALIBRATED_EXPOSURE_S = 0.01
 
 
 class Station:
-    """Holds the study until it is closed. Its methods block, so a window calls them from a worker thread.
+    """Holds the study until it is closed, and runs jobs on its rig. Its methods block.
 
-    The rig opens at first use, and again after any device fault. With `real_time` false, a wholly
-    simulated rig runs as fast as it can. `seed` fixes the simulated hand's placements.
+    The devices open at first use, and again after any fault. With `real_time` false, a wholly simulated
+    rig runs as fast as it can.
     """
 
-    def __init__(self, study: StudyFolder, *, real_time: bool = True, seed: int | None = None) -> None:
-        self.study = study
-        self.real_time = real_time
+    def __init__(self, study: StudyFolder, *, real_time: bool = True) -> None:
+        self.study, self.real_time = study, real_time
         self.frames = LatestFrame()
-        self.hand_timer = HandTimer()
-        self.fault = ""  # Why the preview has stopped.
-        self.lamps_lit = False  # Of lamps that palmlab controls.
-        self.scene: Scene | None = None  # What a simulated camera sees.
-        self.rig: Rig | None = None  # Its devices belong to the device thread.
-        self.last_samples: dict[object, int] = {}  # Numbers given to cubes that may not be registered yet.
-        self._needs_reconnect = False
-        self._placements = random.Random(seed)
-        self._open = ExitStack()
-        self.recovery = self._open.enter_context(holding(study))
-        self.keeper = ThreadPoolExecutor(1, "palmlab-keeper")  # Judges and stores captures, in order.
-        self._devices = DeviceThread()
-        self._closed = False
+        self._rig: Rig | None = None
+        self._connected, self._lock = False, threading.Lock()
+        with ExitStack() as stack:  # It closes last to first: the lamps, the devices, then the study.
+            self.recovery = stack.enter_context(recovered(study))
+            self.keeper, self.devices = Keeper(study), DeviceThread()
+            stack.callback(self.keeper.close)
+            stack.callback(self._close_rig)
+            lamp_config, self._lamp_log = LampConfig(), LampLog(study.registry, self.keeper.later)
+            with suppress(PalmlabError):  # Whatever needs the rig will say what is wrong with its file.
+                lamp_config = self.config.lamp
+            self.lamps = LampGuard(lamp_config, lambda on: self.rig.lamp.switch(on), self._lamp_log)
+            stack.callback(self.lamps.close)
+            self._open = stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -66,18 +59,8 @@ class Station:
         self.close()
 
     def close(self) -> None:
-        """The lamps go off first, and every capture is stored. Raises, last of all, if they may be on."""
-        if self._closed:
-            return
-        self._closed = True
-        with self._open:
-            closing = self._devices.submit(self._close_rig)
-            self._devices.close()
-            self.keeper.shutdown()
-        closing.result()
-
-    def wait_until_stored(self) -> None:
-        self.keeper.submit(lambda: None).result()
+        """Put the lamps out, store every capture and free the study. Then raise if the lamps may be on."""
+        self._open.close()
 
     @cached_property
     def config(self) -> RigConfig:
@@ -88,179 +71,82 @@ class Station:
         """The newest, fresh or not."""
         return newest_calibration(self.study)
 
-    @cached_property
-    def analyst(self) -> Analyst:
-        analyst = Analyst(_warm_up)
-        self._open.callback(analyst.close)
-        return analyst
-
     @property
-    def needs_operator(self) -> bool:
-        """Whether somebody must put things in front of the camera."""
-        return self.study.rig_file.exists() and not self.config.camera.simulated
-
-    @property
-    def controls_lamps(self) -> bool:
-        return self.config.lamp.controlled
+    def rig(self) -> Rig:
+        """The rig, held from first use. Its filter and camera belong to the jobs that `run` is given."""
+        with self._lock:
+            self._rig = self._rig or hold_rig(self.config, clock=self.new_clock())
+            return self._rig
 
     def new_clock(self) -> Clock:
         return RealClock() if self.real_time else FastClock()
 
+    def use_calibration(self, calibration: Calibration) -> None:
+        self.calibration = calibration
+
     def run(self, job: Callable[[Rig], Result]) -> Result:
         """Run `job` on the device thread. If it is cancelled or fails, controlled lamps go off."""
-        return self.run_without_rig(partial(self._guarded, job))
+        return self.run_without_rig(partial(self.run_here, job))
 
     def run_without_rig(self, job: Callable[[], Result]) -> Result:
-        return _interruptibly(self._devices.submit(job))
+        future = self.devices.submit(job)
+        while not wait([future], 0.1).done:  # On Windows, an endless wait keeps Ctrl-C from being seen.
+            pass
+        return future.result()
+
+    def run_here(self, job: Callable[[Rig], Result]) -> Result:
+        """`run`, for a caller that is on the device thread."""
+        rig = self.rig
+        try:
+            if not self._connected:
+                self._lamp_log.limit(self.config.lamp)
+                self._connected = True
+                rig.reconnect(self.lamps.switch_off)
+            return job(rig)
+        except BaseException as error:
+            self._connected &= not isinstance(error, DeviceError)
+            try:
+                if rig.is_open:
+                    self.lamps.switch_off()
+            except DeviceError as lamp_error:
+                raise DeviceError(f"{error} {lamp_error}") from error
+            raise
 
     def prepare(
         self, monitor: Monitor, bands_nm: Sequence[float] | None = None, *, uncalibrated: bool = False
     ) -> Plan:
-        """Do all that can fail or take time before a hand goes under the lamps, and return the plan."""
-        ready = self.analyst.ready
+        """Do all that can fail or take time before the lamps are lit, and return the plan."""
+        analyst = self.keeper.analyst()
         plan = self.run(partial(self._plan, bands_nm, uncalibrated))
-        if not ready.done():
-            monitor.report("Starting the analysis (the first time, it is compiled)", 0, 1)
-        result_of(ready, monitor)
-        self.switch_lamps(True, monitor)
+        analyst.wait_until_ready(monitor)
         return plan
 
+    def switch_lamps_on(self, monitor: Monitor) -> None:
+        """Light controlled lamps, and wait until they are warm."""
+        if self.lamps.status().state != "on":
+            self.lamps.switch_on(self.run(lambda rig: rig.devices.clock), monitor)
+
     def fresh_calibration(self, rig: Rig) -> Calibration:
+        """Return the newest calibration. Raise `CalibrationError` if there is none, or it is stale."""
         if self.calibration is None:
-            raise CalibrationError("This study has no calibration. Calibrate first (`palmlab calibrate`).")
+            raise CalibrationError("This study has no calibration.", Remedy.CALIBRATE)
         self.calibration.require_fresh(
             self.config.fingerprint, rig.identities, self.config.calibration.max_age_h
         )
         return self.calibration
 
-    def switch_lamps(self, on: bool, monitor: Monitor | None = None) -> None:
-        """Switching on includes the warm-up. Does nothing where the operator switches them."""
-        if self.controls_lamps and (on != self.lamps_lit or self._needs_reconnect):
-            self.run(partial(self._switch_lamps, on, monitor or Monitor()))
-
-    def preview(self, wavelength_nm: float | None) -> None:
-        """Keep putting frames of this band in `frames` whenever the rig is idle. None stops."""
-        self._devices.set_idle_job(None if wavelength_nm is None else partial(self._preview, wavelength_nm))
-
-    def show_hand(
-        self,
-        subject: str,
-        hand: Hand | None = None,
-        session: int | None = None,
-        *,
-        material: Material = "skin",
-        spoil: Spoil | None = None,
-    ) -> None:
-        """Place a simulated hand, in a new pose: by default one that is enrolled, on a later visit."""
-        theirs = [record for record in self.study.registry.cubes(subject) if record.usable]
-        hand = hand or next((record.hand for record in theirs if record.hand), "left")
-        session = session or max((record.session for record in theirs), default=0) + 1
-        placement = self._placements.getrandbits(48)
-        self.show(HandScene(subject, hand, session, placement, material=material, spoil=spoil or Spoil()))
-        self.hand_timer.place()
-
-    def show(self, scene: Scene) -> None:
-        """Put something else in front of a simulated camera."""
-        if self.needs_operator:
-            raise InputError("Only a simulated camera can be shown a scene.")
-        scene.reflectance(self.config.bands_nm[0], 0.0, self.config.simulator.sensor_shape)  # Drawn ahead.
-        self.hand_timer.lift()
-        self.scene = scene
-        if self.rig:
-            self.restart_scene(self.rig)
-
-    def restart_scene(self, rig: Rig) -> None:
-        if rig.light_path and self.scene:
-            rig.light_path.show(self.scene)
-
-    def _connected(self) -> Rig:
-        if self.rig is None:
-            self.rig = open_rig(self.config, clock=self.new_clock())
-            self.restart_scene(self.rig)
-        elif self._needs_reconnect:
-            self.lamps_lit = False
-            self.rig.reconnect()
-        self._needs_reconnect = False
-        return self.rig
-
-    def _guarded(self, job: Callable[[Rig], Result]) -> Result:
-        rig = self._connected()
-        try:
-            return job(rig)
-        except BaseException as error:
-            self._needs_reconnect = isinstance(error, DeviceError)
-            try:
-                self._switch_lamps(False, Monitor(), rig)
-            except DeviceError as lamp_error:
-                self._needs_reconnect = True
-                raise DeviceError(f"{error} {lamp_error}") from error
-            raise
-
-    def _switch_lamps(self, on: bool, monitor: Monitor, rig: Rig) -> None:
-        lamp, clock = rig.devices.lamp, rig.devices.clock
-        if lamp is None:
-            return
-        self.lamps_lit = False
-        lamp.switch(on)
-        if on:
-            start_s, seconds = clock.now_s(), math.ceil(self.config.lamp.wait_after_switching_on_s)
-            for second in range(seconds):
-                monitor.report("The lamps are warming up: keep hands clear", second, seconds)
-                clock.wait_until(start_s + second + 1, monitor.cancel)
-            self.lamps_lit = True
-
     def _plan(self, bands_nm: Sequence[float] | None, uncalibrated: bool, rig: Rig) -> Plan:
         rig.devices.filter.check_range(bands_nm or (self.config.bands_nm if uncalibrated else ()))
         if uncalibrated:
-            return tuple(
-                Step(nm, _uncalibrated_exposure_s(rig)) for nm in sorted(bands_nm or self.config.bands_nm)
-            )
+            return tuple(uncalibrated_step(nm, rig) for nm in sorted(bands_nm or self.config.bands_nm))
         return self.fresh_calibration(rig).plan(bands_nm and sorted(bands_nm))
 
-    def _preview(self, wavelength_nm: float, interrupt: threading.Event) -> None:
-        def take(rig: Rig) -> None:
-            calibration, step = self.calibration, Step(wavelength_nm, _uncalibrated_exposure_s(rig))
-            if calibration and (band := find_band(wavelength_nm, calibration.wavelengths_nm)) is not None:
-                step = Step(wavelength_nm, calibration.exposures_s[band])
-            try:
-                frame = preview_frame(
-                    step, rig.devices, calibration.settling_s if calibration else None, interrupt
-                )
-            except Cancelled:  # Giving way to a sweep is no reason to put the lamps out.
-                return
-            self.frames.put(frame)
-            self.fault = ""
-            if not self.real_time:
-                interrupt.wait(rig.devices.camera.readout_s)
-
-        try:
-            self._guarded(take)
-        except PalmlabError as error:
-            self.fault = str(error)
-            interrupt.wait(_RETRY_S)
-
     def _close_rig(self) -> None:
-        if self.rig:
-            with self.rig:
-                if self.lamps_lit:
-                    self._switch_lamps(False, Monitor(), self.rig)
+        closing = self.devices.submit(lambda: self._rig.close() if self._rig else None)
+        self.devices.close()
+        closing.result()
 
 
-def _uncalibrated_exposure_s(rig: Rig) -> float:
+def uncalibrated_step(wavelength_nm: float, rig: Rig) -> Step:
     shortest_s, longest_s = rig.devices.camera.exposure_range_s
-    return min(max(UNCALIBRATED_EXPOSURE_S, shortest_s), longest_s)
-
-
-def _interruptibly(future: "Future[Result]") -> Result:
-    while not wait([future], 0.1).done:  # On Windows, an endless wait keeps Ctrl-C from being seen.
-        pass
-    return future.result()
-
-
-def _warm_up() -> None:
-    from palmlab.analysis import verdicts  # noqa: F401
-    from palmlab.recognition.matchers.orientation.code import warm_up
-    from palmlab.station import identify as live  # noqa: F401
-    from palmlab.study import commit as keeping  # noqa: F401
-
-    warm_up()
+    return Step(wavelength_nm, min(max(_UNCALIBRATED_EXPOSURE_S, shortest_s), longest_s))

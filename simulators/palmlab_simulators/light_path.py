@@ -108,6 +108,10 @@ class LightPath:
         return self._moves[-1].wavelength_nm
 
     @property
+    def scene(self) -> Scene:
+        return self._shown[0]
+
+    @property
     def lamp_on(self) -> bool:
         return self._switches[-1][1]
 

@@ -1,5 +1,6 @@
 import shutil
 from functools import partial
+from random import Random
 
 import pytest
 
@@ -8,10 +9,10 @@ pytest.importorskip("PySide6.QtWidgets", reason="Qt's system libraries are missi
 from PySide6.QtCore import Qt
 
 from palmlab.core.monitor import Monitor
-from palmlab.gui.app import session
+from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.gui.application import responsive
-from palmlab.station.calibrate import calibrate_dark, calibrate_white
-from palmlab.station.capture import capture
+from palmlab.gui.live import simulator_panel
+from palmlab.station.calibrate import calibrate
 from palmlab.station.station import Station
 from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import create_study
@@ -19,13 +20,14 @@ from palmlab.study.settings import change_settings
 from palmlab.study.volunteers import enrol
 from tests.gui.operating import Operator, new_window
 from tests.gui.rigs import write_rig
+from tests.support import take
 
 
 @pytest.fixture
 def operator(qtbot, qapp, tmp_path, monkeypatch):
     """qtbot fails a test on an exception in a slot."""
     qapp.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
-    monkeypatch.setattr(session, "Station", partial(Station, seed=1))
+    monkeypatch.setattr(simulator_panel, "Random", partial(Random, 1))
     with responsive():
         operator = Operator(new_window(tmp_path / "window.ini"))
         yield operator
@@ -40,14 +42,12 @@ def first_study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("window")
     study = create_study(folder / "study", write_rig(folder / "rig.toml"))
     change_settings(study, samples_per_hand=2, consent_version="v1")
-    with Station(study, real_time=False, seed=0) as station:
-        calibrate_white(station, Monitor())
-        calibrate_dark(station, Monitor())
+    with Station(study, real_time=False) as station:
+        calibrate(station, SimulatedOperator(), Monitor())
         for subject in ("PAA", "PBB"):
             enrol(study, subject, "v1")
             for hand in ("left", "right"):
-                station.show_hand(subject, hand, 1)
-                assert capture(station, subject, hand, 1, Monitor()).record().usable
+                assert take(station, subject, hand, 1).usable
     return study.folder
 
 

@@ -12,6 +12,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QLabel, QLineEdit, QPushButton
 
+from palmlab.core.monitor import BandTaken
 from palmlab.gui.widgets.basic import Passage
 from palmlab.gui.window import Window
 
@@ -171,7 +172,7 @@ class Operator:
     def until_mid_sweep(self):
         session = self.space.session
         self.until(
-            lambda: session.job and session.job.progress[0].endswith(" nm") and session.job.progress[1] >= 2
+            lambda: (job := session.job) and isinstance(job.progress, BandTaken) and job.progress.done >= 2
         )
 
     def _dialog(self):

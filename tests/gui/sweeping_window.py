@@ -17,7 +17,7 @@ def operate(subject):
     operator.check_in(subject)
     operator.key("Space")
     operator.until_mid_sweep()
-    print(operator.space.session.job.progress[1], flush=True)
+    print(operator.space.session.job.progress.done, flush=True)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
-from palmlab.gui.live import feed
 from palmlab.gui.widgets import pedal
 from palmlab.gui.widgets.basic import Tick
 from palmlab.recognition.quality import inspect_frame
-from palmlab.station.hand_tracker import Position
+from palmlab.station import hand_tracker
 from palmlab.study.lock import holding
 from tests.gui.operating import pause, sweeping_elsewhere
 from tests.gui.rigs import write_rig
@@ -53,7 +53,7 @@ def test_the_pedal_and_the_lift(operator, study, monkeypatch):
 
     operator.key("Space")
     operator.reads("Lift the hand")
-    operator.until(lambda: space.feed.steady)
+    operator.until(lambda: space.feed.tracker.steady)
     pause(0.3)
     assert space.session.job is None
     assert space.live.picture.caption.text() == "700 nm"
@@ -73,18 +73,20 @@ def test_the_pedal_and_the_lift(operator, study, monkeypatch):
 
 
 def test_a_lift_is_seen_where_clutter_passes_for_a_hand(operator, study, monkeypatch):
-    def among_pegs(_station, frame, hand):
-        check = inspect_frame(frame.counts, 4095, hand)
-        return Position(replace(check, focus=0.5), True, check.prompt and "Spread your fingers.")
+    def among_pegs(*arguments):
+        check = inspect_frame(*arguments)
+        return replace(check, focus=0.5, prompt=check.prompt and "Spread your fingers.")
 
-    monkeypatch.setattr(feed, "check_position", among_pegs)
+    monkeypatch.setattr(hand_tracker, "inspect_frame", among_pegs)
     operator.open(study.folder)
     operator.check_in("PBB")
     assert [operator.sweep()[0], operator.sweep()[0]] == ["✓ Pass", "✓ Pass"]
 
 
 def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
-    rig = write_rig(tmp_path / "lamps.toml", '[lamp]\ndriver = "scpi"\nport = "simulated"\nlimit_s = 3\n')
+    rig = write_rig(
+        tmp_path / "lamps.toml", '[lamp]\ndriver = "scpi"\nport = "simulated"\nlimit_s = 3\nrest_s = 2\n'
+    )
     space = operator.open(study.folder)
     operator.click("Change rig…")
     choice = operator.dialog().focusWidget()
@@ -105,18 +107,50 @@ def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
     operator.reads("Lamps are on")
     light = space.session.station.rig.light_path
     assert light.lamp_on
+    operator.until(lambda: space.session.station.lamps.status().hand_s)
     operator.key("Ctrl+7")  # The limit holds on every page.
-    operator.reads("Lamps are off")
+    operator.reads("The lamps were put out: a hand had been under them")
     operator.until(lambda: not light.lamp_on)
 
     operator.key("Ctrl+3")
+    operator.key("Space")
+    assert space.session.job is None
     operator.choose(space.live.simulator.mishap, "Nothing wrong")
     operator.until(lambda: not space.live.simulator.moving)
     operator.click("○ Lamps are off")
     operator.reads("Lamps are on")
-    operator.quit()
+    cable = space.session.station.rig.simulators.lamp_cable
+    cable.unplug()
+    operator.click("● Lamps are on")
+    for page in "1234567":
+        operator.key(f"Ctrl+{page}")
+        operator.reads("The lamps may be on: their supply has not confirmed")
+    assert light.lamp_on
+    cable.replug()
+    operator.reads("Lamps are off")
     assert not light.lamp_on
+    operator.quit()
     assert len(study.registry.cubes("PBB")) == 2
+    assert [entry.subject for entry in study.registry.audit("lamp cut-off")] == ["PBB"]
+
+
+def test_an_overrun_under_lamps_that_are_switched_by_hand_is_seen_and_heard(operator, study, monkeypatch):
+    write_rig(study.rig_file, "[lamp]\nlimit_s = 1.5\n")
+    beeps = []
+    monkeypatch.setattr(QApplication, "beep", lambda: beeps.append(1))
+    space = operator.open(study.folder)
+    operator.check_in("PBB")
+    operator.choose(space.live.simulator.mishap, "Is never lifted")
+    operator.reads("The hand is ready")
+    operator.key("Ctrl+4")
+    operator.reads("Lift the hand now")
+    operator.until(lambda: len(beeps) > 1)
+    operator.key("Ctrl+3")
+    operator.choose(space.live.simulator.mishap, "Nothing wrong")
+    operator.until(lambda: not space.lamps.isVisible())
+    operator.quit()
+    assert study.registry.audit("lamp overrun")[0].subject == "PBB"
+    assert study.registry.lamp_times_s()["PBB", 1] > 1.5
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM that a process can handle")

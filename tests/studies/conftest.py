@@ -28,5 +28,5 @@ def empty(tmp_path):
 
 @pytest.fixture
 def station(study):
-    with Station(study, real_time=False, seed=2) as opened:
+    with Station(study, real_time=False) as opened:
         yield opened

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from palmlab.analysis.opening import open_study
 from palmlab.core.monitor import Monitor
+from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.station.capture import capture
 from palmlab.station.station import Station
 from palmlab.storage.cube_file import CubeFile
@@ -24,8 +25,7 @@ def capture_forever(folder, subject, session):
         )
         print("ready", flush=True)
         for sample in range(1, 1000):  # noqa: B007
-            station.show_hand(subject, "left", session)
-            capture(station, subject, "left", session, Monitor())
+            capture(station, SimulatedOperator(), subject, "left", session, Monitor())
 
 
 def kill_and_recover(folder, subject, session, after_s, bands):

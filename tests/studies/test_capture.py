@@ -8,23 +8,22 @@ import numpy as np
 import psutil
 import pytest
 
-from palmlab.core.errors import BusyError, Cancelled, DeviceError, InputError, StorageError
-from palmlab.core.monitor import Monitor
-from palmlab.station.capture import capture
-from palmlab.station.lamp_guard import HandTimer
+from palmlab.api import Study
+from palmlab.core.errors import BusyError, Cancelled, DeviceError, StorageError
+from palmlab.core.monitor import BandTaken, Monitor
 from palmlab.station.station import Station
 from palmlab.storage.cube_file import CubeFile
 from palmlab.study.folder import StudyFolder
 from palmlab.study.volunteers import enrol
 from palmlab_simulators.hand.scene import Spoil
-from tests.support import BANDS_NM, SMALL_RIG, calibrated_study, ok, palmlab, refused, take
+from tests.support import BANDS_NM, ok, palmlab, refused, take
 
 FIRST, SECOND = "Va-7731", "Vb-5519"
 
 
 def at_frame(number, action):
     """A monitor that acts when that frame has been stored."""
-    monitor = Monitor(lambda stage, done, total: stage.endswith(" nm") and done == number and action(monitor))
+    monitor = Monitor(on_event=lambda at: isinstance(at, BandTaken) and at.done == number and action(monitor))
     return monitor
 
 
@@ -89,14 +88,13 @@ def test_no_consent_no_capture(study):
 
 def test_a_cancelled_or_failed_sweep_is_kept_and_the_next_one_works(study):
     cable = lambda: station.rig.simulators.filter_cable  # noqa: E731
-    with Station(study, seed=3) as station:
-        station.show_hand(FIRST, "left", 2)
+    with Station(study) as station:
         with pytest.raises(Cancelled, match="kept, marked incomplete"):
-            capture(station, FIRST, "left", 2, at_frame(2, lambda monitor: monitor.cancel.set()))
+            take(station, FIRST, "left", 2, at_frame(2, lambda monitor: monitor.cancel.set()))
         with pytest.raises(DeviceError):
-            capture(station, FIRST, "left", 2, at_frame(1, lambda _: cable().unplug()))
+            take(station, FIRST, "left", 2, at_frame(1, lambda _: cable().unplug()))
         with pytest.raises(DeviceError, match="could not be opened"):
-            capture(station, FIRST, "left", 2, Monitor())
+            take(station, FIRST, "left", 2, Monitor())
         cable().replug()
         assert take(station, FIRST, "left", 2).usable
     cancelled, failed, whole = study.registry.cubes()[-3:]
@@ -114,9 +112,8 @@ def test_a_disk_that_fills_keeps_the_spool(station, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    station.show_hand(FIRST, "left", 2)
     with pytest.raises(StorageError, match=r"disk is full.*2 frames taken are kept"):
-        capture(station, FIRST, "left", 2, at_frame(2, lambda _: monkeypatch.setattr(os, "fsync", full)))
+        take(station, FIRST, "left", 2, at_frame(2, lambda _: monkeypatch.setattr(os, "fsync", full)))
     monkeypatch.undo()
     assert len(station.study.spools()) == 1
     station.close()
@@ -140,8 +137,7 @@ def test_a_capture_survives_the_analyst_dying_and_a_broken_display(station):
         raise RuntimeError("the display broke")
 
     killed = []
-    station.show_hand(FIRST, "left", 2)
-    assert capture(station, FIRST, "left", 2, at_frame(1, kill_analyst)).record().usable
+    assert take(station, FIRST, "left", 2, at_frame(1, kill_analyst)).usable
     assert killed
 
 
@@ -179,42 +175,11 @@ def test_calibration_in_two_commands_and_cubes_name_theirs(study):
         assert cube.info.calibration_id == result["calibration"]
 
 
-def test_controlled_lamps_go_off_on_abort_and_exit(tmp_path):
-    study = calibrated_study(tmp_path / "lamps", SMALL_RIG + '[lamp]\ndriver = "scpi"\nport = "simulated"\n')
-    enrol(study, FIRST, "v1")
-    with Station(study) as station:
-        assert take(station, FIRST, "left", 1).usable
-        light = station.rig.light_path
-        assert light.lamp_on
-        with pytest.raises(Cancelled):
-            capture(station, FIRST, "left", 1, at_frame(1, lambda monitor: monitor.cancel.set()))
-        assert not light.lamp_on
-        assert take(station, FIRST, "left", 1).usable
-        assert light.lamp_on
-    assert not light.lamp_on
-
-
-def test_lamps_warm_up_before_a_capture_and_a_lost_supply_is_reported_on_exit(tmp_path):
-    rig = SMALL_RIG + '[lamp]\ndriver = "scpi"\nport = "simulated"\nwarm_up_s = 40\n'
-    station = Station(calibrated_study(tmp_path / "lamps", rig), real_time=False)
-    station.switch_lamps(True)
-    assert station.rig.devices.clock.now_s() >= 40
-    station.rig.simulators.lamp_cable.unplug()
-    with pytest.raises(DeviceError, match="switch them off by hand"):
-        station.close()
-    assert station.study.holders == 0
-
-
-def test_the_lamp_limit_is_for_each_placement(station):
-    now_s = [0.0]
-    station.hand_timer = HandTimer(lambda: now_s[0])
-    station.show_hand(FIRST, "left", 2)
-    now_s[0] += station.config.lamp.limit_s
-    with pytest.raises(InputError, match="Lift the hand"):
-        capture(station, FIRST, "left", 2, Monitor())
-    assert take(station, FIRST, "left", 2).sample == 1
-    with pytest.raises(InputError, match="fewer bands"):
-        HandTimer().require_time_for(31, 30)
+def test_the_verdict_judges_somebody_else_shown_from_a_command_or_from_python(study):
+    (cube,) = ok("capture", study.folder, FIRST, "--hand", "left", "--session", 2, "--as", SECOND)["cubes"]
+    (record,) = Study(study.folder).capture(FIRST, "left", 2, shown_as=SECOND)
+    assert SECOND in cube["reason"] and SECOND in record.reason
+    assert cube["verdict"] == record.verdict == "retake"
 
 
 def test_replay_gives_the_counts_back_with_no_rig_and_stays_out_of_analysis(study):

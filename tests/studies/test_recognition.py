@@ -10,14 +10,13 @@ from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab.study.settings import adopt_bands
 from palmlab.study.volunteers import enrol
 from palmlab_simulators.hand.scene import Spoil
-from tests.support import ok, refused, take
+from tests.support import ok, refused, showing, take
 
 FIRST, SECOND = "Va-7731", "Vb-5519"
 
 
 def live(station, *shown, claim=None, **scene):
-    station.show_hand(*shown, **scene)
-    return recognise_live(station, Monitor(), claim)
+    return recognise_live(station, showing(station, *shown, **scene), Monitor(), claim)
 
 
 def test_live_decisions(station):

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, QSettings, Signal
 
 from palmlab.core.errors import PalmlabError
-from palmlab.core.monitor import Monitor
+from palmlab.core.monitor import Monitor, Progress
 from palmlab.core.records import Settings
 from palmlab.gui.app import background_tasks
 from palmlab.gui.app.threads import Failed, Failure, Latest, Workers
 from palmlab.gui.widgets.basic import Notice
 from palmlab.jobs.pools import run_in_process
+from palmlab.station.preview import Preview
 from palmlab.station.readiness import Readiness, read_readiness
 from palmlab.station.station import Station
 from palmlab.study.folder import StudyFolder
@@ -57,23 +58,28 @@ class Job:
     title: str
     owner: object
     uses_rig: bool
-    progress: tuple[str, int, int] = ("", 0, 0)  # Read on a timer: signals would pile up.
+    progress: Progress = field(default_factory=Progress)  # Read on a timer: signals would pile up.
     monitor: Monitor = field(init=False)
 
     def __post_init__(self) -> None:
-        self.monitor = Monitor(lambda *progress: setattr(self, "progress", progress))
+        self.monitor = Monitor(on_event=partial(setattr, self, "progress"))
+
+    @property
+    def stage(self) -> str:
+        return f"{self.progress.stage or self.title}…"
 
 
 class Session(QObject):
     changed = Signal()  # The job, the settings or the readiness.
     page_wanted = Signal(str)
-    visit_started = Signal(object)  # With the volunteer's `Progress`.
+    visit_started = Signal(object)  # With the volunteer's `VisitProgress`.
     cubes_changed = Signal()
     withdrawn = Signal(str)
 
     def __init__(self, opened: Opened, notice: Notice, preferences: QSettings) -> None:
         super().__init__()
         self.station, self.settings, self.readiness = opened.station, opened.settings, opened.readiness
+        self.preview = Preview(self.station)
         self.study, self._study_id = opened.station.study, opened.study_id
         self.notice, self.preferences = notice, preferences
         self.workers = Workers(self.report)
@@ -87,9 +93,7 @@ class Session(QObject):
 
     @property
     def lamps_off(self) -> bool:
-        """Of lamps that palmlab controls."""
-        config = self.readiness.config
-        return bool(config and config.lamp.controlled and not self.station.lamps_lit)
+        return self.station.lamps.status().state != "on"
 
     def start(
         self,
@@ -109,7 +113,7 @@ class Session(QObject):
 
         def run() -> Result:
             if not uses_rig:
-                self.station.wait_until_stored()
+                self.station.keeper.wait_until_stored()
             return work(job.monitor)
 
         def finish(tell: Callable[[Any], object], outcome: object) -> None:
@@ -132,6 +136,7 @@ class Session(QObject):
                     return work()
                 finally:
                     self.station = Station(self.study)
+                    self.preview = Preview(self.station)
                     self.readiness = read_readiness(self.station)
 
         self._reading.forget()
@@ -141,12 +146,14 @@ class Session(QObject):
         if self.job:
             self.job.monitor.cancel.set()
 
-    def switch_lamps(self, owner: object, on: bool) -> None:
-        work = partial(self.station.switch_lamps, on)
-        if on:
-            self.start(owner, "Switching the lamps on", work, lambda _: None, uses_rig=True)
-        else:  # Not a job, so that no backup or analysis stands in its way.
-            self.workers.run(work, lambda _: self.changed.emit())
+    def switch_lamps_on(self, owner: object) -> None:
+        self.start(
+            owner, "Switching the lamps on", self.station.switch_lamps_on, lambda _: None, uses_rig=True
+        )
+
+    def switch_lamps_off(self) -> None:
+        """This is no job, so that none can stand in its way."""
+        self.workers.run(self.station.lamps.switch_off, lambda _: self.changed.emit())
 
     def remember(self, name: str, text: str) -> None:
         """On this computer, for this study."""
@@ -175,14 +182,13 @@ class Session(QObject):
         """After this no page hears of anything. `close` must follow."""
         self.cancel()
         self.workers.stop_listening()
-        self.station.preview(None)
+        self.preview.show(None)
 
     def close(self) -> None:
         """Blocks until the lamps are off and every capture is stored."""
         try:
-            if self.station.lamps_lit:
-                with suppress(PalmlabError, RuntimeError):  # Closing the rig tries once more.
-                    self.station.switch_lamps(False)
+            with suppress(PalmlabError):  # Closing the station tries once more.
+                self.station.lamps.switch_off()
             self.workers.wait()
         finally:
             self.station.close()

@@ -15,8 +15,8 @@ from palmlab.gui.live.simulator_panel import SimulatorPanel
 from palmlab.gui.widgets.basic import Choice, Text, Tick, column, form, panel, row
 from palmlab.gui.widgets.picture import Picture
 from palmlab.gui.widgets.theme import PLOT_AXIS
+from palmlab.station.preview import DEFAULT_BAND_NM
 
-_DEFAULT_BAND_NM = 760.0  # The paper finds the hand in this one.
 _BINS = 64
 _GREYS = np.repeat(np.rint(255 * (np.arange(256) / 255) ** GAMMA).astype(np.uint8)[:, None], 3, axis=1)
 _GREYS_AND_SATURATION = np.vstack([_GREYS[:-1], np.array([[255, 40, 160]], np.uint8)])
@@ -86,8 +86,8 @@ class LivePanel(QWidget):
         self._follow_rig()
 
     def show_frame(self, frame: Frame) -> None:
-        rig = self._session.station.rig
-        if self.isVisible() and rig:
+        station = self._session.station
+        if self.isVisible() and self._session.readiness.devices and (rig := station.rig).is_open:
             pixels = preview_pixels(frame.counts, rig.devices.camera.full_scale_counts)
             colours = _GREYS_AND_SATURATION if self.saturation.isChecked() else _GREYS
             self.picture.display(pixels, f"{frame.wavelength_nm:g} nm", rig.simulated, colours=colours)
@@ -103,7 +103,7 @@ class LivePanel(QWidget):
             self.picture.clear("There is no rig, and so no live picture.")
         if bands_nm != self._bands_nm:
             self._bands_nm = bands_nm
-            wanted_nm = float(str(self._session.preferences.value("preview_nm", _DEFAULT_BAND_NM)))
+            wanted_nm = float(str(self._session.preferences.value("preview_nm", DEFAULT_BAND_NM)))
             self.band.offer([f"{nm:g} nm" for nm in bands_nm])
             if bands_nm:
                 self.feed.wavelength_nm = min(bands_nm, key=lambda nm: abs(nm - wanted_nm))
@@ -117,7 +117,7 @@ class LivePanel(QWidget):
     def _show_check(self) -> None:
         if self.feed.fault:  # An old frame would pass for a live one.
             self.picture.clear("No picture: the rig does not answer.")
-        check = self.feed.position and self.feed.position.check
+        check = (position := self.feed.tracker.position) and position.check
         place = check.placement if check and self.outline.isChecked() else None
         self.picture.show_outline(place.corners if place else None)
         self.focus.setText(f"{check.focus:.2f}" if check and check.focus else "–")

@@ -1,14 +1,15 @@
 """A simulated volunteer, who does as the prompts say unless told otherwise. It is for rehearsing."""
 
 from dataclasses import replace
-from functools import partial
+from random import Random
 
 from palmlab.core.labels import HANDS, Hand
+from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Latest
 from palmlab.gui.live.feed import Feed
 from palmlab.gui.widgets.basic import Card, Choice, Text, Tick, column
-from palmlab_simulators.hand.scene import HandScene, Material, Spoil
+from palmlab_simulators.hand.scene import Material, Spoil
 
 _STAYS = "Is never lifted"
 _MISHAPS: dict[str, tuple[Material, Spoil]] = {
@@ -38,10 +39,11 @@ class SimulatorPanel(Card):
         self.who, self.hand, self.mishap, self.unplugged = who, hand, mishap, unplugged
         self._session, self._feed = session, feed
         self._wanted: object = None
+        self._poses = Random()
         self._showing, self._listing = Latest(session.workers), Latest(session.workers)
         unplugged.toggled.connect(self._plug)
         for choice in (who, hand, mishap):
-            choice.currentIndexChanged.connect(lambda: feed.forget())
+            choice.currentIndexChanged.connect(lambda: feed.tracker.forget())
         session.visit_started.connect(self._expect_another)
         session.withdrawn.connect(self._expect_another)
 
@@ -66,19 +68,20 @@ class SimulatorPanel(Card):
         if index := self.who.currentIndex():
             subject = _STRANGER if index == 1 else self.who.currentText()
         hand = (hand, *HANDS)[self.hand.currentIndex()]
-        if self._feed.lift_needed and self.mishap.currentText() != _STAYS:
+        stays = self.mishap.currentText() == _STAYS
+        if self._feed.tracker.lift_needed and not stays:
             subject = None
         material, spoil = _MISHAPS[self.mishap.currentText()]
         wanted = (station, subject and (subject, hand, visit, material, spoil))
-        if wanted == self._wanted:
+        if wanted == self._wanted or (stays and subject is None):
             return
         self._wanted = wanted
-        if subject is None:
-            work = partial(station.show, HandScene("", "left", 1, 0, spoil=Spoil(absent=True)))
-        else:
-            spoil = replace(spoil, move_at_s=self._feed.sweep_s / 2)
-            work = partial(station.show_hand, subject, hand, visit, material=material, spoil=spoil)
-        self._showing.run(work, lambda _: self._feed.forget())
+        spoil = replace(spoil, move_at_s=self._feed.tracker.sweep_s / 2) if subject else Spoil(absent=True)
+        volunteer = SimulatedOperator(subject or _STRANGER, hand, material, spoil, self._poses)
+        self._showing.run(
+            lambda: station.rig.show(volunteer.scene(station, None, None, visit)),
+            lambda _: self._feed.tracker.forget(),
+        )
 
     def swept(self) -> None:
         """A mishap lasts for one sweep."""
@@ -90,6 +93,5 @@ class SimulatorPanel(Card):
         self.hand.setCurrentIndex(0)
 
     def _plug(self, unplugged: bool) -> None:
-        rig = self._session.station.rig
-        if cable := rig and rig.simulators.filter_cable:
+        if cable := self._session.station.rig.simulators.filter_cable:
             cable.unplug() if unplugged else cable.replug()

@@ -101,8 +101,8 @@ class BandsPage(Page):
         for part in (self.stage, self.progress):
             part.setVisible(self.working)
         if job:
-            self.stage.setText(f"{job.progress[0] or job.title}…")
-            self.progress.fill(*job.progress[1:])
+            self.stage.setText(job.stage)
+            self.progress.fill(job.progress.done, job.progress.total)
         self.in_use.setText(describe_bands(adopted_nm) if adopted_nm else "The default spread")
         self.evaluate.setEnabled(job is None)
         self.default.setEnabled(job is None and bool(adopted_nm))

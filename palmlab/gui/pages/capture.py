@@ -16,6 +16,7 @@ from palmlab.gui.pages.live_page import LivePage
 from palmlab.gui.pages.page import NextStep
 from palmlab.gui.widgets.basic import Card, Choice, Text, column, form, panel, row
 from palmlab.station.capture import Capture, capture
+from palmlab.station.operator import AtWindow
 from palmlab.study.volunteers import VISITS, VisitProgress, roster
 
 _MOST_PIPS = 12
@@ -72,7 +73,7 @@ class CapturePage(LivePage):
                 if self._visit_number == 1 and self.visit.due
                 else ""
             )
-            prompt = "This visit is complete." + " Lift the hand." * self.feed.lift_needed
+            prompt = "This visit is complete." + " Lift the hand." * self.feed.tracker.lift_needed
             return NextStep(prompt, "Next volunteer", self._dismiss, "good", detail=due)
         return None
 
@@ -84,7 +85,8 @@ class CapturePage(LivePage):
 
     def refresh(self) -> None:
         visit, hand = self.visit, self.next_hand
-        self.feed.expect(hand, self.session.readiness.sweep_s)
+        self.feed.tracker.expect(hand, self.session.readiness.sweep_s)
+        self.session.station.lamps.seat((visit.volunteer.subject, self._visit_number) if visit else None)
         self.live.simulator.follow(self.session.seated if hand else None, hand, self._visit_number)
         super().refresh()
         wanted = self.session.settings.samples_per_hand
@@ -102,9 +104,8 @@ class CapturePage(LivePage):
 
     def sweep(self) -> None:
         assert self.visit and self.next_hand
-        work = partial(
-            capture, self.session.station, self.visit.volunteer.subject, self.next_hand, self._visit_number
-        )
+        label = self.visit.volunteer.subject, self.next_hand, self._visit_number
+        work = partial(capture, self.session.station, AtWindow(), *label)
         self.start_sweep("Capturing", work, self._swept)
 
     def _seat(self, visit: VisitProgress) -> None:
@@ -125,6 +126,7 @@ class CapturePage(LivePage):
         if subject == self.session.seated:
             self._counting.forget()
             self.visit = self.session.seated = None
+            self.session.station.lamps.seat(None)
 
     def _swept(self, taken: Capture) -> None:
         self._counting.forget()

@@ -58,7 +58,7 @@ class CubeActions:
             try:
                 copy = replay(self.session.station, path, subject, hand, session, monitor).record()
             finally:
-                self.session.station.wait_until_stored()
+                self.session.station.keeper.wait_until_stored()
             return f"Replayed as {name_of(copy.label)}. Verdict: {copy.verdict}. {copy.reason}"
 
         explanation = (

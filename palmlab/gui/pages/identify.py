@@ -30,6 +30,7 @@ from palmlab.gui.widgets.basic import (
 from palmlab.gui.widgets.dialogs import CUBE_FILES, Question, ask_path
 from palmlab.jobs.pools import run_in_process
 from palmlab.station.identify import recognise_live
+from palmlab.station.operator import AtWindow
 
 _TONES: dict[str, Tone] = {"match": "good", "no_match": "bad", "spoof": "bad"}
 
@@ -63,7 +64,7 @@ class IdentifyPage(LivePage):
     def refresh(self) -> None:
         claim, simulator = self._claim, self.live.simulator
         self.verb = "Verify" if claim else "Identify"
-        self.feed.expect(None, 0.0)
+        self.feed.tracker.expect(None, 0.0)
         expected = claim.subject if claim else self.session.seated or simulator.last_enrolled
         simulator.follow(expected, claim.hand if claim else None, None)
         super().refresh()
@@ -73,7 +74,7 @@ class IdentifyPage(LivePage):
 
     def sweep(self) -> None:
         self._forget()
-        work = partial(recognise_live, self.session.station, claim=self._claim)
+        work = partial(recognise_live, self.session.station, AtWindow(), claim=self._claim)
         self.start_sweep("Identifying", work, partial(self._show, ""))
 
     def _ask(self, path: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtWidgets import QApplication
 
-from palmlab.core.monitor import Monitor
+from palmlab.core.monitor import BandTaken, Monitor, Progress
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure
 from palmlab.gui.live.live_panel import LivePanel
@@ -76,7 +76,7 @@ class LivePage(SteppedPage):
         return self._hindrance() or self._hand_step()
 
     def refresh(self) -> None:
-        ready = self.feed.steady and not self.feed.lift_needed
+        ready = self.feed.tracker.steady and not self.feed.tracker.lift_needed
         self.armed &= self._hindrance() is None and QApplication.activeModalWidget() is None
         if self.armed and ready and self._may_sweep():
             self.sweep()
@@ -88,7 +88,7 @@ class LivePage(SteppedPage):
         self, title: str, work: Callable[[Monitor], Result], done: Callable[[Result], object]
     ) -> None:
         def finish(tell: Callable[[Any], object], outcome: object) -> None:
-            self.feed.lift_needed = True
+            self.feed.tracker.forget(lift=True)
             self.live.simulator.swept()
             tell(outcome)
 
@@ -100,7 +100,7 @@ class LivePage(SteppedPage):
 
     def failed(self, failure: Failure) -> None:
         if failure.cancelled:
-            self.outcome.tell("warn", failure.message.removeprefix("Cancelled.").strip(), "Aborted")
+            self.outcome.tell("warn", failure.message, "Aborted")
         else:
             self.outcome.tell("bad", failure.message, "Stopped")
         self.session.read_readiness()
@@ -113,10 +113,9 @@ class LivePage(SteppedPage):
         if job := session.job:
             if not self.working:
                 return NextStep(f"{job.title} must finish first.", "Wait")
-            stage, done, total = job.progress
-            prompt = f"{stage or job.title}…"
-            if _is_band(stage):
-                prompt = "Keep the hand still." if done < total else _LIFT
+            prompt = job.stage
+            if isinstance(job.progress, BandTaken):
+                prompt = "Keep the hand still." if job.progress.done < job.progress.total else _LIFT
             return NextStep(prompt, "Abort", session.cancel, stops=True)
         if readiness.config is None:
             return NextStep("This study has no working rig.", "Set up", self.go_to("Set up"))
@@ -126,22 +125,30 @@ class LivePage(SteppedPage):
             return NextStep("The rig must be calibrated first.", "Calibrate", self.go_to("Set up"), "warn")
         if obstacle := self.obstacle():
             return obstacle
-        if session.lamps_off:
-            switch = partial(session.switch_lamps, self, True)
+        lamps = session.station.lamps.status()
+        if lamps.rest_s:
+            wait = f"The lamps rest for {math.ceil(lamps.rest_s)} s more"
+            return NextStep("Lift the hand, and let it cool.", wait, tone="warn", detail=lamps.cut_off)
+        if lamps.state != "on":
+            prompt = "The lamps are off." if lamps.state == "off" else "The lamps may be on."
+            switch = partial(session.switch_lamps_on, self)
             return NextStep(
-                "The lamps are off. Keep hands clear while they warm up.", "Switch them on", switch
+                f"{prompt} Keep hands clear while they warm up.",
+                "Switch them on",
+                switch,
+                detail=lamps.cut_off,
             )
         return None
 
     def _hand_step(self) -> NextStep:
-        position = self.feed.position
-        if self.feed.lift_needed:
+        position = self.feed.tracker.position
+        if self.feed.tracker.lift_needed:
             prompt = _LIFT
         elif position is None or not position.hand_in_view:
             prompt = self.placing_prompt()
         else:
-            prompt = position.prompt or ("" if self.feed.steady else "Hold the hand still.")
-        wrong = bool(position and position.hand_in_view and position.prompt == prompt)
+            prompt = position.check.prompt or ("" if self.feed.tracker.steady else "Hold the hand still.")
+        wrong = bool(position and position.hand_in_view and position.check.prompt == prompt)
         if self.armed:
             return NextStep(prompt or "Starting…", "Starts when ready. Cancel", self.escape, stops=True)
         if not prompt:
@@ -155,22 +162,16 @@ class LivePage(SteppedPage):
         self.armed = True
 
     def _show_times(self) -> None:
-        job, config, sweep_s = self.session.job, self.session.readiness.config, self.feed.sweep_s
-        stage, done, total = job.progress if job and self.working else ("", 0, 0)
+        job, lamps, sweep_s = self.session.job, self.session.station.lamps, self.feed.tracker.sweep_s
+        progress = job.progress if job and self.working else Progress()
+        done, total = progress.done, progress.total
         self.progress.fill(done, total)
-        if _is_band(stage):
+        if isinstance(progress, BandTaken):
             left = f", {math.ceil(sweep_s * (1 - done / total))} s left" if sweep_s else ""
-            self.progress_text.setText(f"{stage}, band {done} of {total}{left}")
+            self.progress_text.setText(f"{progress.stage}, band {done} of {total}{left}")
         else:
             self.progress_text.setText(f"A sweep takes about {math.ceil(sweep_s)} s" if sweep_s else "Sweep")
-        elapsed_s, limit_s = self.session.station.hand_timer.elapsed_s, config.lamp.limit_s if config else 0
-        self.exposure.fill(elapsed_s, limit_s)
-        over = elapsed_s > limit_s
-        self.exposure_text.tell(
-            "bad" if over else "info", f"Under the lamps: {elapsed_s:.0f} s of {limit_s:g} s"
-        )
-        set_tone(self.exposure, "bad" if over else "info")
-
-
-def _is_band(stage: str) -> bool:
-    return stage.endswith(" nm")
+        hand_s, limit_s = lamps.status().hand_s, lamps.config.limit_s
+        self.exposure.fill(hand_s, limit_s)
+        self.exposure_text.setText(f"Under the lamps: {hand_s:.0f} s of {limit_s:g} s")
+        set_tone(self.exposure, "bad" if hand_s > limit_s else "info")

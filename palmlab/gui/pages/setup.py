@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from PySide6.QtWidgets import QScrollArea, QWidget
 
@@ -17,8 +16,9 @@ from palmlab.gui.widgets.dialogs import ask_rig
 from palmlab.gui.widgets.plot import Plot
 from palmlab.gui.widgets.tabs import Tabs
 from palmlab.rig.doctor import Check
-from palmlab.station.calibrate import INSTRUCTIONS, calibrate_dark, calibrate_white
+from palmlab.station.calibrate import calibrate
 from palmlab.station.doctor import examine
+from palmlab.station.operator import INSTRUCTIONS, AtWindow, TargetStep
 from palmlab.station.readiness import Readiness, read_readiness
 from palmlab.study.rig_file import set_rig
 from palmlab_calibration.calibration import GOOD_SIGNAL_TO_NOISE, Calibration
@@ -34,7 +34,7 @@ class SetupPage(SteppedPage):
     def __init__(self, session: Session, live: LivePanel) -> None:
         super().__init__(session)
         self.live = live
-        self.calibrating: Literal["white", "dark"] | None = None
+        self.calibrating: TargetStep | None = None
         self._plotted: Calibration | None = None
         self.heading, self.progress, self.outcome = Text(role="title"), Bar(), Notice()
         self.status = {name: Text() for name in ("Filter", "Camera", "Lamps", "Calibration", "Disk")}
@@ -60,7 +60,7 @@ class SetupPage(SteppedPage):
     def enter(self) -> None:
         self._live_slot.addWidget(self.live)
         self.live.show()
-        self.live.feed.expect(None, 0.0)
+        self.live.feed.tracker.expect(None, 0.0)
         self.session.read_readiness()
         self.setFocus()
 
@@ -74,7 +74,7 @@ class SetupPage(SteppedPage):
         if job := session.job:
             if not self.working:
                 return NextStep(f"{job.title} must finish first.", "Wait")
-            return NextStep(f"{job.progress[0] or job.title}…", "Cancel", session.cancel, stops=True)
+            return NextStep(job.stage, "Cancel", session.cancel, stops=True)
         if problem := self.live.feed.fault or readiness.rig_problem:
             return NextStep("It cannot capture now.", "Test the rig", self._test, "bad", detail=problem)
         if readiness.config is None:
@@ -95,11 +95,10 @@ class SetupPage(SteppedPage):
     def refresh(self) -> None:
         super().refresh()
         session, readiness = self.session, self.session.readiness
-        self.live.simulator.follow(None, None, None)
         self.heading.setText(self._heading())
         self.progress.setVisible(self.working)
         if session.job:
-            self.progress.fill(*session.job.progress[1:])
+            self.progress.fill(session.job.progress.done, session.job.progress.total)
         self.again.setEnabled(not session.job and readiness.calibration is not None and not self.calibrating)
         self.test.setEnabled(not session.job)
         self.change.setEnabled(not session.job)
@@ -125,7 +124,8 @@ class SetupPage(SteppedPage):
         for name in ("Filter", "Camera"):
             identity = None if self.live.feed.fault else readiness.devices.get(name.lower())
             status[name].tell("good" if identity else "bad", identity or "The rig is not open")
-        switched = "Off" if self.session.lamps_off else "On" if config.lamp.controlled else "Switched by hand"
+        state = self.session.station.lamps.status().state
+        switched = state.capitalize() if config.lamp.controlled else "Switched by hand"
         status["Lamps"].tell("info", f"{switched}; at most {config.lamp.limit_s:g} s on a hand")
         if calibration and not readiness.calibration_problem:
             age_h = max(calibration.age_h(), 0)
@@ -158,11 +158,11 @@ class SetupPage(SteppedPage):
         if config and not config.camera.simulated:
             self.tabs.open(_LIVE)
 
-    def _measure(self, stage: str) -> None:
+    def _measure(self, stage: TargetStep) -> None:
         station = self.session.station
 
         def measure(monitor: Monitor) -> Readiness:
-            (calibrate_white if stage == "white" else calibrate_dark)(station, monitor)
+            calibrate(station, AtWindow(), monitor, stage)
             return read_readiness(station)
 
         self.outcome.hide()

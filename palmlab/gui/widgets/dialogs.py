@@ -84,7 +84,7 @@ class RigChoice(QWidget):
     def __init__(self, *, optional: bool) -> None:
         super().__init__()
         self.kind = Choice("Rig", [_SIMULATED, _FROM_FILE, *([_NO_RIG] if optional else [])])
-        self.file = Entry("Rig file", hint="`palmlab rig-examples DIR` writes some to start from")
+        self.file = Entry("Rig file", hint="A TOML file that describes the devices")
         choose = Button("Choose…", lambda: ask_path(self, "Rig file", "file", self._name, _RIG_FILES))
         naming = panel(row((self.file, 1), choose))
         self.setLayout(column(self.kind, naming))

@@ -38,6 +38,7 @@ QLabel[role=name] { font-size: 20px; font-weight: 600; color: $accent; }
 QLabel[role=prompt] { font-size: 18px; }
 QLabel[role=heading] { font-size: 15px; font-weight: 600; }
 QLabel[role=muted] { color: $muted; }
+QLabel[role=alarm] { background: #c4161c; color: white; font: 700 20px; padding: 10px; }
 QLabel[role=simulated] { background: #ffc933; color: #1a1400; font-weight: 700; padding: 4px 10px; }
 QLabel[tone=good] { color: $good; }
 QLabel[tone=warn] { color: $warn; }

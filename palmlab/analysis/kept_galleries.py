@@ -1,0 +1,40 @@
+"""What the analyst keeps loaded between live identifications. Numba is imported there alone."""
+
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from palmlab.analysis.answers import Answer, Claim
+from palmlab.core.cube import Cube
+from palmlab.core.monitor import Monitor
+from palmlab.study.folder import StudyFolder
+
+if TYPE_CHECKING:
+    from palmlab.analysis.galleries import BandGallery
+
+
+def warm_up() -> None:
+    """Import and compile all that a verdict or an answer needs."""
+    from palmlab.analysis import identification, verdicts  # noqa: F401
+    from palmlab.recognition.matchers.orientation import code
+
+    code.warm_up()
+
+
+def load_ahead(study: StudyFolder, bands_nm: tuple[float, ...]) -> None:
+    """Load the galleries that `recognise_sweep` will need."""
+    _galleries(study.folder, study.registry.revision(), bands_nm)
+
+
+def recognise_sweep(study: StudyFolder, cube: Cube, claim: Claim | None, rate: float | None) -> Answer:
+    """Identify or verify, with galleries that are loaded again only when the study has changed."""
+    from palmlab.analysis.identification import recognise
+
+    return recognise(study, cube, claim, rate, partial(_galleries, study.folder, study.registry.revision()))
+
+
+@lru_cache(maxsize=1)
+def _galleries(folder: Path, _revision: int, bands_nm: tuple[float, ...]) -> list["BandGallery"]:
+    from palmlab.analysis.galleries import load_galleries
+
+    return load_galleries(StudyFolder(folder), bands_nm, Monitor())

@@ -1,0 +1,42 @@
+"""The operator at a terminal."""
+
+from palmlab.cli.console import Console, has_terminal
+from palmlab.core.labels import Hand
+from palmlab.station.operator import INSTRUCTIONS, Operator, TargetStep, Unattended
+from palmlab.station.preview import DEFAULT_BAND_NM, Preview
+from palmlab.station.station import Station
+
+
+class AtTerminal(Operator):
+    """Is prompted for each placement. Under lamps that palmlab lights, the camera watches meanwhile."""
+
+    def __init__(self, console: Console, station: Station) -> None:
+        self._console, self._preview = console, Preview(station)
+
+    def before_lighting(self, station: Station, sweep_s: float) -> None:
+        if station.config.lamp.controlled:
+            bands_nm = station.calibration.wavelengths_nm if station.calibration else station.config.bands_nm
+            self._preview.show(min(bands_nm, key=lambda nm: abs(nm - DEFAULT_BAND_NM)))
+
+    def place_hand(
+        self, station: Station, subject: str | None, hand: Hand | None, session: int | None
+    ) -> None:
+        by_hand = not station.config.lamp.controlled
+        if by_hand:  # Their word is all there is: the stay ends here, and the next begins with Enter.
+            station.lamps.vouch(True)
+            station.lamps.vouch(False)
+        check = "Check that the lamps are on and warm. " * by_hand
+        self._console.ask(f"{check}Lift the {hand or 'chosen'} hand clear, place it again, and press Enter.")
+
+    def lift_hand(self, station: Station) -> None:
+        self._preview.tracker.forget(lift=True)
+        self._console.note("Lift the hand clear of the lamps.")
+
+    def place_target(self, step: TargetStep) -> None:
+        self._console.ask(f"{INSTRUCTIONS[step]} Then press Enter.")
+
+
+def real_operator(console: Console, station: Station) -> Operator:
+    """Return whoever is at a real rig, and have the lamp guard's alarms ring the console's bell."""
+    station.lamps.on_alarm = lambda alarm: console.note(f"\a*** {alarm} ***")
+    return AtTerminal(console, station) if has_terminal() else Unattended()

@@ -1,0 +1,78 @@
+"""Judging and storing captures in the background, in order, while the rig goes on."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from palmlab.analysis.judging import Judgement, judge, keep
+from palmlab.analysis.kept_galleries import warm_up
+from palmlab.core.errors import PalmlabError, Remedy, StorageError
+from palmlab.core.labels import Hand, Label, check_count
+from palmlab.core.records import CubeRecord
+from palmlab.jobs.analyst import Analyst
+from palmlab.study.folder import StudyFolder
+
+
+class Keeper:
+    """Owns the analyst and its queue, and numbers the samples that are still in that queue."""
+
+    def __init__(self, study: StudyFolder) -> None:
+        self._study = study
+        self._queue = ThreadPoolExecutor(1, "palmlab-keeper")
+        self._last_samples: dict[tuple[str, Hand | None, int], int] = {}
+        self._analyst: Analyst | None = None
+        self._lock = threading.Lock()
+
+    def analyst(self) -> Analyst:
+        """Return the analyst, which the first call starts."""
+        with self._lock:
+            self._analyst = self._analyst or Analyst(warm_up)
+            return self._analyst
+
+    def next_label(self, subject: str, hand: Hand | None, session: int) -> Label:
+        """Return the label for the next sample. Raise `InputError` if the volunteer has not consented."""
+        subject = self._study.registry.volunteer(subject).subject
+        waiting = self._last_samples.get((subject, hand, check_count(session, "The session")), 0)
+        return Label(
+            subject, hand, session, max(self._study.next_sample(subject, hand, session), waiting + 1)
+        )
+
+    def reserve(self, label: Label) -> None:
+        """Keep a label that a spool now carries from being given again."""
+        self._last_samples[label.subject, label.hand, label.session] = label.sample
+
+    def hand_over(self, spool: Path) -> tuple[Future[Judgement], Future[CubeRecord]]:
+        """Queue a finished spool. Return its verdict and its stored record, both to come."""
+        run = self.analyst().run
+        judged = self._queue.submit(run, partial(judge, self._study, spool))
+
+        def store() -> CubeRecord:
+            try:
+                return keep(self._study, spool, judged.result(), run)
+            except PalmlabError as error:
+                raise StorageError(f"{error} The frames are kept in {spool}.", Remedy.CHECK_STUDY) from error
+
+        return judged, self._queue.submit(store)
+
+    def later(self, work: Callable[[], object]) -> None:
+        """Queue work that nobody waits for. A failure is logged."""
+
+        def attempt() -> None:
+            try:
+                work()
+            except Exception:
+                logging.getLogger(__name__).exception("Background work failed")
+
+        self._queue.submit(attempt)
+
+    def wait_until_stored(self) -> None:
+        self._queue.submit(lambda: None).result()
+
+    def close(self) -> None:
+        """Finish the queue, and end the analyst."""
+        self._queue.shutdown()
+        if self._analyst:
+            self._analyst.close()
