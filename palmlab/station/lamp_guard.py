@@ -11,7 +11,7 @@ from typing import Literal
 from palmlab.core.clock import Clock
 from palmlab.core.errors import DeviceError, InputError, PalmlabError
 from palmlab.core.monitor import Monitor
-from palmlab.rig.wired_config import LampConfig
+from palmlab.rig.config import LampConfig
 from palmlab.station.lamp_log import LampLog, Visit
 
 LampState = Literal["off", "warming", "on", "unknown"]

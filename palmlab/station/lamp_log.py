@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
-from palmlab.rig.wired_config import LampConfig
+from palmlab.rig.config import LampConfig
 from palmlab.storage.registry import Registry
 
 Visit = tuple[str, int]  # A volunteer's ID, and the session.

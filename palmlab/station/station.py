@@ -14,9 +14,8 @@ from palmlab.core.clock import Clock, FastClock, RealClock
 from palmlab.core.errors import CalibrationError, DeviceError, PalmlabError, Remedy
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan, Step
-from palmlab.rig.config import RigConfig
+from palmlab.rig.config import LampConfig, RigConfig
 from palmlab.rig.opening import Rig, hold_rig
-from palmlab.rig.wired_config import LampConfig
 from palmlab.station.keeper import Keeper
 from palmlab.station.lamp_guard import LampGuard
 from palmlab.station.lamp_log import LampLog
