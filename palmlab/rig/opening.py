@@ -69,7 +69,6 @@ class Rig:
         self.lamp = SupplyLine(connector)
         self.is_open = self._closed = False
         self._connector, self._held, self._opened = connector, held or ExitStack(), ExitStack()
-        atexit.register(self.close)
 
     @property
     def light_path(self) -> LightPath | None:
@@ -127,6 +126,9 @@ class Rig:
                 raise DeviceDisconnected("\n".join(["The rig could not be opened.", *problems]))
             self.devices = Devices(tunable, camera, lamp, connector.clock)
             self._opened, self.is_open = stack.pop_all(), True
+        # Exit handlers run last to first, and this must come before the one in which PyVISA drops its ports.
+        atexit.unregister(self.close)
+        atexit.register(self.close)
 
     def close(self) -> None:
         """Safe to repeat. If a supply does not confirm that the lamps are off, that is logged as an error."""

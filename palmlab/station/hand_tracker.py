@@ -66,7 +66,7 @@ class HandTracker:
             if not self._gone:
                 lamps.hand_placed()
                 left_s = lamps.config.limit_s - self.sweep_s - _SPARE_S
-                self.lift_needed |= 0 < left_s < lamps.status().hand_s
+                self.lift_needed |= lamps.status().hand_s > (left_s if left_s > 0 else lamps.config.limit_s)
             elif was_gone:  # One odd frame must not restart a hand's time.
                 lamps.hand_gone(taken_s)
                 self.lift_needed &= lamps.status().hand_s > 0

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from palmlab.analysis.judging import Judgement, judge, keep
+from palmlab.analysis.judging import Judgement, judge, keep, unjudged
 from palmlab.analysis.kept_galleries import warm_up
 from palmlab.core.errors import PalmlabError, Remedy, StorageError
 from palmlab.core.labels import Hand, Label, check_count
@@ -47,7 +47,14 @@ class Keeper:
     def hand_over(self, spool: Path) -> tuple[Future[Judgement], Future[CubeRecord]]:
         """Queue a finished spool. Return its verdict and its stored record, both to come."""
         run = self.analyst().run
-        judged = self._queue.submit(run, partial(judge, self._study, spool))
+
+        def judge_there() -> Judgement:
+            try:
+                return run(partial(judge, self._study, spool))
+            except PalmlabError as error:  # The cube is stored all the same, and judged later.
+                return unjudged(error)
+
+        judged = self._queue.submit(judge_there)
 
         def store() -> CubeRecord:
             try:

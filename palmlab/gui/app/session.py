@@ -36,9 +36,9 @@ class Opened:
 
 def open_station(folder: Path) -> Opened:
     study = StudyFolder.open(folder)
-    recovered = (
-        run_in_process(partial(background_tasks.recover, study.folder), Monitor()) if study.spools() else []
-    )
+    recovered = []
+    if study.spools() or study.registry.unjudged():  # Judging loads Numba, which would stall the window.
+        recovered = run_in_process(partial(background_tasks.recover, study.folder), Monitor())
     with ExitStack() as stack:
         station = stack.enter_context(Station(study))
         announcements = list(dict.fromkeys([*recovered, *station.recovery.announcements]))
