@@ -13,8 +13,9 @@ from palmlab_simulators.hand.fakes import Material, appearance
 from palmlab_simulators.hand.palm import palm_of
 from palmlab_simulators.hand.placement import Posture
 from palmlab_simulators.hand.surface import BACKGROUND_REFLECTANCE, Surface, View, render
+from palmlab_simulators.scene import Scene
 
-__all__ = ["HandScene", "Material", "Spoil"]
+__all__ = ["HandScene", "Material", "Spoil", "empty_panel"]
 
 FIELD_MM = 240.0  # Across the frame's shorter side.
 _FIELD_CENTRE_MM = np.array([10.0, -30.0])
@@ -105,3 +106,8 @@ class HandScene:
 
         layers = np.stack([shrink(layer) for layer in surface.layers])
         return Surface(layers, shrink(surface.shading), shrink(surface.background))
+
+
+def empty_panel() -> Scene:
+    """Return the ground and pads that every hand lies on, with no hand."""
+    return HandScene("nobody", "left", 1, 0, spoil=Spoil(absent=True))
