@@ -99,7 +99,7 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
     assert 'already enrolled as "p 2"' in detail
 
     operator.key("Ctrl+7")
-    operator.type(tmp_path / "backup", operator.space.study.destination)
+    operator.type(tmp_path / "backup", operator.space.study.backups.destination)
     operator.key("Return")
     operator.reads("11 cubes: 11 copied now")
 

@@ -3,11 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-from palmlab.analysis.check import CheckResult, check_study
-from palmlab.core.errors import InputError
 from palmlab.core.records import AuditEntry, Settings
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure, Latest
+from palmlab.gui.pages.backup_panel import BackupPanel
 from palmlab.gui.pages.page import Page
 from palmlab.gui.widgets.basic import (
     Button,
@@ -22,9 +21,8 @@ from palmlab.gui.widgets.basic import (
     panel,
     row,
 )
-from palmlab.gui.widgets.dialogs import ask_path, typed_path
+from palmlab.gui.widgets.dialogs import ask_path
 from palmlab.gui.widgets.table import Table
-from palmlab.study.backup import Backup, back_up
 from palmlab.study.folder import StudyFolder
 from palmlab.study.listings import Listing, export_listing
 from palmlab.study.settings import change_settings
@@ -39,15 +37,9 @@ class StudyPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._loading = Latest(session.workers)
-        self.outcome, self.last_backup = Notice(dismissable=True), Text("", "muted")
+        self.outcome = Notice(dismissable=True)
         self.audit = Table[AuditEntry]("the audit trail", _AUDIT, _cells)
-        self.destination = Entry("Backup folder", session.remembered("backup"), "On another disk")
-        self.destination.returnPressed.connect(self._back_up)
-        self.quick = Tick("Quick: do not read earlier copies again")
-        self.backup, self.check = (
-            Button("Back up", self._back_up, "primary"),
-            Button("Check every cube", self._check),
-        )
+        self.backups = BackupPanel(session, self, self.outcome, self._load)
         self.exports = {
             which: Button(text, partial(self._export, which)) for which, text in _LISTINGS.items()
         }
@@ -55,13 +47,6 @@ class StudyPage(Page):
         self.consent = Entry("Consent form version", hint="The version that check-in offers")
         self.fields = Entry("Optional fields", hint="age group, handedness")
         self.fakes, self.save = Tick("Check for fakes when identifying"), Button("Save settings", self._save)
-        choose = Button("Choose…", partial(ask_path, self, "Backup folder", "folder", self._name_destination))
-        backup = Card(
-            row(Text("Backup", "heading", wrap=False), (self.last_backup, 1)),
-            form([("To", row((self.destination, 1), choose))]),
-            self.quick,
-            row(self.backup, None, self.check),
-        )
         fields = [
             ("Samples a hand", self.samples),
             ("Days between visits", self.days),
@@ -70,7 +55,7 @@ class StudyPage(Page):
         ]
         settings = Card(Text("Protocol", "heading"), form(fields), self.fakes, row(self.save, None))
         export = Card(Text("Export as CSV", "heading"), row(*self.exports.values(), spacing=6))
-        main = column(backup, self.outcome, self.audit.search, (self.audit, 1))
+        main = column(self.backups, self.outcome, self.audit.search, (self.audit, 1))
         self.setLayout(row((main, 1), panel(column(settings, export, None), 400), spacing=14))
 
     def enter(self) -> None:
@@ -80,11 +65,12 @@ class StudyPage(Page):
         self.consent.setText(settings.consent_version)
         self.fields.setText(", ".join(settings.fields))
         self.fakes.setChecked(settings.check_fakes)
-        (self.backup if self.destination.text() else self.destination).setFocus()
+        self.backups.enter()
         self._load()
 
     def refresh(self) -> None:
-        for button in (self.backup, self.check, self.save, *self.exports.values()):
+        self.backups.refresh()
+        for button in (self.save, *self.exports.values()):
             button.setEnabled(self.session.job is None)
 
     def _load(self) -> None:
@@ -92,44 +78,13 @@ class StudyPage(Page):
 
     def _loaded(self, found: tuple[list[AuditEntry], list[str]]) -> None:
         self.audit.fill(*found)
-        last = next((entry for entry in found[0] if entry.action == "backup"), None)
-        self.last_backup.setText(f"Last made {_cells(last)[0]} UTC" if last else "Never made")
-
-    def _name_destination(self, folder: Path) -> None:
-        self.destination.setText(str(folder))
 
     def _failed(self, failure: Failure) -> None:
         self.outcome.tell(failure.tone, failure.message)
 
-    def _tell(self, headline: str, detail: str = "", problems: tuple[str, ...] = ()) -> None:
-        if problems:
-            self.outcome.tell("bad", "\n".join([*problems, detail]), f"Problems: {len(problems):,}")
-        else:
-            self.outcome.tell("good", detail, headline)
+    def _tell(self, headline: str, detail: str = "") -> None:
+        self.outcome.tell("good", detail, headline)
         self._load()
-
-    def _back_up(self) -> None:
-        try:
-            folder = typed_path(self.destination, "Choose a folder for the backup, on another disk.")
-        except InputError as error:
-            self.outcome.tell("warn", str(error))
-            return
-
-        def done(backup: Backup) -> None:
-            self.session.remember("backup", str(backup.folder))
-            counts = f"{backup.cubes:,} cubes: {backup.copied:,} copied now, {backup.erased:,} erased"
-            self._tell("Backed up and verified", f"{backup.folder} holds {counts}.", backup.problems)
-
-        self.outcome.hide()
-        work = partial(back_up, self.session.study, folder, reread=not self.quick.isChecked())
-        self.session.start(self, "The backup", work, done, self._failed)
-
-    def _check(self) -> None:
-        def done(result: CheckResult) -> None:
-            self._tell("Every cube is intact", f"{result.cubes:,} cubes were checked.", result.problems)
-
-        self.outcome.hide()
-        self.session.start(self, "The check", partial(check_study, self.session.study), done, self._failed)
 
     def _export(self, which: Listing) -> None:
         def write(path: Path) -> None:
