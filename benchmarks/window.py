@@ -252,7 +252,7 @@ def main():
     parts = {part.__name__: part for part in (painting, sweeping, analysing, opening, memory)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
-            os.environ["XDG_CONFIG_HOME"] = folder
+            os.environ["PALMLAB_HOME"] = folder
             parts[name](Path(folder))
 
 

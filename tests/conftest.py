@@ -35,6 +35,5 @@ def shared():
 def _private_state(tmp_path_factory):
     """Keep the tests' logs, locks and window settings out of the user's own."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME"):
-            patch.setenv(name, str(tmp_path_factory.mktemp("state")))
+        patch.setenv("PALMLAB_HOME", str(tmp_path_factory.mktemp("home")))
         yield

@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
-from platformdirs import user_config_path
 from PySide6.QtCore import QSettings, QTimer
 from PySide6.QtWidgets import QApplication
 
+from palmlab.core.user_folders import user_folder
 from palmlab.gui.app.wording import REMEDIES
 from palmlab.gui.window import Window
 from palmlab.jobs.log import explain
@@ -27,7 +27,7 @@ def run(folder: Path | None) -> None:
     if folder:
         StudyFolder.open(folder)  # A wrong name is the command's error.
     application = QApplication.instance() or QApplication(["palmlab"])
-    path = user_config_path("palmlab", appauthor=False) / "window.ini"
+    path = user_folder("config") / "window.ini"
     window = Window(QSettings(str(path), QSettings.Format.IniFormat))
     with ExitStack() as stack:
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):

@@ -6,14 +6,13 @@ from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from platformdirs import user_log_path
-
 from palmlab.core.errors import CalibrationError, DeviceError, PalmlabError, StorageError
+from palmlab.core.user_folders import user_folder
 
 
 def log_path() -> Path:
     """Return where this user's log lies."""
-    return user_log_path("palmlab", appauthor=False) / "palmlab.log"
+    return user_folder("log") / "palmlab.log"
 
 
 def start_log() -> None:

@@ -5,8 +5,7 @@ import os
 import re
 from contextlib import ExitStack
 
-from platformdirs import user_state_path
-
+from palmlab.core.user_folders import user_folder
 from palmlab.rig.config import RigConfig
 from palmlab.storage.atomic import disk_errors
 from palmlab.storage.locks import hold
@@ -21,7 +20,7 @@ def hold_devices(config: RigConfig, stack: ExitStack) -> None:
             names |= {port_name(device.port).casefold(): device.port} if device.port else {}
         elif device.is_real:
             names[device.address] = name
-    folder = user_state_path("palmlab", appauthor=False) / "locks"
+    folder = user_folder("state") / "locks"
     for address, name in sorted(names.items()):
         with disk_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)

@@ -5,12 +5,17 @@ import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from palmlab.core.errors import Remedy, StorageError
 
+# An antivirus or an indexer opens each new file, and until it lets go Windows and its network shares refuse
+# to rename or delete the file, or its folder.
+_HELD = (errno.EACCES, errno.EBUSY, errno.ENOTEMPTY)
+_HELD_FOR_S = 5.0 if sys.platform == "win32" else 1.0
 _FULL = "the disk is full. Free some space, then try again."
 _GONE = "the disk failed or was disconnected. Check the drive and its cable, then try again."
 _DENIED = (
@@ -53,14 +58,45 @@ def replacing(path: Path) -> Iterator[Path]:
     with disk_errors(path):
         try:
             yield temporary
-            with temporary.open("r+b") as file:  # Windows syncs only what is open for writing.
-                os.fsync(file.fileno())
-            temporary.replace(path)
+            _patiently(lambda: _sync_file(temporary))
+            rename(temporary, path)
         except BaseException:
             with suppress(OSError):
-                temporary.unlink()
+                remove(temporary)
             raise
         sync_folder(path.parent)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Rename over any `target`, waiting while another program holds either. Raise `OSError` if it fails."""
+    _patiently(lambda: source.replace(target))
+
+
+def remove(path: Path) -> None:
+    """Delete a file if it is there, waiting while another program holds it. Raise `OSError` if it stays."""
+    _patiently(lambda: path.unlink(missing_ok=True))
+
+
+def remove_tree(folder: Path) -> None:
+    """As `remove`, for a folder and all that is in it."""
+    _patiently(lambda: shutil.rmtree(folder) if folder.exists() else None)
+
+
+def _patiently(change: Callable[[], object]) -> None:
+    deadline_s = time.monotonic() + _HELD_FOR_S
+    while True:
+        try:
+            change()
+            return
+        except OSError as error:
+            if error.errno not in _HELD or time.monotonic() > deadline_s:
+                raise
+        time.sleep(0.05)
+
+
+def _sync_file(path: Path) -> None:
+    with path.open("r+b") as file:  # Windows syncs only what is open for writing.
+        os.fsync(file.fileno())
 
 
 def refuse_to_replace(path: Path, overwrite: bool) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,9 +13,11 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Integers, Mask
 from palmlab.core.records import CubeRecord
-from palmlab.storage.atomic import disk_errors
+from palmlab.storage.atomic import disk_errors, remove
 
 _OWNER = np.dtype("<u8")
+_MAPS = sys.platform != "win32"  # There, a mapped file cannot be deleted, replaced or shortened.
+_BLOCK_RECORDS = 64
 _HEADER_ITEMS = 1  # Slots count from 1, so the owners' first item is free to hold the record size.
 
 
@@ -68,7 +71,12 @@ class SlotFile:
                     yield slice(start, start + len(block)), block
 
     def read(self, slots: Slots) -> Array:
-        """Return the slots' records. Neighbouring slots come back mapped, with no copy."""
+        """Return the slots' records. Neighbouring slots come back mapped, with no copy, but on Windows."""
+        if not _MAPS:
+            records = np.empty(len(slots.numbers), self.record)
+            for place, block in self.blocks(slots, _BLOCK_RECORDS):
+                records[place] = block
+            return records
         rows = slots.numbers - 1
         with disk_errors(self.path):
             stored = np.asarray(np.memmap(self.path, self.record, "r", shape=int(rows.max()) + 1))
@@ -99,7 +107,7 @@ def erase_all_but(folder: Path, kept_slots: set[int], last_slot: float = np.inf)
         for path in folder.rglob("*.slots"):
             owners = _read_owners(path)
             if not len(owners) or not owners[0]:
-                path.unlink()
+                remove(path)
                 continue
             size = int(owners[0])
             # Not only the owned ones: a crash may have come between a record and its owner.

@@ -9,7 +9,7 @@ from pathlib import Path
 from palmlab.core.bands import band_keys
 from palmlab.core.errors import StorageError
 from palmlab.core.records import CubeRecord, Verdict
-from palmlab.storage.atomic import disk_errors
+from palmlab.storage.atomic import disk_errors, remove
 from palmlab.storage.content_digest import content_digest
 from palmlab.storage.cube_file import write_cube
 from palmlab.storage.registry import NewCube
@@ -26,7 +26,7 @@ def finish_spool(study: StudyFolder, spool: Path) -> CubeRecord | None:
         with suppress(TornSpoolError):
             return commit_spool(study, spool, "unjudged", "It was stored after an interruption.")
     with disk_errors(spool):
-        spool.unlink()
+        remove(spool)
     return None
 
 
@@ -46,8 +46,8 @@ def commit_spool(
         study.registry.expect([cube_id])
         new = run(partial(_write, study, spool, verdict, reason))
         (record,) = study.registry.add_cubes([new])
-        with disk_errors(spool):
-            spool.unlink()
+        with suppress(OSError):  # The cube is stored. The next recovery deletes a spool that is left.
+            remove(spool)
     logging.getLogger(__name__).info("Stored cube %s: %s", cube_id, record.status)
     return record
 

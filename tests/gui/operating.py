@@ -35,7 +35,7 @@ def new_window(preferences):
 def sweeping_elsewhere(folder, subject):
     """Yields another palmlab in the middle of a sweep, and the frames that it has shown as taken."""
     command = [sys.executable, "-m", "tests.gui.sweeping_window", str(folder), subject]
-    environment = os.environ | {"XDG_CONFIG_HOME": str(folder.parent)}
+    environment = os.environ | {"PALMLAB_HOME": str(folder.parent)}
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2], env=environment
     ) as other:

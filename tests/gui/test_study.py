@@ -44,7 +44,7 @@ def test_a_broken_rig_file_leaves_the_study_open_for_review(operator, study):
 
 
 def test_no_simulator_stands_in_for_a_real_rig(operator, study, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.setenv("PALMLAB_HOME", str(tmp_path))
     missing = (tmp_path / "missing").as_posix()
     study.rig_file.write_text(
         f'[filter]\ndriver = "varispec"\nport = "{missing}"\nsettling_s = 0.1\n'

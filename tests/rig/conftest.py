@@ -1,12 +1,5 @@
 import pytest
 
-from palmlab.rig import device_locks as holding
-
-
-@pytest.fixture(autouse=True)
-def private_locks(tmp_path, monkeypatch):
-    monkeypatch.setattr(holding, "user_state_path", lambda *_, **__: tmp_path / "state")
-
 
 @pytest.fixture
 def write(tmp_path):

@@ -131,14 +131,12 @@ def test_an_error_puts_the_lamps_out(rig_of):
     assert not rig.light_path.lamp_on
 
 
-def test_leaving_python_puts_the_lamps_out(write, tmp_path):
+def test_leaving_python_puts_the_lamps_out(write):
     switches = []
-    script = f"""
+    script = """
 import pathlib, sys
 from palmlab.rig import config
-from palmlab.rig import device_locks as holding
 from palmlab.rig import opening
-holding.user_state_path = lambda *_, **__: pathlib.Path({str(tmp_path)!r})
 opening.open_rig(config.load_rig_file(pathlib.Path(sys.argv[1]))).devices.lamp.switch(True)
 sys.exit(3)
 """
