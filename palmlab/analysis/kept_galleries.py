@@ -21,6 +21,13 @@ def warm_up() -> None:
     code.warm_up()
 
 
+def first_look(study: StudyFolder, cube: Cube) -> str:
+    """Return why a cube that is not stored would be a retake, or "" if it would pass."""
+    from palmlab.analysis.verdicts import find_fault
+
+    return find_fault(study, cube)[0]
+
+
 def load_ahead(study: StudyFolder, bands_nm: tuple[float, ...]) -> None:
     """Load the galleries that `recognise_sweep` will need."""
     _galleries(study.folder, study.registry.revision(), bands_nm)

@@ -18,7 +18,7 @@ from palmlab.cli.console import (
     command,
     hand_of,
 )
-from palmlab.core.errors import InputError
+from palmlab.core.errors import HandError, InputError
 from palmlab.core.labels import MAX_COUNT, Hand
 
 if TYPE_CHECKING:
@@ -101,9 +101,18 @@ def capture(
         from palmlab.station import capture as capturing
         from palmlab.station import replay as replaying
         from palmlab.station.station import Station
+        from palmlab.study.visits import roster
 
         study, monitor = console.study(folder), console.monitor
-        subject = study.registry.volunteer(subject).subject
+        (progress,) = roster(study, subject)
+        subject = progress.volunteer.subject
+        if not (replay or progress.has_current_consent):
+            console.note(
+                f"{subject} signed consent form {progress.volunteer.consent_version}, and the study now uses "
+                f"{progress.settings.consent_version}. Record the new one with `palmlab enrol`."
+            )
+        if not replay and progress.resumed(session):
+            console.note(f"{subject} began session {session} on {progress.begun[session]}, not today.")
         console.result["cubes"] = []
         pending: list[Capture] = []
         with Station(study) as station:
@@ -114,8 +123,13 @@ def capture(
                 operator = operator_for(station, operator, shown_as, None, fake)
                 take = partial(capturing.capture, station, operator, uncalibrated=uncalibrated)
             try:
-                for _ in range(count):
-                    pending.append(take(subject, side, session, monitor, bands_nm))
+                while len(pending) + len(console.result["cubes"]) < count:
+                    try:
+                        pending.append(take(subject, side, session, monitor, bands_nm))
+                    except HandError as error:
+                        if not isinstance(operator, AtTerminal):
+                            raise
+                        console.note(str(error))  # They are asked to place it again.
                     # An operator needs the verdict before the next placement; a script does not wait for it.
                     while pending and (pending[0].stored.done() or isinstance(operator, AtTerminal)):
                         _tell(console, station, pending.pop(0))

@@ -10,6 +10,8 @@ from palmlab.station.station import Station
 class AtTerminal(Operator):
     """Is prompted for each placement. Under lamps that palmlab lights, the camera watches meanwhile."""
 
+    stops_early = True
+
     def __init__(self, console: Console, station: Station) -> None:
         self._console, self._preview = console, Preview(station)
 
@@ -27,6 +29,9 @@ class AtTerminal(Operator):
             station.lamps.vouch(False)
         check = "Check that the lamps are on and warm. " * by_hand
         self._console.ask(f"{check}Lift the {hand or 'chosen'} hand clear, place it again, and press Enter.")
+
+    def overrides(self, fault: str) -> bool:
+        return self._console.ask(f"{fault} Sweep anyway? [y/N]").strip().casefold() in ("y", "yes")
 
     def lift_hand(self, station: Station) -> None:
         self._preview.tracker.forget(lift=True)

@@ -71,6 +71,10 @@ def settings(
     fields: Annotated[
         str | None, typer.Option(metavar="A,B", help="What may be recorded of a volunteer.")
     ] = None,
+    alternate_hands: Annotated[
+        bool | None, typer.Option("--alternate-hands/--left-hand-first", help="The order in the window.")
+    ] = None,
+    target: Annotated[int | None, typer.Option(metavar="N", help="Volunteers wanted; 0 for none.")] = None,
     as_json: Json = False,
 ) -> None:
     """Show or change the study's protocol."""
@@ -84,6 +88,8 @@ def settings(
             revisit_days=revisit_days,
             consent_version=consent,
             fields=names,
+            alternate_hands=alternate_hands,
+            target_volunteers=target,
         )
         console.report(asdict(changed))
         shown = [

@@ -45,6 +45,10 @@ class SettingError(InputError, ValueError):
     """A mistake in a rig file. Raised in a validator, it is reported with the file and the line."""
 
 
+class HandError(InputError):
+    """The hand under the lamps cannot be swept as it is. Nothing is wrong with the rig."""
+
+
 class StorageError(PalmlabError):
     """A file could not be written, or is not what was written."""
 

@@ -23,6 +23,8 @@ class Settings:
     fields: tuple[str, ...] = ()  # What may be recorded about a volunteer.
     adopted_bands_nm: tuple[float, ...] = ()
     check_fakes: bool = True
+    alternate_hands: bool = False  # True in a new study. One that was begun without it keeps its order.
+    target_volunteers: int = 0  # 0 for no target.
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,12 @@ from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.exchange.intake import Store, Stored, take_in
 from palmlab.rig.opening import open_rig
 from palmlab.station.calibrate import calibrate
-from palmlab.station.capture import cube_of, describe
+from palmlab.station.cubes import cube_of, describe
 from palmlab.station.station import Station
 from palmlab.storage.atomic import require_free_space
 from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import SIMULATED_RIG, create_study, newest_calibration, rig_config
-from palmlab.study.volunteers import VISITS
+from palmlab.study.visits import VISITS
 from palmlab_simulators.hand.roi_cube import roi_cube
 from palmlab_simulators.hand.scene import HandScene
 

@@ -20,7 +20,8 @@ from palmlab.gui.pages.page import Page
 from palmlab.gui.pages.review import ReviewPage
 from palmlab.gui.pages.setup import SetupPage
 from palmlab.gui.pages.study import StudyPage
-from palmlab.gui.widgets.basic import Bar, Button, Card, Text, column, panel, row
+from palmlab.gui.volunteer.screen import VolunteerScreen
+from palmlab.gui.widgets.basic import Bar, Button, Card, Menu, Text, column, panel, row
 from palmlab.gui.widgets.pedal import Pedal
 
 _REFRESH_MS = 100
@@ -38,6 +39,7 @@ class Workspace(QWidget):
         super().__init__(parent)
         self.session, self.feed = session, Feed(session)
         self.live = live = LivePanel(session, self.feed)
+        self.volunteer = VolunteerScreen(self, session, self.feed)
         self.setup = SetupPage(session, live)
         self.check_in = CheckInPage(session)
         self.capture = CapturePage(session, live)
@@ -53,20 +55,24 @@ class Workspace(QWidget):
             self._stack.addWidget(page)
             self.links[page.title] = Button(f"{number}   {page.title}", partial(self.go, page.title), "page")
             self.links[page.title].setCheckable(True)
+            self.links[page.title].setToolTip(f"Ctrl+{number}")
             self._key(f"Ctrl+{number}", partial(self.go, page.title))
         self._pedal = Pedal(self, lambda: self.page.press(), lambda: self.page.insist())
         self._key("Esc", lambda: self.page.escape())
-        self.close_button = Button("Close study", close_study)
-        keys = Text(
-            f"{QKeySequence('Ctrl+1').toString(QKeySequence.SequenceFormat.NativeText)} to 7: pages", "muted"
+        self.options = Menu(
+            "Options",
+            {
+                "Volunteer's screen…": partial(self.volunteer.ask, self),
+                "Light or dark": toggle_theme,
+                "Close study": close_study,
+            },
         )
-        links = column(*self.links.values(), spacing=2)
-        self.theme = Button("Light or dark", toggle_theme)
-        sidebar = Card(links, None, keys, self.theme, self.close_button, role="sidebar", margin=10)
-        sidebar.setFixedWidth(150)
-        content = column((self._stack, 1), margin=14)
+        sidebar = Card(column(*self.links.values(), spacing=2), None, self.options, role="sidebar", margin=8)
+        sidebar.setFixedWidth(124)
+        content = column((self._stack, 1), margin=10)
         self.lamps, middle = LampBanner(session), row(sidebar, (content, 1), spacing=0)
         self.setLayout(column(self.lamps, (middle, 1), self._status_line(), spacing=0))
+        session.sounded.connect(self.volunteer.sound)
         session.page_wanted.connect(self.go)
         session.changed.connect(self.refresh)
         session.withdrawn.connect(lambda: session.notice.hide())  # It may name them.
@@ -79,6 +85,7 @@ class Workspace(QWidget):
         session = self.session
         analyses_only = session.readiness.config is None and not session.readiness.rig_problem
         self.go((self.review if analyses_only else self.setup).title)
+        self.volunteer.restore()
         if session.readiness.config:  # So that the first capture does not wait for it.
             session.workers.run(session.station.keeper.analyst, lambda _: None)
 
@@ -86,6 +93,7 @@ class Workspace(QWidget):
         for timer in (*self._timers, self.feed.timer):
             timer.stop()
         self.page.leave()
+        self.volunteer.hide()
         self.session.stop()
 
     def go(self, title: str) -> None:
@@ -103,8 +111,7 @@ class Workspace(QWidget):
         for title, link in self.links.items():
             link.setChecked(title == self.page.title)
             link.setEnabled(not session.rig_busy or title == self.page.title)
-        for button in (self.theme, self.close_button):
-            button.setEnabled(not session.rig_busy)
+        self.options.setEnabled(not session.rig_busy)
         self.job_line.setVisible(job is not None)
         if job:
             self.job_text.setText(job.title + (f": {job.progress.stage}" if job.progress.stage else "…"))
@@ -114,6 +121,7 @@ class Workspace(QWidget):
         if not isinstance(self.page, LivePage):
             self.live.simulator.follow(None, None, None)
         self.page.refresh()
+        self.volunteer.follow(self.page.cue())
 
     def _status_line(self) -> QWidget:
         session = self.session
@@ -125,7 +133,7 @@ class Workspace(QWidget):
         folder.setMinimumWidth(100)
         line = Card(row((folder, 1), self.saving, self.job_line, self.lamps.switch), role="status")
         line.box.setContentsMargins(12, 0, 12, 0)
-        line.setFixedHeight(32)
+        line.setFixedHeight(28)
         return line
 
     def _key(self, keys: str, action: Callable[[], object]) -> None:

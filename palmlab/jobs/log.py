@@ -39,6 +39,9 @@ def explain(error: BaseException, remedies: Mapping[str, str]) -> str:
         cause = error.__cause__ if isinstance(error, StorageError) else None
         logger.warning("%s %s", type(error).__name__, error if of_the_rig else getattr(cause, "strerror", ""))
         return f"{error.cause} {remedies.get(error.remedy, error.remedy)}".strip()
+    if isinstance(error, OSError) and error.strerror:
+        logger.warning("%s", error.strerror, exc_info=not error.filename)
+        return f"Cannot use {error.filename or 'a file or device'}: {error.strerror}."
     if isinstance(error, MemoryError):
         return "There is not enough memory. Close other programs, or use fewer bands."
     logger.error("Unexpected fault", exc_info=error)

@@ -7,22 +7,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-import numpy as np
-
 from palmlab.acquisition.sweep import SweepTiming, limit_s, sweep
 from palmlab.analysis.judging import Judgement
-from palmlab.core.cube import ArrayCube, Cube, CubeInfo
-from palmlab.core.errors import Cancelled, PalmlabError, StorageError
+from palmlab.core.cube import CubeInfo
+from palmlab.core.errors import Cancelled, HandError, PalmlabError, StorageError
 from palmlab.core.labels import Hand, Label
 from palmlab.core.monitor import BandTaken, Monitor
 from palmlab.core.plan import Frame, Plan
-from palmlab.core.records import CubeRecord, utc_now
+from palmlab.core.records import CubeRecord
 from palmlab.core.references import References
 from palmlab.rig.opening import Rig
+from palmlab.station.cubes import describe
 from palmlab.station.operator import Operator
+from palmlab.station.precheck import fault_before_sweep
 from palmlab.station.station import Station
 from palmlab.storage.spool import SpoolWriter
-from palmlab.study.folder import new_cube_id
 from palmlab_calibration.calibration import Calibration
 
 Result = TypeVar("Result")
@@ -56,7 +55,8 @@ def capture(
     """Light the lamps, have the hand placed, and sweep it into a spool.
 
     Raise `InputError` with no consent or too little time under the lamps, and `CalibrationError` with no
-    fresh calibration. A sweep that is cancelled or fails raises too, and is kept, marked incomplete.
+    fresh calibration. For an operator who is there, raise `HandError` as soon as the cube could not pass.
+    A sweep that is cancelled or fails raises too, and is kept, marked incomplete.
     """
     label = station.keeper.next_label(subject, hand, session)
     plan = station.prepare(monitor, bands_nm, uncalibrated=uncalibrated)
@@ -65,8 +65,16 @@ def capture(
     def take(rig: Rig, sweeper: Sweeper) -> Capture:
         return spool_sweep(station, rig, *describe(rig, plan, calibration, label), sweeper, monitor)
 
+    def check() -> None:
+        if operator.stops_early and calibration:
+            fault = fault_before_sweep(station, label, plan, calibration, monitor)
+            if fault and not operator.overrides(fault):
+                raise HandError(fault, "Nothing was stored.")
+
     station.lamps.seat((label.subject, session))
-    return sweep_hand(station, operator, (label.subject, hand, session), plan, calibration, monitor, take)
+    return sweep_hand(
+        station, operator, (label.subject, hand, session), plan, calibration, monitor, take, check
+    )
 
 
 def sweep_hand(
@@ -77,6 +85,7 @@ def sweep_hand(
     calibration: Calibration | None,
     monitor: Monitor,
     take: Callable[[Rig, Sweeper], Result],
+    check: Callable[[], None] = lambda: None,
 ) -> Result:
     """Run `take` on the device thread, with the lamps warm and the hand in place for long enough."""
     lamps, sweep_s = station.lamps, expected_sweep_s(station.rig, plan, calibration)
@@ -104,35 +113,11 @@ def sweep_hand(
     try:
         operator.place_hand(station, *whose)
         lamps.hand_placed()
+        lamps.require_on()
+        check()
         return station.run(job)
     finally:
         operator.lift_hand(station)
-
-
-def describe(
-    rig: Rig, plan: Plan, calibration: Calibration | None, label: Label | None
-) -> tuple[CubeInfo, References | None]:
-    """Return the description and the references of a cube that is about to be taken."""
-    info = CubeInfo(
-        origin="captured",
-        simulated=rig.simulated,
-        label=label,
-        cube_id=new_cube_id(),
-        created_utc=utc_now(),
-        plan=plan,
-        calibration_id=calibration.id if calibration else "",
-        uncalibrated=calibration is None,
-        full_scale_counts=rig.devices.camera.full_scale_counts,
-        devices=rig.identities,
-    )
-    return info, calibration.references_for(plan) if calibration else None
-
-
-def cube_of(frames: Sequence[Frame], info: CubeInfo, references: References | None) -> Cube:
-    wavelengths_nm, exposures_s = np.array([(frame.wavelength_nm, frame.exposure_s) for frame in frames]).T
-    return ArrayCube(
-        np.stack([frame.counts for frame in frames]), wavelengths_nm, info, exposures_s, references
-    )
 
 
 def expected_sweep_s(rig: Rig, plan: Plan, calibration: Calibration | None) -> float:

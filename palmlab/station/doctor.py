@@ -12,7 +12,7 @@ from palmlab.rig.doctor import Check, check_rig
 from palmlab.storage.atomic import disk_errors
 from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import newest_calibration, rig_config
-from palmlab.study.volunteers import VISITS
+from palmlab.study.visits import VISITS
 
 _STORED_SHARE = 1 / 1.9  # Of a cube's raw size.
 _CACHED_BYTES_A_BAND = 2 * ROI_SIZE_PX**2

@@ -21,6 +21,7 @@ _SPARE_S = 1.0
 class Position:
     check: FrameCheck
     hand_in_view: bool
+    wrong_hand: bool
     steady: bool  # Ready, and in one place, in two checks running.
 
 
@@ -32,7 +33,7 @@ class HandTracker:
         self.position: Position | None = None
         self.lift_needed = False
         self.sweep_s = 0.0  # Of the sweep to come, for which the hand must have time left.
-        self._expected_hand: Hand | None = None
+        self.expected_hand: Hand | None = None
         self._forgotten_s, self._gone = 0.0, False
         self._last_palm: tuple[float, Placement, float] | None = None  # Its band, place and mean counts.
 
@@ -42,8 +43,8 @@ class HandTracker:
 
     def expect(self, hand: Hand | None, sweep_s: float) -> None:
         self.sweep_s = sweep_s
-        if hand != self._expected_hand:
-            self._expected_hand = hand
+        if hand != self.expected_hand:
+            self.expected_hand = hand
             self.forget()
 
     def forget(self, *, lift: bool = False) -> None:
@@ -54,12 +55,17 @@ class HandTracker:
 
     def see(self, frame: Frame, full_scale_counts: int, taken_s: float) -> None:
         """Check a preview frame, whose exposure began no earlier than that `time.monotonic()`."""
-        check = inspect_frame(frame.counts, full_scale_counts, self._expected_hand)
+        check = inspect_frame(frame.counts, full_scale_counts, self.expected_hand)
         with self._lock:
             if taken_s < self._forgotten_s:
                 return
             before, lamps = self.position, self._lamps
-            self.position = Position(check, check.prompt != NO_HAND, _ready_and_still(before, check))
+            wrong = bool(
+                self.expected_hand
+                and check.placement
+                and check.placement.hand not in (None, self.expected_hand)
+            )
+            self.position = Position(check, check.prompt != NO_HAND, wrong, _ready_and_still(before, check))
             if self.steady and not self.lift_needed and (place := check.placement):
                 self._last_palm = frame.wavelength_nm, place, cut_nearest(frame.counts, place).mean()
             was_gone, self._gone = self._gone, self._has_left(frame, check)

@@ -13,7 +13,8 @@ from palmlab.core.plan import Frame, Plan
 from palmlab.core.records import bands_in
 from palmlab.recognition.liveness import liveness_bands_nm
 from palmlab.rig.opening import Rig
-from palmlab.station.capture import Sweeper, cube_of, describe, show_frame, sweep_hand
+from palmlab.station.capture import Sweeper, show_frame, sweep_hand
+from palmlab.station.cubes import cube_of, describe
 from palmlab.station.operator import Operator
 from palmlab.station.station import Station
 

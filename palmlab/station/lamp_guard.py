@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from palmlab.core.clock import Clock
-from palmlab.core.errors import DeviceError, InputError, PalmlabError
+from palmlab.core.errors import DeviceError, HandError, InputError, PalmlabError
 from palmlab.core.monitor import Monitor
 from palmlab.rig.config import LampConfig
 from palmlab.station.lamp_log import LampLog, Visit
@@ -115,7 +115,7 @@ class LampGuard:
                 "Capture fewer bands, or have the lab review limit_s in the rig file.",
             )
         if hand_s + sweep_s > limit_s:
-            raise InputError(
+            raise HandError(
                 f"The hand has been under the lamps for {hand_s:.0f} s, and a sweep of {sweep_s:.0f} s "
                 f"would pass this lab's limit of {limit_s:g} s.",
                 "Lift the hand and let it cool, then capture.",

@@ -17,6 +17,12 @@ INSTRUCTIONS: dict[TargetStep, str] = {
 class Operator(Protocol):
     """Each method returns when it is done, and by default there is nothing to do."""
 
+    stops_early: bool = False  # Whether a sweep that cannot pass is refused, or ended, as soon as that shows.
+
+    def overrides(self, fault: str) -> bool:
+        """Return whether to sweep although a first look found this fault."""
+        return False
+
     def before_lighting(self, station: Station, sweep_s: float) -> None:
         """Tell the lamp guard what is known of the hand, or refuse a sweep of this length."""
         return
@@ -38,6 +44,9 @@ class Operator(Protocol):
 
 class AtWindow(Operator):
     """Starts each job when its hand or target is in place. The window's preview watches the hand."""
+
+    def __init__(self, *, insists: bool = False) -> None:
+        self.stops_early = not insists
 
 
 class Unattended(Operator):

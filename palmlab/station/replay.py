@@ -18,7 +18,8 @@ from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan
 from palmlab.core.records import bands_in
 from palmlab.rig.replay import open_replay_rig
-from palmlab.station.capture import Capture, describe, spool_sweep
+from palmlab.station.capture import Capture, spool_sweep
+from palmlab.station.cubes import describe
 from palmlab.station.station import Station
 from palmlab.storage.content_digest import content_digest
 from palmlab.storage.formats.opening import open_cube

@@ -11,7 +11,7 @@ from palmlab.acquisition.device_thread import DeviceThread
 from palmlab.acquisition.preview import LatestFrame
 from palmlab.analysis.opening import recovered
 from palmlab.core.clock import Clock, FastClock, RealClock
-from palmlab.core.errors import CalibrationError, DeviceError, PalmlabError, Remedy
+from palmlab.core.errors import CalibrationError, DeviceError, HandError, PalmlabError, Remedy
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan, Step
 from palmlab.rig.config import LampConfig, RigConfig
@@ -102,6 +102,8 @@ class Station:
                 self._connected = True
                 rig.reconnect(self.lamps.switch_off)
             return job(rig)
+        except HandError:  # The guard goes on timing the hand, and the lamps need not warm up again.
+            raise
         except BaseException as error:
             self._connected &= not isinstance(error, DeviceError)
             try:

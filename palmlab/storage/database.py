@@ -91,7 +91,7 @@ def create_database(path: Path, study_id: str) -> None:
     path.touch(0o600)
     with connection(path) as db:
         db.executescript(f"BEGIN; {_SCHEMA} {'; '.join(_TO_VERSION_2)};")
-        db.execute("INSERT INTO study VALUES (?, '{}', 0)", [study_id])
+        db.execute("INSERT INTO study VALUES (?, ?, 0)", [study_id, '{"alternate_hands": true}'])
         db.commit()
 
 

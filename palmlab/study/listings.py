@@ -9,7 +9,7 @@ from palmlab.core.records import AuditEntry
 from palmlab.storage.atomic import refuse_to_replace
 from palmlab.storage.tables import write_table
 from palmlab.study.folder import StudyFolder
-from palmlab.study.volunteers import VISITS, roster
+from palmlab.study.visits import VISITS, roster
 
 Listing = Literal["roster", "log", "audit"]
 ROSTER_COLUMNS = ("subject", "consent_version", "consent_utc", "visit_1", "visit_2", "due", "status")

@@ -24,6 +24,8 @@ def change_settings(study: StudyFolder, **changes: Any) -> Settings:
         settings = replace(before, **{name: value for name, value in changes.items() if value is not None})
         check_count(settings.samples_per_hand, "The number of samples of each hand", 100)
         check_count(settings.revisit_days, "The number of days between visits", 3650)
+        if settings.target_volunteers:
+            check_count(settings.target_volunteers, "The number of volunteers wanted")
         consent = settings.consent_version and parse_note(settings.consent_version, "The consent version")
         fields = tuple(dict.fromkeys(parse_note(name, "A field's name") for name in settings.fields))
         settings = replace(settings, consent_version=consent, fields=fields)

@@ -11,6 +11,7 @@ from PySide6.QtCore import Qt
 from palmlab.core.monitor import Monitor
 from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.gui.application import responsive
+from palmlab.gui.volunteer import tones
 from palmlab.gui.live import simulator_panel
 from palmlab.station.calibrate import calibrate
 from palmlab.station.station import Station
@@ -28,8 +29,11 @@ def operator(qtbot, qapp, tmp_path, monkeypatch):
     """qtbot fails a test on an exception in a slot."""
     qapp.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     monkeypatch.setattr(simulator_panel, "Random", partial(Random, 1))
+    heard = []
+    monkeypatch.setattr(tones, "play", heard.append)
     with responsive():
         operator = Operator(new_window(tmp_path / "window.ini"))
+        operator.heard = heard
         yield operator
         assert "fault of its own" not in operator.screen()
         operator.quit()

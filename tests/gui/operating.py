@@ -156,13 +156,20 @@ class Operator:
         self.until(lambda: self.space.page is self.space.capture)
 
     def sweep(self, key="Space"):
-        """Press the pedal, and return the headline and the detail of what came of it."""
+        """Take one sweep, and return the headline and the detail of what came of it."""
         page = self.space.page
         if key != "Space":
             self.until(page.anyway.isEnabled)
-        self.key(key)
+        if not (page.armed and key == "Space"):
+            self.key(key)
         self.until(lambda: page.working)
+        if page.armed:
+            self.key("Space")  # Pause the visit after this one.
         return self.outcome()
+
+    def menu(self, menu, entry):
+        self.until(lambda: menu.isEnabled() and menu.entries[entry].isEnabled())
+        menu.entries[entry].trigger()
 
     def outcome(self):
         page = self.space.page

@@ -21,8 +21,8 @@ from tests.gui.rigs import write_rig
 def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     space = operator.open(study.folder)
     operator.check_in("paa")
-    operator.reads("Left, 2 of 2")
-    operator.choose(space.capture.hand, "Left only")
+    operator.reads("Left: 1 of 2")
+    operator.click(space.live.more)
     operator.choose(space.live.picture.zoom, "2×")
     operator.choose(space.live.band, "700 nm")
     operator.choose(space.live.simulator.mishap, "Is never lifted")
@@ -31,7 +31,7 @@ def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     assert zoomed[0][1] - zoomed[0][0] < 200
 
     # A held pedal is not a press, and the tick box with the focus does not take the key.
-    tick = space.live.findChild(Tick)
+    tick = space.live.outline
     tick.setFocus()
     for pressed in (True, False, True, False):
         QTest.simulateEvent(tick, pressed, Qt.Key.Key_Space, Qt.KeyboardModifier.NoModifier, " ", True, -1)

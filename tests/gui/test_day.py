@@ -37,13 +37,13 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
 
     # The first moves, and is taken again.
     operator.enrol()
-    operator.reads("Left, 1 of 1")
+    operator.reads("Left: 0 of 1")
     operator.choose(simulator.mishap, "Moves in the sweep")
     headline, detail = operator.sweep()
     assert headline == "✕ Retake"
     assert "The hand moved" in detail
     assert operator.sweep()[0] == "✓ Pass"
-    operator.reads("Right, 1 of 1")
+    operator.reads("Right hand")
     assert operator.sweep()[0] == "✓ Pass"
     operator.reads("This visit is complete")
     operator.key("Space")
@@ -75,7 +75,7 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
 
     # During the third's visit, palmlab is killed.
     operator.enrol("P3")
-    operator.click("Close study")
+    operator.menu(operator.space.options, "Close study")
     operator.until(operator.window.start.cards.isEnabled)
     with sweeping_elsewhere(folder, "p3") as (other, frames):
         other.kill()
@@ -93,7 +93,8 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
     operator.check_in("v0001")
     operator.reads("The second visit is not due until")
     operator.choose(operator.space.live.simulator.who, "p 2")
-    headline, detail = operator.sweep()
+    assert operator.sweep()[0] == "✕ Not started"
+    headline, detail = operator.sweep("Shift+Space")
     assert headline == "✕ Retake"
     assert "does not match this volunteer's first visit" in detail
     assert 'already enrolled as "p 2"' in detail

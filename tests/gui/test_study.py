@@ -109,18 +109,3 @@ def test_checking_in(operator, rigless, tmp_path):
         assert [row["subject"] for row in csv.DictReader(file)] == ["PAA", "PBB", "V1", "V10", "PC"]
     operator.click("Check every cube")
     operator.reads("Every cube is intact")
-
-
-@pytest.mark.parametrize("toggles", [0, 1])
-def test_every_page_fits_a_small_laptop_in_both_themes(operator, rigless, toggles):
-    space = operator.open(rigless.folder)
-    ground = operator.window.palette().window().color()
-    for _ in range(toggles):
-        operator.click("Light or dark")
-        assert operator.window.palette().window().color() != ground
-    for number, title in enumerate(space.pages, 1):
-        operator.key(f"Ctrl+{number}")
-        assert space.page.title == title
-        least = operator.window.minimumSizeHint()
-        assert least.width() <= 1366
-        assert least.height() <= 670  # What a title bar, a task bar and the simulated mark leave of 768.

@@ -10,7 +10,8 @@ from palmlab.core.records import Settings
 from palmlab.storage.database import transaction
 from palmlab.study.folder import StudyFolder
 from palmlab.study.settings import adopt_bands, change_settings
-from palmlab.study.volunteers import enrol, roster
+from palmlab.study.visits import roster
+from palmlab.study.volunteers import enrol
 from palmlab.study.withdrawal import withdraw
 from tests.support import ok
 

@@ -11,7 +11,7 @@ from palmlab.demo import simulated_operator
 from palmlab.station.capture import capture
 from palmlab.station.operator import AtWindow
 from palmlab.station.station import Station
-from palmlab.study.volunteers import roster
+from palmlab.study.visits import roster
 from tests.studies.lamp_runs import FRONT_ENDS, lamp_study, run, write_lamps
 from tests.support import copy_of, refused, take
 

@@ -25,7 +25,7 @@ from palmlab.jobs import pools as workers
 from palmlab.jobs.log import log_path
 from palmlab.storage.cube_file import CubeFile
 from palmlab.study.settings import change_settings
-from palmlab.study.volunteers import roster
+from palmlab.study.visits import roster
 from palmlab.study.withdrawal import withdraw
 from tests.support import all_bytes, ok, palmlab, refused
 

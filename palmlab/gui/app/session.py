@@ -75,6 +75,7 @@ class Session(QObject):
     visit_started = Signal(object)  # With the volunteer's `VisitProgress`.
     cubes_changed = Signal()
     withdrawn = Signal(str)
+    sounded = Signal(str)  # With the name of a tone.
 
     def __init__(self, opened: Opened, notice: Notice, preferences: QSettings) -> None:
         super().__init__()

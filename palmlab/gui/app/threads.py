@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from palmlab.core.errors import Cancelled
+from palmlab.core.errors import Cancelled, HandError
 from palmlab.gui.app.wording import REMEDIES
 from palmlab.gui.widgets.basic import Tone
 from palmlab.jobs.log import explain
@@ -21,6 +21,7 @@ _THREADS = 16  # Most of them only wait, so none may keep another's work queued.
 class Failure:
     message: str
     cancelled: bool
+    of_the_hand: bool = False
 
     @property
     def tone(self) -> Tone:
@@ -54,7 +55,10 @@ class Workers(QObject):
                 outcome = partial(done, work())
             except Exception as error:
                 outcome = partial(
-                    failed or self.failed, Failure(explain(error, REMEDIES), isinstance(error, Cancelled))
+                    failed or self.failed,
+                    Failure(
+                        explain(error, REMEDIES), isinstance(error, Cancelled), isinstance(error, HandError)
+                    ),
                 )
             self._finished.emit(outcome)
 

@@ -35,6 +35,7 @@ class LampBanner(Text):
         if status.alarm and time.monotonic() - self._beeped_s >= 1:
             self._beeped_s = time.monotonic()
             QApplication.beep()
+            session.sounded.emit("alarm")
         self.switch.setVisible(session.station.lamps.config.controlled)
         self.switch.setText(_SWITCH[status.state])
         self.switch.setEnabled(not (self._off and (session.job or status.rest_s)))

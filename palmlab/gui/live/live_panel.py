@@ -12,14 +12,14 @@ from palmlab.core.plan import Frame
 from palmlab.gui.app.session import Session
 from palmlab.gui.live.feed import Feed
 from palmlab.gui.live.simulator_panel import SimulatorPanel
-from palmlab.gui.widgets.basic import Choice, Text, Tick, column, form, panel, row
+from palmlab.gui.widgets.basic import Choice, Text, Tick, column, form, row, scrolling
 from palmlab.gui.widgets.picture import Picture
 from palmlab.gui.widgets.theme import PLOT_AXIS
 from palmlab.station.preview import DEFAULT_BAND_NM
 
 _BINS = 64
-_GREYS = np.repeat(np.rint(255 * (np.arange(256) / 255) ** GAMMA).astype(np.uint8)[:, None], 3, axis=1)
-_GREYS_AND_SATURATION = np.vstack([_GREYS[:-1], np.array([[255, 40, 160]], np.uint8)])
+GREYS = np.repeat(np.rint(255 * (np.arange(256) / 255) ** GAMMA).astype(np.uint8)[:, None], 3, axis=1)
+_GREYS_AND_SATURATION = np.vstack([GREYS[:-1], np.array([[255, 40, 160]], np.uint8)])
 
 
 def preview_pixels(counts: Counts, full_scale_counts: int) -> Array:
@@ -64,20 +64,17 @@ class LivePanel(QWidget):
         self.outline, self.saturation = Tick("ROI outline", True), Tick("Mark saturation", True)
         self.histogram, self.focus, self.saturated = Histogram(), Text(), Text()
         self.simulator = SimulatorPanel(session, feed)
-        tools = column(
-            form([("Band", self.band), ("Zoom", self.picture.zoom)]),
-            self.outline,
-            self.saturation,
-            column(
-                self.histogram,
-                row((Text("0", "muted"), 1), Text("full scale", "muted", wrap=False)),
-                spacing=2,
-            ),
-            form([("Focus", self.focus), ("Saturated", self.saturated)]),
-            None,
-            self.simulator,
+        self.more = Tick("Tools")
+        scale = row((Text("0", "muted"), 1), Text("full scale", "muted", wrap=False))
+        figures = form([("Zoom", self.picture.zoom), ("Focus", self.focus), ("Saturated", self.saturated)])
+        tools = scrolling(
+            column(figures, column(self.histogram, scale, spacing=2), self.outline, self.saturation, None),
+            170,
         )
-        self.setLayout(row((self.picture, 1), panel(tools, 190), spacing=14))
+        tools.hide()
+        self.more.toggled.connect(tools.setVisible)
+        beneath = row(Text("Band", "muted", wrap=False), self.band, None, self.more)
+        self.setLayout(column((row((self.picture, 1), tools), 1), beneath, self.simulator, spacing=6))
         self.band.currentIndexChanged.connect(self._choose_band)
         self.outline.toggled.connect(self._show_check)
         feed.frame_came.connect(self.show_frame)
@@ -89,7 +86,7 @@ class LivePanel(QWidget):
         station = self._session.station
         if self.isVisible() and self._session.readiness.devices and (rig := station.rig).is_open:
             pixels = preview_pixels(frame.counts, rig.devices.camera.full_scale_counts)
-            colours = _GREYS_AND_SATURATION if self.saturation.isChecked() else _GREYS
+            colours = _GREYS_AND_SATURATION if self.saturation.isChecked() else GREYS
             self.picture.display(pixels, f"{frame.wavelength_nm:g} nm", rig.simulated, colours=colours)
             self.histogram.display(pixels)
 

@@ -8,7 +8,7 @@ from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Latest
 from palmlab.gui.live.feed import Feed
-from palmlab.gui.widgets.basic import Card, Choice, Text, Tick, column
+from palmlab.gui.widgets.basic import Card, Choice, Tick, row
 from palmlab_simulators.hand.scene import Material, Spoil
 
 _STAYS = "Is never lifted"
@@ -33,9 +33,10 @@ class SimulatorPanel(Card):
     def __init__(self, session: Session, feed: Feed) -> None:
         who = Choice("Simulated person", _PEOPLE)
         hand = Choice("Simulated hand", ["Expected hand", "Left hand", "Right hand"])
-        mishap, unplugged = Choice("Simulated mishap", _MISHAPS), Tick("Unplug the filter")
-        controls = column(Text("SIMULATOR", "muted"), who, hand, mishap, unplugged, spacing=6)
-        super().__init__(controls, role="simulator", margin=10)
+        mishap, unplugged = Choice("Simulated mishap", _MISHAPS), Tick("Unplug")
+        controls = row((who, 1), (hand, 1), (mishap, 1), unplugged, spacing=4)
+        super().__init__(controls, role="simulator", margin=4)
+        self.setToolTip("The simulator: who sits down, which hand they place, and what goes wrong")
         self.who, self.hand, self.mishap, self.unplugged = who, hand, mishap, unplugged
         self._session, self._feed = session, feed
         self._wanted: object = None

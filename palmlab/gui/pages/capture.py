@@ -1,78 +1,81 @@
-"""The protocol: each hand so many times, with a verdict after every sweep."""
+"""A visit that runs itself: each hand so many times, with a verdict after every sweep."""
 
 from collections import Counter
 from dataclasses import replace
+from datetime import date
 from functools import partial
 
-from PySide6.QtWidgets import QApplication
-
 from palmlab.analysis.judging import Judgement
-from palmlab.core.labels import HANDS, Hand
+from palmlab.core.labels import Hand
+from palmlab.core.words import counted
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure, Latest
 from palmlab.gui.app.wording import name_of
 from palmlab.gui.live.live_panel import LivePanel
+from palmlab.gui.pages.enrol_form import ask_new_consent
 from palmlab.gui.pages.live_page import LivePage
 from palmlab.gui.pages.page import NextStep
-from palmlab.gui.widgets.basic import Card, Choice, Text, column, form, panel, row
+from palmlab.gui.pages.visit_header import VisitHeader
+from palmlab.gui.volunteer.screen import Cue
+from palmlab.gui.widgets.basic import Card, column, row, scrolling
 from palmlab.station.capture import Capture, capture
 from palmlab.station.operator import AtWindow
-from palmlab.study.volunteers import VISITS, VisitProgress, roster
+from palmlab.study.visits import VisitProgress, choose_hands, roster
 
-_MOST_PIPS = 12
+_MOST_RETAKES_RUNNING = 3  # Then it needs an operator.
 
 
 class CapturePage(LivePage):
     title = "Capture"
-    verb = "Capture"
+    verb = "Run the visit"
+    runs_on = True
 
     def __init__(self, session: Session, live: LivePanel) -> None:
         super().__init__(session, live)
         self.visit: VisitProgress | None = None
         self.judging = False
         self.unsaved = 0  # Sweeps that the registry does not have yet.
+        self._retakes = 0
         self._counting = Latest(session.workers)
-        self.subject, self.sample = Text(role="name"), Text(role="title")
-        self.visit_choice = Choice("Visit", [f"Visit {session}" for session in VISITS])
-        self.hand = Choice("Hand", ["Both hands", "Left only", "Right only"])
-        self.pips = {hand: Text(wrap=False) for hand in HANDS}
-        who = Card(
-            column(self.subject, self.sample, spacing=0),
-            form((hand.title(), pips) for hand, pips in self.pips.items()),
-            row(self.visit_choice, self.hand, spacing=6),
+        self.header = VisitHeader(self.disarm, self._choose_hands)
+        side = scrolling(column(self.outcome, None), 320)
+        controls = Card(self.controls)
+        controls.setFixedWidth(320)
+        self.setLayout(
+            column(self.header, (row((self.live_slot, 1), column(controls, (side, 1))), 1), spacing=8)
         )
-        side = column(who, Card(self.controls), self.outcome, None)
-        self.setLayout(row((self.live_slot, 1), panel(side, 400), spacing=14))
-        for choice in (self.visit_choice, self.hand):
-            choice.activated.connect(lambda: self.disarm())  # A press was for the label that was shown then.
         session.visit_started.connect(self._seat)
         session.withdrawn.connect(self._forget)
         session.cubes_changed.connect(self._count)
 
     @property
     def next_hand(self) -> Hand | None:
-        """None when the visit is complete. With one hand chosen, samples may go past the protocol's count."""
-        if self.visit is None:
-            return None
-        return (self.visit.next_hand(self._visit_number), *HANDS)[self.hand.currentIndex()]
-
-    @property
-    def _visit_number(self) -> int:
-        return VISITS[self.visit_choice.currentIndex()]
+        """None when the visit is complete, or nobody is seated."""
+        return self.visit.next_hand(self.header.visit_number) if self.visit else None
 
     def enter(self) -> None:
         super().enter()
         self._count()
 
     def obstacle(self) -> NextStep | None:
-        if self.visit is None:
+        visit, number = self.visit, self.header.visit_number
+        if visit is None:
             return NextStep("Check a volunteer in first.", "Check in", self.go_to("Check in"))
-        if self.next_hand is None:
-            due = (
-                f"The second is due on {self.visit.due}."
-                if self._visit_number == 1 and self.visit.due
-                else ""
+        if not visit.has_current_consent:
+            signed = (
+                f"They signed {visit.volunteer.consent_version}. It is now {visit.settings.consent_version}."
             )
+            ask = partial(ask_new_consent, self.session, self, visit.volunteer, self._count)
+            return NextStep(
+                "The consent form has changed.", "Record new consent…", ask, "warn", detail=signed
+            )
+        if self.header.needs_asking(visit):
+            ask = partial(self.header.ask_which, visit)
+            return NextStep(
+                "A visit was left unfinished on another day.", "Say which visit this is…", ask, "warn"
+            )
+        if self.next_hand is None and not self.judging:
+            due = f"The second is due on {visit.due}." if number == 1 and visit.due else ""
             prompt = "This visit is complete." + " Lift the hand." * self.feed.tracker.lift_needed
             return NextStep(prompt, "Next volunteer", self._dismiss, "good", detail=due)
         return None
@@ -83,39 +86,71 @@ class CapturePage(LivePage):
     def placing_prompt(self) -> str:
         return f"Place the {self.next_hand} hand, with the fingers spread."
 
-    def refresh(self) -> None:
-        visit, hand = self.visit, self.next_hand
-        self.feed.tracker.expect(hand, self.session.readiness.sweep_s)
-        self.session.station.lamps.seat((visit.volunteer.subject, self._visit_number) if visit else None)
-        self.live.simulator.follow(self.session.seated if hand else None, hand, self._visit_number)
-        super().refresh()
-        wanted = self.session.settings.samples_per_hand
-        passed = {side: visit.passed.get((self._visit_number, side), 0) if visit else 0 for side in HANDS}
-        self.subject.setText(visit.volunteer.subject if visit else "–")
-        if hand:
-            self.sample.setText(f"{hand.title()}, {passed[hand] + 1} of {wanted}")
-        else:
-            self.sample.setText("Visit complete" if visit else "Nobody is seated")
-        for side, count in passed.items():
-            pips = " ".join("●" * count + "○" * (wanted - count)) if max(wanted, count) <= _MOST_PIPS else ""
-            self.pips[side].setText(f"{pips}   {count} of {wanted}".strip())
-        for choice in (self.visit_choice, self.hand):
-            choice.setEnabled(visit is not None and not self.working)
+    def cue(self) -> Cue:
+        if self.visit is None:
+            return Cue()
+        cue, remaining = super().cue(), self.visit.missing(self.header.visit_number)
+        finished = not remaining and cue.sentence == "Waiting"
+        return replace(cue, sentence="Finished" if finished else cue.sentence, remaining=remaining)
 
-    def sweep(self) -> None:
+    def press(self) -> None:
+        """The pedal pauses a visit that is running, and lets a sweep that is under way finish."""
+        if self.armed:
+            self.disarm()
+        else:
+            self._retakes = 0
+            super().press()
+
+    def refresh(self) -> None:
+        visit, hand, number = self.visit, self.next_hand, self.header.visit_number
+        self.feed.tracker.expect(hand, self.session.readiness.sweep_s)
+        self.session.station.lamps.seat((visit.volunteer.subject, number) if visit else None)
+        self.live.simulator.follow(self.session.seated if hand and not self.judging else None, hand, number)
+        super().refresh()
+        self.header.display(visit, enabled=not (self.working or self.judging))
+
+    def sweep(self, insist: bool = False) -> None:
         assert self.visit and self.next_hand
-        label = self.visit.volunteer.subject, self.next_hand, self._visit_number
-        work = partial(capture, self.session.station, AtWindow(), *label)
-        self.start_sweep("Capturing", work, self._swept)
+        label = self.visit.volunteer.subject, self.next_hand, self.header.visit_number
+        self.start_sweep(
+            "Capturing", partial(capture, self.session.station, AtWindow(insists=insist), *label), self._swept
+        )
+
+    def failed(self, failure: Failure) -> None:
+        if not failure.of_the_hand:
+            super().failed(failure)
+        elif self.swept_any:
+            self._retake(failure.message)
+            self.session.cubes_changed.emit()
+        else:
+            self.armed = False
+            self.session.sounded.emit("retake")
+            self.outcome.tell("bad", f"{failure.message} Shift+Space sweeps anyway.", "Not started")
+
+    def _retake(self, reason: str) -> None:
+        self._retakes += 1
+        self.armed &= self._retakes < _MOST_RETAKES_RUNNING
+        paused = f" Paused, after {counted(self._retakes, 'retake')} running." * (
+            self._retakes >= _MOST_RETAKES_RUNNING
+        )
+        self.session.sounded.emit("retake")
+        (self.outcome if self.isVisible() else self.session.notice).tell("bad", reason + paused, "Retake")
 
     def _seat(self, visit: VisitProgress) -> None:
         self._counting.forget()
-        self.visit, self.session.seated = visit, visit.volunteer.subject
-        self.visit_choice.setCurrentIndex(VISITS.index(visit.next_session))
-        self.hand.setCurrentIndex(0)
+        self.visit, self.session.seated, self._retakes = visit, visit.volunteer.subject, 0
+        self.header.seat(visit)
         early = visit.next_session == 2 and not visit.done(2) and not visit.is_due
         self.outcome.tell("warn", f"The second visit is not due until {visit.due}." if early else "")
         self.session.page_wanted.emit(self.title)
+        if visit.has_current_consent and self.header.needs_asking(visit):
+            self.header.ask_which(visit)
+
+    def _choose_hands(self, choice: str) -> None:
+        if subject := self.session.seated:
+            self.disarm()
+            work = partial(choose_hands, self.session.study, subject, choice)
+            self.session.start(self.header, "Choosing the hands", lambda _: work(), lambda _: self._count())
 
     def _dismiss(self) -> None:
         self._forget(self.session.seated)
@@ -138,24 +173,26 @@ class CapturePage(LivePage):
 
     def _judged(self, taken: Capture, judgement: Judgement) -> None:
         label = taken.label
-        if judgement.verdict != "pass":
-            self.armed = False
-            QApplication.beep()  # The operator is looking at the volunteer.
-            notice = self.outcome if self.isVisible() else self.session.notice
-            title = judgement.verdict.capitalize()
-            notice.tell("bad", f"{judgement.reason}\n{name_of(label)} is kept, but left out.", title)
+        if judgement.verdict == "unjudged":
+            self._unjudged(taken, Failure(judgement.reason, False))
+            return
+        if judgement.verdict == "retake":
+            self._retake(judgement.reason)
         else:
-            self.outcome.tell("good", f"{label.subject}, {label.hand} hand, visit {label.session}", "Pass")
-            if (
-                self.visit and self.session.seated == label.subject
-            ):  # The next sweep does not wait for the disk.
+            self._retakes = 0
+            self.session.sounded.emit("pass")
+            self.outcome.tell("good", f"Stored as {name_of(label)}", "Pass")
+            # The next sweep does not wait for the disk.
+            if self.visit and self.session.seated == label.subject:
                 passed = Counter(self.visit.passed) + Counter([(label.session, label.hand)])
-                self.visit = replace(self.visit, passed=passed)
+                self.visit = replace(
+                    self.visit, passed=passed, begun={label.session: date.today(), **self.visit.begun}
+                )
         self._await_storing(taken)
 
     def _unjudged(self, taken: Capture, failure: Failure) -> None:
         self.armed = False
-        self.outcome.tell("bad", failure.message, "No verdict")
+        (self.outcome if self.isVisible() else self.session.notice).tell("bad", failure.message, "No verdict")
         self._await_storing(taken)
 
     def _await_storing(self, taken: Capture) -> None:

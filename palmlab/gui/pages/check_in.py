@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
 from palmlab.core.errors import InputError
-from palmlab.core.labels import HANDS, subject_key
+from palmlab.core.labels import subject_key
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Latest
 from palmlab.gui.pages.enrol_form import EnrolForm, ask_new_consent
@@ -15,7 +15,8 @@ from palmlab.gui.widgets.basic import Button, Entry, Notice, Text, Tick, Tone, c
 from palmlab.gui.widgets.dialogs import Question
 from palmlab.gui.widgets.table import Table
 from palmlab.study.folder import StudyFolder
-from palmlab.study.volunteers import VISITS, VisitProgress, new_subject, roster
+from palmlab.study.visits import VISITS, VisitProgress, roster
+from palmlab.study.volunteers import new_subject
 from palmlab.study.withdrawal import Withdrawal, withdraw
 
 _COLUMNS = {"Volunteer": 170, "Visit 1": 90, "Visit 2": 90, "Consent": 120, "Status": 0}
@@ -141,7 +142,7 @@ def _read(study: StudyFolder) -> tuple[Listed, str]:
 
 
 def _cells(progress: VisitProgress) -> tuple[str, ...]:
-    wanted, volunteer = len(HANDS) * progress.samples_per_hand, progress.volunteer
-    visits = (f"{progress.done(session)} of {wanted}" for session in VISITS)
+    volunteer = progress.volunteer
+    visits = (f"{progress.done(n)} of {progress.done(n) + progress.missing(n)}" for n in VISITS)
     status = "▶ " * progress.is_due + progress.status.capitalize()
     return volunteer.subject, *visits, volunteer.consent_version, status

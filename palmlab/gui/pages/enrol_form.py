@@ -10,9 +10,10 @@ from palmlab.core.labels import parse_note
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import Volunteer
 from palmlab.gui.app.session import Session
-from palmlab.gui.widgets.basic import Button, Card, Entry, Notice, Text, Tick, column, form, panel
+from palmlab.gui.widgets.basic import Button, Card, Consent, Entry, Notice, Text, column, form, panel
 from palmlab.gui.widgets.dialogs import Question
-from palmlab.study.volunteers import VisitProgress, enrol, roster
+from palmlab.study.visits import VisitProgress, roster
+from palmlab.study.volunteers import enrol
 
 _SIGNED = "They have signed this consent form"
 _UNSIGNED = "No consent, no capture. Tick the box once they have signed."
@@ -26,7 +27,7 @@ class EnrolForm(Card):
         self._suggested = ""
         self.subject = Entry("ID")
         self.version = Entry("Consent form version", hint="The version printed on it")
-        self.signed, self.notice = Tick(_SIGNED), Notice()
+        self.signed, self.notice = Consent(_SIGNED), Notice()
         self.fields: dict[str, Entry] = {}
         self._optional = QScrollArea(widgetResizable=True)
         self._optional.setProperty("role", "bare")
@@ -44,6 +45,7 @@ class EnrolForm(Card):
         )
         for entry in (self.subject, self.version):
             entry.returnPressed.connect(self._enrol)
+        self.signed.entered.connect(self._enrol)
         self.subject.textEdited.connect(self.notice.hide)
 
     def reset(self) -> None:
@@ -100,7 +102,7 @@ class EnrolForm(Card):
 def ask_new_consent(
     session: Session, page: QWidget, volunteer: Volunteer, done: Callable[[], object]
 ) -> None:
-    version, signed = Entry("Consent form", session.settings.consent_version), Tick(_SIGNED)
+    version, signed = Entry("Consent form", session.settings.consent_version), Consent(_SIGNED)
     entries = {
         name: Entry(name, volunteer.fields.get(name, ""), "Optional") for name in session.settings.fields
     }

@@ -72,7 +72,7 @@ class IdentifyPage(LivePage):
         self.claimed.setReadOnly(self.working)
         self.file.setEnabled(self.session.job is None)
 
-    def sweep(self) -> None:
+    def sweep(self, insist: bool = False) -> None:
         self._forget()
         work = partial(recognise_live, self.session.station, AtWindow(), claim=self._claim)
         self.start_sweep("Identifying", work, partial(self._show, ""))

@@ -12,6 +12,7 @@ from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure
 from palmlab.gui.live.live_panel import LivePanel
 from palmlab.gui.pages.page import NextStep, SteppedPage
+from palmlab.gui.volunteer.screen import Cue
 from palmlab.gui.widgets.basic import Bar, Button, Notice, Text, column, row, set_tone
 
 Result = TypeVar("Result")
@@ -19,27 +20,27 @@ _LIFT = "Lift the hand clear of the lamps."
 
 
 class LivePage(SteppedPage):
-    """Space starts the sweep as soon as the hand has been lifted, placed well, and is still."""
+    """After Space, the sweep starts as soon as the hand has been lifted, placed well, and is still."""
 
     watches = True
     verb: str
+    runs_on = False  # Whether one press goes on from sweep to sweep.
 
     def __init__(self, session: Session, live: LivePanel) -> None:
         super().__init__(session)
         self.live, self.feed = live, live.feed
-        self.armed = False
+        self.armed = self._sweeping = False
+        self.swept_any = False  # Whether the last job got as far as a frame.
         self.live_slot, self.outcome = row(), Notice()
-        self.anyway = Button("Start anyway  (Shift+Space)", self.insist)
+        self.anyway = Button("Start anyway  (Shift+Space)", self.insist, "small")
         self.progress, self.progress_text = Bar(), Text("", "muted", wrap=False)
         self.exposure, self.exposure_text = Bar(), Text("", "muted", wrap=False)
-        self.telling.setMinimumHeight(68)  # So that the button stays where it is.
-        self.controls = column(
-            self.telling,
-            self.button,
-            self.anyway,
-            column(self.progress_text, self.progress, spacing=4),
-            column(self.exposure_text, self.exposure, spacing=4),
+        self.telling.setMinimumHeight(48)  # So that the button stays where it is.
+        bars = row(
+            (column(self.progress_text, self.progress, spacing=2), 1),
+            (column(self.exposure_text, self.exposure, spacing=2), 1),
         )
+        self.controls = column(self.telling, self.button, self.anyway, bars, spacing=6)
 
     def obstacle(self) -> NextStep | None:
         """Why this page wants no hand now."""
@@ -49,7 +50,8 @@ class LivePage(SteppedPage):
         """Whether the sweep must wait for something other than the hand."""
         return False
 
-    def sweep(self) -> None:
+    def sweep(self, insist: bool = False) -> None:
+        """Start the sweep. With `insist`, whatever a first look at the hand would say."""
         raise NotImplementedError
 
     def enter(self) -> None:
@@ -70,40 +72,73 @@ class LivePage(SteppedPage):
 
     def insist(self) -> None:
         if self._may_sweep():
-            self.sweep()
+            self.sweep(insist=True)
+
+    def cue(self) -> Cue:
+        job, tracker, lamps = self.session.job, self.feed.tracker, self.session.station.lamps.status()
+        position = tracker.position
+        if job and self.working and isinstance(at := job.progress, BandTaken):
+            left_s = tracker.sweep_s * (1 - at.done / at.total)
+            return Cue("Sweeping" if at.done < at.total else "Lift", left_s, shows_hand=True)
+        if lamps.state == "warming":
+            sentence = "Warming up"
+        elif self.working:
+            sentence = "Sweeping"
+        elif lamps.rest_s or (tracker.lift_needed and lamps.state == "on"):
+            sentence = "Lift"
+        elif self._hindrance() or self.waiting():
+            sentence = "Waiting"
+        elif position and position.hand_in_view and not position.wrong_hand:
+            sentence = "Badly placed" if position.check.prompt else "Sweeping"
+        else:
+            sentence = f"{(tracker.expected_hand or 'either').title()} hand"
+        return Cue(sentence, shows_hand=bool(self.session.readiness.devices))
 
     def step(self) -> NextStep:
         return self._hindrance() or self._hand_step()
 
     def refresh(self) -> None:
         ready = self.feed.tracker.steady and not self.feed.tracker.lift_needed
-        self.armed &= self._hindrance() is None and QApplication.activeModalWidget() is None
+        self.armed &= (self.working or self._hindrance() is None) and QApplication.activeModalWidget() is None
         if self.armed and ready and self._may_sweep():
             self.sweep()
         super().refresh()
-        self.anyway.setEnabled(self._may_sweep() and not ready)
+        self.anyway.setEnabled(self._may_sweep())
+        job = self.session.job
+        self._hear(bool(job and self.working and isinstance(job.progress, BandTaken)))
         self._show_times()
 
     def start_sweep(
         self, title: str, work: Callable[[Monitor], Result], done: Callable[[Result], object]
     ) -> None:
         def finish(tell: Callable[[Any], object], outcome: object) -> None:
-            self.feed.tracker.forget(lift=True)
-            self.live.simulator.swept()
+            self.swept_any = bool(job and isinstance(job.progress, BandTaken))
+            self.feed.tracker.forget(lift=self.swept_any)
+            if self.swept_any:
+                self.live.simulator.swept()
+                self._hear(True)  # A short sweep may be over before any refresh.
+                self._hear(False)
             tell(outcome)
 
-        self.armed = False
+        self.armed &= self.runs_on
         self.outcome.hide()
         self.session.start(
             self, title, work, partial(finish, done), partial(finish, self.failed), uses_rig=True
         )
+        job = self.session.job
 
     def failed(self, failure: Failure) -> None:
+        self.armed = False
         if failure.cancelled:
             self.outcome.tell("warn", failure.message, "Aborted")
         else:
             self.outcome.tell("bad", failure.message, "Stopped")
         self.session.read_readiness()
+
+    def _hear(self, sweeping: bool) -> None:
+        if sweeping != self._sweeping:
+            self._sweeping = sweeping
+            self.session.sounded.emit("start" if sweeping else "lift")
 
     def _may_sweep(self) -> bool:
         return self._hindrance() is None and not self.waiting() and not self.live.simulator.moving
@@ -150,10 +185,12 @@ class LivePage(SteppedPage):
             prompt = position.check.prompt or ("" if self.feed.tracker.steady else "Hold the hand still.")
         wrong = bool(position and position.hand_in_view and position.check.prompt == prompt)
         if self.armed:
-            return NextStep(prompt or "Starting…", "Starts when ready. Cancel", self.escape, stops=True)
+            return NextStep(
+                prompt or "Starting…", "Pause" if self.runs_on else "Cancel", self.escape, stops=True
+            )
         if not prompt:
             return NextStep("The hand is ready.", self.verb, self._arm, "good")
-        return NextStep(prompt, f"{self.verb} when ready", self._arm, "warn" if wrong else "info")
+        return NextStep(prompt, self.verb, self._arm, "warn" if wrong else "info")
 
     def placing_prompt(self) -> str:
         return "Place the hand, with the fingers spread."
@@ -168,10 +205,10 @@ class LivePage(SteppedPage):
         self.progress.fill(done, total)
         if isinstance(progress, BandTaken):
             left = f", {math.ceil(sweep_s * (1 - done / total))} s left" if sweep_s else ""
-            self.progress_text.setText(f"{progress.stage}, band {done} of {total}{left}")
+            self.progress_text.setText(progress.stage + left)
         else:
-            self.progress_text.setText(f"A sweep takes about {math.ceil(sweep_s)} s" if sweep_s else "Sweep")
+            self.progress_text.setText(f"Sweep: {math.ceil(sweep_s)} s" if sweep_s else "Sweep")
         hand_s, limit_s = lamps.status().hand_s, lamps.config.limit_s
         self.exposure.fill(hand_s, limit_s)
-        self.exposure_text.setText(f"Under the lamps: {hand_s:.0f} s of {limit_s:g} s")
+        self.exposure_text.setText(f"Lamps: {hand_s:.0f} of {limit_s:g} s")
         set_tone(self.exposure, "bad" if hand_s > limit_s else "info")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtWidgets import QWidget
 
 from palmlab.gui.app.session import Session
+from palmlab.gui.volunteer.screen import Cue
 from palmlab.gui.widgets.basic import Button, Passage, Text, Tone, column, panel, set_tone
 
 
@@ -31,6 +32,10 @@ class Page(QWidget):
 
     def refresh(self) -> None:
         """Show the present state. Called ten times a second while the page is in view."""
+
+    def cue(self) -> Cue:
+        """Return what the volunteer should do while this page is in view."""
+        return Cue()
 
     def press(self) -> None:
         """Space."""

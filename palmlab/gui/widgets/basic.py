@@ -1,9 +1,9 @@
 """The small parts that every page is made of. None of them reads its text as markup."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -15,9 +15,11 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QLineEdit,
+    QMenu,
     QPlainTextEdit,
     QProgressBar,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QSpinBox,
     QStyledItemDelegate,
@@ -25,12 +27,15 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from palmlab.core.errors import InputError
+
 Tone = Literal["info", "good", "warn", "bad"]
 Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None  # A pair stretches; None is a spring.
 Box = TypeVar("Box", bound=QBoxLayout)
 
 MARKS: dict[Tone, str] = {"info": "", "good": "✓ ", "warn": "! ", "bad": "✕ "}  # Never colour alone.
 _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+_LARGEST_TYPED = 999_999_999
 _SHORT_LINES, _SHORT_CHARACTERS = 6, 340
 
 
@@ -51,9 +56,9 @@ class Text(QLabel):
             self.setMinimumWidth(40)
         self.setText(text)
 
-    def tell(self, tone: Tone, text: str) -> None:
+    def tell(self, tone: Tone, text: str, *, mark: bool = True) -> None:
         set_tone(self, tone)
-        self.setText(text and MARKS[tone] + text)
+        self.setText(text and MARKS[tone] * mark + text)
 
 
 class Passage(QWidget):
@@ -110,6 +115,20 @@ class Tick(QCheckBox):
             super().keyPressEvent(event)
 
 
+class Consent(Tick):
+    """Enter ticks it and never unticks it. Once it is ticked, Enter is for the form."""
+
+    entered = Signal()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in _ENTER and self.isChecked():
+            if not event.isAutoRepeat():
+                self.entered.emit()
+                event.ignore()
+        else:
+            super().keyPressEvent(event)
+
+
 class Choice(QComboBox):
     def __init__(self, name: str, items: Iterable[str] = ()) -> None:
         super().__init__()
@@ -142,10 +161,35 @@ class Entry(QLineEdit):
 
 
 class Number(QSpinBox):
+    """Keeps any number that is typed, where Qt would silently put the old one back."""
+
     def __init__(self, name: str, value: int, least: int, most: int) -> None:
-        super().__init__(minimum=least, maximum=most)
+        super().__init__(minimum=min(least, 0), maximum=_LARGEST_TYPED)
+        self._least, self._most = least, most
         self.setAccessibleName(name)
         self.setValue(value)
+
+    def value(self) -> int:
+        """Return the number. Raise `InputError` if it is out of range."""
+        if not self._least <= (number := super().value()) <= self._most:
+            raise InputError(f"{self.accessibleName()} must be from {self._least:,} to {self._most:,}.")
+        return number
+
+    def stepBy(self, steps: int) -> None:
+        self.setValue(min(max(super().value() + steps, self._least), self._most))
+
+    def fixup(self, _text: str) -> str:
+        return "0"  # An emptied box.
+
+
+class Menu(QPushButton):
+    """A button for the actions that are seldom needed."""
+
+    def __init__(self, text: str, actions: Mapping[str, Callable[[], object]]) -> None:
+        super().__init__(text)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setMenu(menu := QMenu(self))
+        self.entries = {name: menu.addAction(name, act) for name, act in actions.items()}
 
 
 class Bar(QProgressBar):
@@ -159,7 +203,7 @@ class Bar(QProgressBar):
 
 
 class Card(QFrame):
-    def __init__(self, *parts: Part, role: str = "card", margin: int = 16) -> None:
+    def __init__(self, *parts: Part, role: str = "card", margin: int = 12) -> None:
         super().__init__()
         self.setProperty("role", role)
         self.box = column(*parts, margin=margin)
@@ -212,6 +256,19 @@ def panel(layout: QLayout, width: int | None = None) -> QWidget:
     if width:
         widget.setFixedWidth(width)
     return widget
+
+
+def scrolling(layout: QLayout, width: int | None = None) -> QScrollArea:
+    """Return a panel that scrolls down, never across, on a screen that is too short for it."""
+    area = QScrollArea(widgetResizable=True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setProperty("role", "bare")
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(inside := panel(layout))
+    inside.setAutoFillBackground(False)
+    if width:
+        area.setFixedWidth(width)
+    return area
 
 
 def _filled(box: Box, parts: Iterable[Part], spacing: int, margin: int) -> Box:

@@ -8,11 +8,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QWidget
 
 from palmlab.core.errors import InputError
-from palmlab.gui.widgets.basic import Button, Choice, Entry, Notice, Text, column, form, panel, row
+from palmlab.gui.widgets.basic import Button, Choice, Entry, Notice, Text, column, form, panel, row, scrolling
 from palmlab.storage.formats.suffixes import READABLE
 from palmlab.study.rig_file import SIMULATED_RIG
 
 CUBE_FILES = f"Cubes and images ({' '.join(f'*{suffix}' for suffix in READABLE)});;All files (*)"
+_MOST_UNSCROLLED = 7
 _RIG_FILES = "Rig files (*.toml);;All files (*)"
 _SIMULATED, _FROM_FILE, _NO_RIG = (
     "Simulated, for practice",
@@ -38,8 +39,9 @@ class Question(QDialog):
         self.notice = Notice()
         confirm = Button(verb, self._confirm)
         buttons = row(None, Button("Cancel", self.reject), confirm)
+        asked: QWidget = scrolling(form(fields)) if len(fields) > _MOST_UNSCROLLED else panel(form(fields))
         self.setLayout(
-            column(Text(title, "heading"), Text(explanation), form(fields), self.notice, buttons, margin=18)
+            column(Text(title, "heading"), Text(explanation), asked, self.notice, buttons, margin=18)
         )
         confirm.setDefault(True)
         self.setWindowTitle("palmlab")

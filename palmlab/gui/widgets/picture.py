@@ -27,7 +27,7 @@ class Picture(QWidget):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)
-        self.setMinimumSize(240, 240)
+        self.setMinimumSize(140, 120)
         self.shape = (0, 0)
         self.zoom = Choice("Zoom", _ZOOMS)
         self._zoom: tuple[float, Floats] = (1.0, _MIDDLE)

@@ -35,11 +35,13 @@ QWidget { font-size: 13px; }
 QPushButton, QTableView { outline: 0; }
 QLabel[role=title] { font-size: 26px; font-weight: 600; }
 QLabel[role=name] { font-size: 20px; font-weight: 600; color: $accent; }
-QLabel[role=prompt] { font-size: 18px; }
+QLabel[role=prompt] { font-size: 17px; }
+QLabel[role=instruction] { font-size: 52px; font-weight: 700; }
+QLabel[role=countdown] { font-size: 110px; font-weight: 700; color: $accent; }
 QLabel[role=heading] { font-size: 15px; font-weight: 600; }
 QLabel[role=muted] { color: $muted; }
-QLabel[role=alarm] { background: #c4161c; color: white; font: 700 20px; padding: 10px; }
-QLabel[role=simulated] { background: #ffc933; color: #1a1400; font-weight: 700; padding: 4px 10px; }
+QLabel[role=alarm] { background: #c4161c; color: white; font-size: 18px; font-weight: 700; padding: 6px; }
+QLabel[role=simulated] { background: #ffc933; color: #1a1400; font-weight: 700; padding: 2px 10px; }
 QLabel[tone=good] { color: $good; }
 QLabel[tone=warn] { color: $warn; }
 QLabel[tone=bad] { color: $bad; }
@@ -59,13 +61,13 @@ QPushButton:checked { background: $info_ground; border-bottom: 3px solid $accent
 QPushButton:focus { border: 2px solid $accent; padding: 5px 11px; }
 QPushButton[role=primary] {
     background: $accent; color: $on_accent; border: 2px solid $accent; font-size: 15px; font-weight: 600;
-    padding: 10px 16px;
+    padding: 8px 12px;
 }
 QPushButton[role=primary]:focus { border-color: $text; }
 QPushButton[role=primary][tone=bad] { background: $bad; border-color: $bad; }
 QPushButton[role=page] {
     background: transparent; border: 2px solid transparent; text-align: left; font-size: 14px;
-    padding: 8px 10px;
+    padding: 5px 8px;
 }
 QPushButton[role=small] { padding: 2px 10px; }
 QPushButton[role=page]:hover { background: $ground; }
@@ -73,6 +75,7 @@ QPushButton[role=page]:checked { background: $info_ground; color: $accent; font-
 QPushButton[role=page]:focus { border-color: $accent; }
 QPushButton:disabled, QPushButton[role=page]:disabled { color: $faint; }
 QPushButton[role=primary]:disabled { background: $control; border-color: $line; color: $muted; }
+QPushButton::menu-indicator { image: url("$icons/down.svg"); subcontrol-position: right; width: 10px; }
 QLineEdit { background: $field; border: 1px solid $line; border-radius: 6px; padding: 6px; }
 QLineEdit:focus { border: 2px solid $accent; padding: 5px; }
 QPlainTextEdit { background: transparent; border: 1px solid $line; }

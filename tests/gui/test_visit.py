@@ -1,0 +1,156 @@
+"""A visit that runs itself, what the volunteer sees and hears, and the slips that would mislabel."""
+
+from datetime import date, timedelta
+from itertools import combinations
+
+import numpy as np
+from PySide6.QtWidgets import QLabel
+
+from palmlab.gui.volunteer import tones
+from palmlab.gui.widgets.basic import Choice, Consent
+from palmlab.study import visits
+from palmlab.study.settings import change_settings
+from palmlab.study.volunteers import enrol
+from tests.gui.operating import pause
+
+
+def labels(study, subject):
+    return [(record.hand, record.status) for record in study.registry.cubes(subject)]
+
+
+def words_of(window):
+    return " ".join(label.text() for label in window.findChildren(QLabel) if label.isVisible())
+
+
+def test_fourteen_cubes_and_two_retakes_take_one_press(operator, study):
+    change_settings(study, samples_per_hand=7)
+    space = operator.open(study.folder)
+    operator.menu(space.options, "Volunteer's screen…")
+    operator.answer(left_hand="Linke Hand <b>auflegen</b>.")
+    operator.enrol("PCC")
+    screen, page, said = space.volunteer, space.capture, set()
+
+    def watch_until(condition):
+        operator.until(lambda: said.add(words_of(screen)) or condition())
+
+    operator.key("Space")
+    for passed in (2, 9):
+        watch_until(lambda passed=passed: page.visit.done(1) == passed)
+        space.live.simulator.mishap.setCurrentText("Moves in the sweep")  # The volunteer's doing, not a key.
+    watch_until(lambda: "Thank you" in screen.instruction.text())
+    operator.idle()
+
+    taken = labels(study, "PCC")
+    assert [hand for hand, status in taken if status == "pass"] == ["left", "right"] * 7
+    assert len(taken) == 16
+    seen = "\n".join(said)
+    for sentence in ("Linke Hand <b>", "Place your right hand", "Hold still", "Lift your hand", "Still to go: 14"):
+        assert sentence in seen
+    assert "PCC" not in seen + screen.windowTitle()
+    assert screen.picture.mark.isVisible()
+    assert [operator.heard.count(sound) for sound in ("start", "lift", "pass", "retake")] == [16, 16, 14, 2]
+    operator.key("Ctrl+4")
+    operator.until(lambda: space.review.browser.view)
+    assert screen.picture.item.image is None
+
+
+def test_the_pedal_and_esc_pause_and_tones_can_be_muted(operator, study):
+    space = operator.open(study.folder)
+    operator.menu(space.options, "Volunteer's screen…")
+    operator.click(next(tick for tick in operator.dialog().findChildren(type(space.live.more)) if tick.text() == "Tones"))
+    operator.answer()
+    operator.enrol("PCC")
+    assert operator.sweep()[0] == "✓ Pass"
+    operator.reads("The hand is ready")
+    operator.choose(space.live.simulator.hand, "Left hand")
+    operator.reads("This looks like a left hand")
+    operator.key("Space")
+    operator.key("Esc")
+    operator.choose(space.live.simulator.hand, "Expected hand")
+    operator.reads("The hand is ready")
+    pause(0.3)
+    operator.idle()
+    assert (labels(study, "PCC"), operator.heard) == ([("left", "pass")], [])
+
+
+def test_the_wrong_person_is_told_before_anything_is_stored(operator, study):
+    space = operator.open(study.folder)
+    operator.check_in("PAA")
+    operator.choose(space.live.simulator.who, "PBB")
+    headline, detail = operator.sweep()
+    assert (headline, space.capture.armed) == ("✕ Not started", False)
+    assert 'already enrolled as "PBB"' in detail
+    assert (len(study.registry.cubes()), study.spools()) == (4, [])
+
+
+def test_an_unfinished_visit_of_another_day_is_asked_about(operator, study, monkeypatch):
+    class Later(date):
+        @classmethod
+        def today(cls):
+            return date.today() + timedelta(27)
+
+    for module in (visits, "palmlab.gui.pages.visit_header"):
+        monkeypatch.setattr(f"{getattr(module, '__name__', module)}.date", Later)
+    space = operator.open(study.folder)
+    operator.check_in("PAA")
+    operator.dialog()
+    operator.reads("27 days ago, and it lacks 2 cubes")
+    operator.answer()
+    operator.reads("Choose which visit")
+    operator.click("Cancel")
+    operator.focus(operator.window)
+    operator.key("Shift+Space")
+    assert space.session.job is None
+    operator.key("Space")
+    operator.choose(operator.dialog().findChild(Choice), "Begin visit 2")
+    operator.answer()
+    assert "visit 2" in operator.sweep()[1]
+
+
+def test_a_changed_consent_form_is_signed_before_a_capture(operator, study):
+    change_settings(study, consent_version="v2")
+    space = operator.open(study.folder)
+    operator.check_in("PAA")
+    operator.reads("They signed v1. It is now v2.")
+    operator.key("Shift+Space")
+    assert space.session.job is None
+    operator.key("Space")
+    operator.dialog().findChild(Consent).setFocus()
+    operator.key("Return")  # Ticks it.
+    operator.answer()  # Enter again records it, and does not untick it.
+    operator.reads("Run the visit")
+    assert study.registry.volunteer("PAA").consent_version == "v2"
+
+
+def test_one_hand_only_finishes_the_visit_and_is_remembered(operator, study):
+    space = operator.open(study.folder)
+    operator.check_in("PAA")
+    operator.choose(space.capture.header.hands, "Left only")
+    operator.until(lambda: space.capture.visit.hands == ("left",))
+    assert operator.sweep()[0] == "✓ Pass"
+    operator.reads("This visit is complete")
+    operator.idle()
+    operator.check_in("PBB")
+    assert space.capture.header.hands.currentText() == "Both hands"
+    operator.check_in("PAA")
+    assert (space.capture.header.hands.currentText(), space.capture.header.visit_number) == ("Left only", 2)
+
+
+def test_a_protocol_can_take_one_hand_after_the_other(study):
+    enrol(study, "PCC", "v1")
+    (progress,) = visits.roster(study, "PCC")
+    progress.passed[1, "left"] = 1
+    assert progress.next_hand(1) == "right"
+    change_settings(study, alternate_hands=False)
+    (progress,) = visits.roster(study, "PCC")
+    progress.passed[1, "left"] = 1
+    assert progress.next_hand(1) == "left"
+
+
+def test_no_two_tones_have_the_same_pitch():
+    def pitch_hz(sound):
+        wave = tones.samples(sound)
+        return np.abs(np.fft.rfft(wave)).argmax() * tones.RATE_HZ / len(wave)
+
+    for one, other in combinations(map(pitch_hz, ("start", "lift", "pass", "retake")), 2):
+        assert abs(np.log2(one / other)) > 1 / 13
