@@ -11,8 +11,8 @@ from PySide6.QtCore import Qt
 from palmlab.core.monitor import Monitor
 from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.gui.application import responsive
-from palmlab.gui.volunteer import tones
 from palmlab.gui.live import simulator_panel
+from palmlab.gui.volunteer import tones
 from palmlab.station.calibrate import calibrate
 from palmlab.station.station import Station
 from palmlab.study.folder import StudyFolder

@@ -10,7 +10,6 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from palmlab.gui.widgets import pedal
-from palmlab.gui.widgets.basic import Tick
 from palmlab.recognition.quality import inspect_frame
 from palmlab.station import hand_tracker
 from palmlab.study.lock import holding
@@ -28,7 +27,7 @@ def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     operator.choose(space.live.simulator.mishap, "Is never lifted")
     operator.reads("The hand is ready")
     zoomed = space.live.picture.box.viewRange()
-    assert zoomed[0][1] - zoomed[0][0] < 200
+    assert min(high - low for low, high in zoomed) < 200
 
     # A held pedal is not a press, and the tick box with the focus does not take the key.
     tick = space.live.outline

@@ -44,7 +44,13 @@ def test_fourteen_cubes_and_two_retakes_take_one_press(operator, study):
     assert [hand for hand, status in taken if status == "pass"] == ["left", "right"] * 7
     assert len(taken) == 16
     seen = "\n".join(said)
-    for sentence in ("Linke Hand <b>", "Place your right hand", "Hold still", "Lift your hand", "Still to go: 14"):
+    for sentence in (
+        "Linke Hand <b>",
+        "Place your right hand",
+        "Hold still",
+        "Lift your hand",
+        "Still to go: 14",
+    ):
         assert sentence in seen
     assert "PCC" not in seen + screen.windowTitle()
     assert screen.picture.mark.isVisible()
@@ -57,7 +63,9 @@ def test_fourteen_cubes_and_two_retakes_take_one_press(operator, study):
 def test_the_pedal_and_esc_pause_and_tones_can_be_muted(operator, study):
     space = operator.open(study.folder)
     operator.menu(space.options, "Volunteer's screen…")
-    operator.click(next(tick for tick in operator.dialog().findChildren(type(space.live.more)) if tick.text() == "Tones"))
+    operator.click(
+        next(tick for tick in operator.dialog().findChildren(type(space.live.more)) if tick.text() == "Tones")
+    )
     operator.answer()
     operator.enrol("PCC")
     assert operator.sweep()[0] == "✓ Pass"

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QBoxLayout,
     QCheckBox,
     QComboBox,
+    QDialog,
     QFormLayout,
     QFrame,
     QHBoxLayout,
@@ -109,7 +110,8 @@ class Tick(QCheckBox):
         self.setChecked(checked)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in _ENTER:
+        # On a page Space may be the pedal's, and in a question Enter is the answer.
+        if event.key() in _ENTER and not isinstance(self.window(), QDialog):
             self.click()
         else:
             super().keyPressEvent(event)
@@ -121,12 +123,13 @@ class Consent(Tick):
     entered = Signal()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in _ENTER and self.isChecked():
-            if not event.isAutoRepeat():
-                self.entered.emit()
-                event.ignore()
-        else:
+        if event.key() not in _ENTER:
             super().keyPressEvent(event)
+        elif not event.isAutoRepeat() and self.isChecked():
+            self.entered.emit()
+            event.ignore()
+        elif not event.isAutoRepeat():
+            self.click()
 
 
 class Choice(QComboBox):
