@@ -63,13 +63,24 @@ class Study:
         *,
         roi: bool = False,
         bands_nm: Sequence[float] | None = None,
+        population: str = "all",
         monitor: Monitor | None = None,
     ) -> Self:
-        """Make a SIMULATED study of two sessions, with `samples` of each palm in each."""
+        """Make a SIMULATED study of two sessions, with `samples` of each palm in each.
+
+        `population` is "all" for every skin tone, or one tone: "light", "medium" or "dark".
+        """
         from palmlab.demo.synthetic_study import simulate_study
 
         made = simulate_study(
-            Path(folder), palms, samples, seed, monitor or Monitor(), cropped=roi, bands_nm=_bands(bands_nm)
+            Path(folder),
+            palms,
+            samples,
+            seed,
+            monitor or Monitor(),
+            cropped=roi,
+            bands_nm=_bands(bands_nm),
+            population=population,
         )
         return cls(made.folder)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -102,6 +102,9 @@ def simulate(
     seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
     roi: Annotated[bool, typer.Option("--roi", help="Make 128x128 ROIs, not whole frames.")] = False,
     bands: Bands = None,
+    population: Annotated[
+        Literal["all", "light", "medium", "dark"], typer.Option(help="Every skin tone, or one.")
+    ] = "all",
     as_json: Json = False,
 ) -> None:
     """Make a new synthetic study of two sessions."""
@@ -109,7 +112,16 @@ def simulate(
     with command("simulate", as_json) as console:
         from palmlab.demo.synthetic_study import simulate_study
 
-        study = simulate_study(folder, palms, samples, seed, console.monitor, cropped=roi, bands_nm=bands_nm)
+        study = simulate_study(
+            folder,
+            palms,
+            samples,
+            seed,
+            console.monitor,
+            cropped=roi,
+            bands_nm=bands_nm,
+            population=population,
+        )
         cubes = len(study.registry.cubes())
         console.report(
             {"study": study.folder, "cubes": cubes, "simulated": True},

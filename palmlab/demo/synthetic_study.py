@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from palmlab.acquisition.sweep import sweep
@@ -23,6 +24,7 @@ from palmlab.storage.atomic import require_free_space
 from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import SIMULATED_RIG, create_study, newest_calibration, rig_config
 from palmlab.study.visits import VISITS
+from palmlab_simulators.hand.population import POPULATIONS, subjects
 from palmlab_simulators.hand.roi_cube import roi_cube
 from palmlab_simulators.hand.scene import HandScene
 
@@ -38,8 +40,11 @@ def simulate_study(
     *,
     cropped: bool = False,
     bands_nm: Sequence[float] | None = None,
+    population: str = "all",
 ) -> StudyFolder:
     """Each seed has people of its own. The study gets the simulated rig, which shows the same hands."""
+    if population not in POPULATIONS:
+        raise InputError(f"There is no population {population!r}. Choose from {', '.join(POPULATIONS)}.")
     cubes = check_count(
         check_count(palms, "Palms") * check_count(samples, "Samples") * len(VISITS), "The cubes"
     )
@@ -57,8 +62,9 @@ def simulate_study(
     if not cropped:
         with Station(study, real_time=False) as station:
             calibrate(station, SimulatedOperator(), monitor, None, bands_nm)
+    people = list(islice(subjects(population, seed), (palms + 1) // 2))
     labels = [
-        Label(f"S{seed}-{palm // 2 + 1:04d}", HANDS[palm % 2], session, sample)
+        Label(people[palm // 2], HANDS[palm % 2], session, sample)
         for palm in range(palms)
         for session in VISITS
         for sample in range(1, samples + 1)

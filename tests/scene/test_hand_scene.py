@@ -1,6 +1,7 @@
 import hashlib
 import subprocess
 import sys
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -9,12 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from palmlab.core.errors import RoiError
-from palmlab.core.labels import HANDS
+from palmlab.core.labels import HANDS, subject_key
 from palmlab.core.plan import PAPER_FRAME_SHAPE
 from palmlab.recognition.roi.locate import locate
 from palmlab_simulators.hand.fakes import FAKES
-from palmlab_simulators.hand.scene import HandScene, Spoil
+from palmlab_simulators.hand.optics import skin_spectrum
+from palmlab_simulators.hand.placement import usual_tissue
+from palmlab_simulators.hand.population import subjects
+from palmlab_simulators.hand.scene import HandScene, Panel, Spoil, empty_panel
 from tests.scene.capture import SHAPE, code_distances, rois_of
+
+BARE = Panel("none")
 
 
 def frame(subject="p1", hand="right", session=1, placement=1, *, shape=SHAPE, time_s=0, **options):
@@ -99,7 +105,8 @@ def test_brightness_scales_the_frame():
 
 @pytest.mark.parametrize("hand", HANDS)
 def test_an_offset_moves_either_hand_right(hand):
-    moved_px = centroid_px(frame(hand=hand, spoil=Spoil(offset_px=50))) - centroid_px(frame(hand=hand))
+    before, after = (frame(hand=hand, spoil=Spoil(offset_px=px), panel=BARE) for px in (0, 50))
+    moved_px = centroid_px(after) - centroid_px(before)
     assert moved_px == pytest.approx(50 * 400 / 1002, abs=0.5)
 
 
@@ -124,6 +131,46 @@ def test_pads_sever_the_fingers():
 
     assert pieces(frame()) == 1
     assert pieces(frame(spoil=Spoil(pads=True))) >= 4
+
+
+def test_every_hand_lies_on_the_empty_panel():
+    empty, with_hand = empty_panel().reflectance(900, 0, SHAPE), HandScene("p1", "left", 1, 1)
+    assert np.unique(empty.round(2), return_counts=True)[1].argsort()[-2:].tolist() == [
+        10,
+        0,
+    ]  # Pads, ground.
+    for time_s in (0, 9):
+        assert np.mean(np.abs(with_hand.reflectance(900, time_s, SHAPE) - empty) < 0.005) > 0.65
+
+
+def test_scale_and_focus_change_with_wavelength():
+    def rest(nm):
+        row = empty_panel().reflectance(nm, 0, PAPER_FRAME_SHAPE)[242] - 0.02
+        return row.sum() / row.max(), np.diff(row).max()
+
+    (blue_px, blue_slope), (_, focused_slope), (infrared_px, infrared_slope) = map(rest, (420, 760, 1100))
+    assert infrared_px / blue_px == pytest.approx(1.011, abs=0.001)
+    assert max(blue_slope, infrared_slope) < 0.98 * focused_slope
+
+
+def test_a_hand_turns_and_its_gaps_go_with_it():
+    assert 0.02 < max(abs(HandScene("p1", "left", 1, 1).turn_deg(time_s)) for time_s in range(13)) < 0.45
+    scene = HandScene("p1", "left", 1, 1, spoil=Spoil(turn_deg=9, move_at_s=1))
+    for time_s in (0, 2):
+        found = locate(scene.reflectance(900, time_s, SHAPE))
+        assert np.abs(scene.gaps_px(900, time_s, SHAPE) - [found.left_gap, found.right_gap]).max() < 2.5
+    assert np.abs(scene.gaps_px(900, 2, SHAPE) - scene.gaps_px(900, 0, SHAPE)).max() > 6
+
+
+def test_a_population_is_of_one_tone():
+    def green(population):
+        people = islice(subjects(population, 3), 30)
+        return np.log([skin_spectrum(usual_tissue(subject_key(one)), np.array([550.0])) for one in people])
+
+    light, medium, dark, everyone = map(green, ("light", "medium", "dark", "all"))
+    assert light.min() > medium.max() > medium.min() > dark.max()
+    assert max(light.std(), medium.std(), dark.std()) < everyone.std() / 3
+    assert next(subjects("all", 3)) == "S3-0001"
 
 
 @pytest.mark.parametrize("nm", [550, 900])

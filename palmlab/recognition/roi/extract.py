@@ -28,28 +28,35 @@ class Extraction:
     lost_bands: tuple[int, ...] = ()  # Clear bands without the palm, cut where it was last seen.
 
 
-def extract(cube: Cube) -> Extraction:
-    """Cut the ROI from every band, following the hand. Raise `RoiError` if no palm can be located."""
+def extract(cube: Cube, placement: Placement | None = None) -> Extraction:
+    """Cut the ROI from every band, following the hand. Raise `RoiError` if no palm can be located.
+
+    A `placement` that is given is taken as it is, for the band nearest 760 nm.
+    """
     rois = np.empty((cube.shape[0], ROI_SIZE_PX, ROI_SIZE_PX), np.float32)
     drift_px = np.zeros((len(rois), 2))
     if cube.info.cropped:
         for band in range(len(rois)):
             rois[band] = resized(finite(cube.corrected(band)), ROI_SIZE_PX, ROI_SIZE_PX)
         return Extraction(rois, None, drift_px)
-    placement, located_band = _locate_in_any_band(cube)
+    placement, located_band = (
+        (placement, _locating_bands(cube)[0]) if placement else _locate_in_any_band(cube)
+    )
     lost = np.zeros(len(rois), bool)
     for band, roi, moved_px, missing in follow(cube, placement, located_band):
         rois[band], drift_px[band], lost[band] = roi, moved_px, missing
     return Extraction(rois, placement, drift_px, located_band, tuple(np.flatnonzero(lost).tolist()))
 
 
-def _locate_in_any_band(cube: Cube) -> tuple[Placement, int]:
+def _locating_bands(cube: Cube) -> list[int]:
     if np.isnan(cube.wavelengths_nm).all():
-        bands = [cube.shape[0] * quarters // 4 for quarters in (2, 3, 1)]
-    else:
-        bands = [cube.nearest_band(wavelength_nm) for wavelength_nm in _LOCATING_BANDS_NM]
+        return [cube.shape[0] * quarters // 4 for quarters in (2, 3, 1)]
+    return [cube.nearest_band(wavelength_nm) for wavelength_nm in _LOCATING_BANDS_NM]
+
+
+def _locate_in_any_band(cube: Cube) -> tuple[Placement, int]:
     reason = NO_HAND
-    for band in dict.fromkeys(bands):
+    for band in dict.fromkeys(_locating_bands(cube)):
         try:
             return locate(cube.corrected(band)), band
         except RoiError as error:

@@ -35,6 +35,18 @@ def creases(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
     return (0.85 * canvas.blur(image, 0.3) + 0.65 * canvas.blur(image, 1.1)) * depth_varies
 
 
+def knuckles(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
+    """The back of a hand folds only over its joints."""
+    image, across = canvas.blank(), np.linspace(-0.7, 0.7, 7)
+    for digit in anatomy.digits:
+        for share, folds in ((-0.16, 3), (0.35, 6), (0.66, 3)):
+            for along_mm in share * digit.length_mm + rng.normal(0, 2.5, folds):
+                bow_mm = rng.normal(0, 2) * across**2
+                canvas.stroke(image, digit.points_mm(along_mm + bow_mm, across * digit.radius_mm), 0.4)
+    canvas.stroke(image, canvas.smooth(_WRIST * anatomy.proportions), 0.4)
+    return 1.3 * canvas.blur(image, 0.4)
+
+
 def wrinkles(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
     image = canvas.blank()
     for count, length_mm, depth in ((900, 6, 0.3), (260, 11, 0.5), (70, 17, 0.85)):

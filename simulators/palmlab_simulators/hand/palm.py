@@ -57,6 +57,21 @@ def palm_of(person: str, hand: Hand) -> Palm:
     return Palm(anatomy, maps, np.stack([outside_mm, height_mm]))
 
 
+@lru_cache(maxsize=1)
+def back_of(person: str, hand: Hand) -> Palm:
+    """The other side, drawn as if seen through the hand: knuckles, finer wrinkles, and bolder veins."""
+    palm, rng = palm_of(person, hand), generator(person, hand, "back")
+    layers = palm.layers.copy()
+    layers[Layer.CREASES] = lines.knuckles(palm.anatomy, rng)
+    layers[Layer.WRINKLES] *= rng.uniform(0.4, 0.8)
+    layers[Layer.SHALLOW_VEINS] = rng.uniform(1, 2) * veins.deep_veins(palm.anatomy, rng)
+    layers -= canvas.sample(layers, _MIDDLE_OF_PALM_MM).mean(axis=(1, 2), keepdims=True)
+    tendons = canvas.blank()
+    for digit in palm.anatomy.digits:
+        canvas.stroke(tendons, np.array([digit.base_mm, (0.3 * digit.base_mm[0], 55)]), 1, 7)
+    return Palm(palm.anatomy, layers, np.stack([palm.form_mm[0], 1.5 * canvas.blur(tendons, 2)]))
+
+
 def _mounds_mm(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
     mounds = _MOUNDS * rng.normal(1, (0.06, 0.06, 0.1, 0.1, 0.2), _MOUNDS.shape)
     x, y, half_x, half_y, height = mounds.T[:, :, None]

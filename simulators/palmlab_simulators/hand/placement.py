@@ -11,6 +11,10 @@ from palmlab_simulators.hand.chance import Waves, generator
 from palmlab_simulators.hand.optics import Layer, Tissue
 
 
+def usual_tissue(person: str) -> Tissue:
+    return Tissue.draw(generator(person, "tissue"))
+
+
 @dataclass(frozen=True, eq=False)
 class Posture:
     shift_mm: Floats
@@ -44,7 +48,7 @@ class Posture:
             lasting = Waves.draw(visit, between_visits, wavelength_mm)
             return lasting + Waves.draw(now, between_placements, wavelength_mm)
 
-        usual = Tissue.draw(generator(person, "tissue"))
+        usual = usual_tissue(person)
         tissue = replace(
             usual,
             melanin=usual.melanin * factor(0.02, 0),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from palmlab.core.arrays import Counts, Floats
@@ -12,6 +13,7 @@ from palmlab.core.labels import Hand, subject_key
 from palmlab.core.plan import ROI_SHAPE
 from palmlab.core.references import References
 from palmlab_simulators.hand.chance import generator
+from palmlab_simulators.hand.lens import defocus_mm
 from palmlab_simulators.hand.optics import skin_appearance
 from palmlab_simulators.hand.palm import palm_of
 from palmlab_simulators.hand.placement import Posture
@@ -48,6 +50,10 @@ def roi_cube(
     rng = generator(person, hand, session, placement, "roi")
     view = _view(palm.anatomy.gaps_mm + rng.normal(0, _GAP_ERROR_MM, (2, 2)), hand)
     images = render(palm, placed, view).reflectance(skin_appearance(placed.tissue, bands_nm))
+    mm_per_px = float(np.hypot(*view.sides_mm[:, 0])) / ROI_SHAPE[1]
+    for image, wavelength_nm in zip(images, bands_nm, strict=True):
+        if sigma_px := defocus_mm(wavelength_nm) / mm_per_px:
+            cv2.GaussianBlur(image, (0, 0), sigma_px, image)
 
     exposures_s, references = _calibration(tuple(bands_nm))
     sensor = Sensor(ROI_SHAPE, seed=int(rng.integers(2**63)))
