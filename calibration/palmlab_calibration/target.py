@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
+import cv2
 import numpy as np
 
 from palmlab.core.errors import CalibrationError, InputError
@@ -49,7 +50,7 @@ def find_probe(bench: Bench, search: ExposureSearch, bands_nm: tuple[float, ...]
 
 def require_even(frame: Frame) -> None:
     """Raise `CalibrationError` if the frame is too uneven to show a white target."""
-    dimmest, brightest = np.percentile(block_means(frame.counts), [2, 98])
+    dimmest, brightest = np.percentile(cv2.medianBlur(frame.counts, 3)[::2, ::2], [2, 98])
     if dimmest < _MIN_EVENNESS * brightest:
         raise CalibrationError(
             f"No white target seems to be in view: part of the picture is only {dimmest / brightest:.0%} as "
