@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import signal
 import sys
 import threading
@@ -25,6 +26,8 @@ from palmlab.study.folder import StudyFolder
 
 Value = TypeVar("Value")
 SIMULATED = "SIMULATED: these data come from simulators, not from a real rig."
+# Messages quote files and their names, and a terminal obeys these characters or reorders text by them.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 # Typer would call an unreadable path wrong usage; it is a fault, which the workflow names.
 StudyArgument = Annotated[
@@ -57,7 +60,7 @@ class Console:
         """The result, for people."""
         if not self.as_json:
             self.clear_progress()
-            _print_result(text)
+            _print_result(_escaped(text))
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         if self.as_json:
@@ -83,7 +86,7 @@ class Console:
 
     def note(self, text: str) -> None:
         self.clear_progress()
-        print(text, file=sys.stderr, flush=True)
+        print(_escaped(text), file=sys.stderr, flush=True)
 
     def fail(self, problems: Sequence[str]) -> None:
         """Name each problem, and exit with 1 after the result."""
@@ -93,7 +96,7 @@ class Console:
 
     def ask(self, question: str) -> str:
         self.clear_progress()
-        print(question, end=" ", file=sys.stderr, flush=True)
+        print(_escaped(question), end=" ", file=sys.stderr, flush=True)
         with _signals(signal.default_int_handler):
             return input()
 
@@ -144,6 +147,10 @@ def command(name: str, as_json: bool) -> Iterator[Console]:
         _print_result(json.dumps(console.result, default=str, check_circular=False))
     if console.failed:
         raise typer.Exit(1)
+
+
+def _escaped(text: str) -> str:
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
 def _print_result(text: str) -> None:

@@ -52,7 +52,7 @@ def install_rig(source: Path | None, folder: Path) -> Path:
 
 def _copy_table(table: Path, folder: Path) -> str:
     """Named by its content, so that it never overwrites the table of the rig before."""
-    name = f"voltages-{sha256_of(table)[:8]}.csv"
+    name = f"voltages-{sha256_of(table)[:8]}{table.suffix.lower()}"
     with disk_errors(table):
         content = table.read_bytes()
     with replacing(folder / name) as temporary:

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from palmlab.core.errors import InputError
-from palmlab.storage.atomic import disk_errors
+from palmlab.storage.text import read_text
 
 MAX_BYTES = 100_000
 MAX_DEPTH = 8
 # In their values, a backslash is only ever a backslash.
 _PATH_KEYS = ("voltage_table", "dll", "config_file", "adapter_folder", "port", "visa_library")
 _VERBATIM_TABLE = "properties"  # Its keys are Micro-Manager's, and keep their spelling.
-_HEADER = re.compile(r"\s*\[+\s*([A-Za-z][\w .-]*?)\s*\]+\s*(#.*)?")
+_HEADER = re.compile(r"\s*\[+\s*([A-Za-z][\w .-]*+)\s*\]+\s*(#.*)?")
+# The parser's memory grows with the square of a dotted key's length.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\])*+"|'[^']*+')[ \t]*+){16}""")
 _SETTING = re.compile(r"\s*(\w[\w .-]{0,99})=\s*(.*)")
 _QUOTED = re.compile(r'"([^"]*)"\s*(#.*)?')
 _WORD_PROCESSOR = str.maketrans("“”„‘’\u00a0", '"""\'\' ')  # noqa: RUF001
@@ -43,7 +45,8 @@ def read_toml(path: Path) -> TypedToml:
     repaired: list[str] = []
     lines: dict[tuple[str, ...], int] = {}
     table: tuple[str, ...] = ()
-    for number, line in enumerate(_read_text(path).translate(_WORD_PROCESSOR).split("\n"), 1):
+    typed = read_text(path, MAX_BYTES, "a rig file").translate(_WORD_PROCESSOR)
+    for number, line in enumerate(typed.split("\n"), 1):
         if header := _HEADER.fullmatch(line):
             table = _dotted(header[1])
             lines.setdefault(table, number)
@@ -59,6 +62,8 @@ def read_toml(path: Path) -> TypedToml:
             line = f"{'.'.join(key)} = {value}"
         elif line.lstrip().startswith(";") or (not lines and re.match(r"\s*\w[^=]*$", line)):
             line = f"# {line}"  # A remark, or a title.
+        if _DEEP_KEY.search(line) and not line.lstrip().startswith("#"):
+            raise InputError(f"{path}, line {number}: this name has too many dots.", "Correct it.")
         repaired.append(line)
     text = "\n".join(repaired)
     try:
@@ -70,20 +75,6 @@ def read_toml(path: Path) -> TypedToml:
             (f"{path}, line {where[1]}: {cause[: where.start()]}." if where else f"{path}: {cause}."),
             'Write each setting once, as name = value, with text in "quotes" and lists in [brackets].',
         ) from None
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with disk_errors(path), path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text.", "Save the file as UTF-8.") from None
-    if len(text) > MAX_BYTES:
-        raise InputError(
-            f"{path} is over {MAX_BYTES // 1000} kB, so it is no rig file.", "Choose another file."
-        )
-    return text.rstrip("\x1a")
 
 
 def _dotted(key: str) -> tuple[str, ...]:

@@ -3,19 +3,21 @@
 from pathlib import Path
 
 from palmlab.core.errors import InputError
-from palmlab.storage.tables import Row, read_table
+from palmlab.storage.tables import NANOMETRES, Row, read_table
 from palmlab_drivers.filters.d30x0 import CHANNELS, MAX_VOLTS, voltage_code
 from palmlab_drivers.filters.voltage_table import VoltageTable
 
 MAX_ROWS = 100_000
+_VOLTS = {"v": 0, "volt": 0, "vrms": 0, "mv": -3, "millivolt": -3, "mvrms": -3}
 
 
 def read_voltage_table(path: Path, interpolate: bool = False) -> VoltageTable:
-    """Columns `wavelength_nm` and `v1` to `v4`, in volts. A channel whose column is empty is left alone.
+    """Columns `wavelength_nm` and `v1` to `v4`. A channel whose column is empty is left alone.
 
     Every heading is required, since a misspelt one would leave its cell at the wrong voltage.
     """
-    rows = read_table(path, required=("wavelength_nm", *(f"v{channel}" for channel in CHANNELS)))
+    units = {"wavelength_nm": NANOMETRES} | {f"v{channel}": _VOLTS for channel in CHANNELS}
+    rows = read_table(path, required=list(units), units=units)
     if len(rows) > MAX_ROWS:
         raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows.", "Keep fewer wavelengths.")
     channels = tuple(channel for channel in CHANNELS if any(row.text(f"v{channel}") for row in rows))

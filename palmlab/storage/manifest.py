@@ -15,7 +15,7 @@ from palmlab.core.errors import InputError, PalmlabError
 from palmlab.core.labels import Label, parse_hand, parse_subject, subject_key
 from palmlab.core.limits import check_cube_size
 from palmlab.storage.formats.opening import open_cube
-from palmlab.storage.tables import Row, read_table
+from palmlab.storage.tables import NANOMETRES, Row, read_table
 
 MAX_SESSION_OR_SAMPLE = 999_999_999
 MIN_WAVELENGTH_NM, MAX_WAVELENGTH_NM = 100, 100_000
@@ -100,7 +100,12 @@ def read_manifest(path: Path) -> list[Sample]:
 
     A missing file is no error here: `open_sample` reports it, and the rest can be imported.
     """
-    rows = read_table(path, ("path", "subject", "session", "sample"), ("hand", "wavelength_nm"))
+    rows = read_table(
+        path,
+        ("path", "subject", "session", "sample"),
+        ("hand", "wavelength_nm"),
+        {"wavelength_nm": NANOMETRES},
+    )
     if not rows:
         raise InputError(f"{path} lists no files. Add a row for each below the header.")
     folder, grouper = _Folder(path.absolute().parent), SampleGrouper()

@@ -117,9 +117,19 @@ def test_every_mistake_is_reported_at_once(load):
     assert re.findall(r"line (\d+)", str(refusal.value)) == ["4", "10", "15"]
 
 
-def test_another_encoding_is_named(load):
-    with pytest.raises(InputError, match="line 1: this is not UTF-8"):
-        load(REAL.encode("utf-16"))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_every_encoding_that_notepad_offers(load, encoding):
+    assert load(f"# At 25 °C\n{REAL}".replace("\n", "\r\n").encode(encoding)) == load(REAL)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["a" + ".a" * 40_000 + " = 1", "[a" + ' . "a"' * 15_000 + "]", "x = {a" + ".'a'" * 20_000 + " = 1}"],
+    ids=["key", "table", "inline"],
+)
+def test_a_key_of_thousands_of_parts_is_refused_unparsed(load, line):
+    with pytest.raises(InputError, match="line 2: this name has too many dots"):
+        load(f"version = 1\n{line}")
 
 
 def test_a_makers_profile_can_be_changed_in_part(load):

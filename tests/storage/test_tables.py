@@ -1,13 +1,14 @@
 import csv
 import re
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from palmlab.core.errors import InputError
 from palmlab.storage import tables
-from palmlab.storage.tables import read_table, write_table
+from palmlab.storage.tables import NANOMETRES, read_table, write_table
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +18,12 @@ def path(tmp_path_factory):
 
 def read(path, text):
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    rows = read_table(path, ["id", "wavelength_nm"], ["volts"])
+    return values_in(path)
+
+
+def values_in(path):
+    units = {"wavelength_nm": NANOMETRES, "volts": {"v": 0, "mv": -3}}
+    rows = read_table(path, ["id", "wavelength_nm"], ["volts"], units)
     return [(row.text("id"), row.integer("wavelength_nm"), row.number("volts")) for row in rows]
 
 
@@ -33,6 +39,11 @@ def read(path, text):
         'Volts, by "id\n;;\n ID ;Wavelength (nm);VOLTS;;\n\n007;420;1,234;;\n;;;;\né b;1 100,0;2,5;;\n\n',
         'Volts, note, Wavelength nm, Id\n"1,234", "a,\nb", 420, ="007"\n# remark\n"2,5", , 11e2, é\xa0b\n',
         "id,wavelength_nm,volts\n007,420,1.234\nid,wavelength_nm,volts\né b,1100,+2.5\n\x1a",
+        "At 25 °C\r\nid,wavelength_nm,volts\r\n007,420,1.234\r\né b,1100,2.5".encode("cp1252"),
+        "id\twavelength_nm\tvolts\r\n007\t420\t1.234\r\né b\t1100\t2.5".encode("utf-16"),
+        'id,"Wavelength\n[µm]",Volts / mV\n007,0.42,1234\né b,1.1,2500',
+        "id,Wavelength in microns,volts\n,,(mV)\n007,0.42,1234\né b,1.1,2500",
+        "id;wavelength;volts\n007;420 nm;1,234 V\né b;1,1 µm;2500mV",
     ],
 )
 def test_tables_as_people_save_them(path, text):
@@ -54,16 +65,59 @@ def test_tables_as_people_save_them(path, text):
         ("id;wavelength_nm;volts\na;1.100;2,5\n", "line 2: wavelength_nm '1.100' could be a decimal or"),
         ("id;wavelength_nm;volts\na;1.100;2,500\n", "line 2: wavelength_nm '1.100' could be a decimal or"),
         ('volts,wavelength_nm,id\n1,420,"a\n1,430,b\n', "line 2: a quote is opened and never closed"),
-        (
-            "id,wavelength_nm,volts\né,1,1".encode("cp1252"),
-            "line 2: this is not UTF-8 text. Save the file as",
-        ),
+        ("id,Wavelength (cm-1)\n", "line 1: wavelength_nm is in 'cm1', which palmlab cannot convert"),
+        ("id,wavelength_nm,volts (Vpp)\n", "line 1: volts is in 'vpp', which palmlab cannot convert"),
+        ("id,wavelength_nm,volts\n,µm,V\n", "line 2: wavelength_nm has another unit in its heading"),
+        ("id,wavelength_nm,volts\n,nm,dB\n", "line 2: volts is in 'db'"),
+        ("id,wavelength_nm,volts\na,420 V,1\n", "line 2: wavelength_nm '420 V' is not a number"),
         pytest.param(f"id,wavelength_nm\n{'a' * 200_000},1", "line 2: this is not a table row", id="long"),
     ],
 )
 def test_a_doubtful_table_names_file_line_and_cause(path, text, message):
     with pytest.raises(InputError, match=re.escape(f"t.csv, {message}")):
         read(path, text)
+
+
+@given(st.text("é°µ€ÅÄÖ²–ß", min_size=1, max_size=4), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_is_never_taken_for_another_encoding(path, text, encoding):
+    assert read(path, f"id,wavelength_nm,volts\n{text},1,1".encode(encoding)) == [(text, 1, 1)]
+
+
+def workbook(path, *sheets):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    return book, sheet, path.with_suffix(".xlsx")
+
+
+def test_a_workbook_as_people_lay_it_out(path):
+    rows = [["Title"], [], [None, "ID", "Wavelength", "volts"], [None, None, "nm", "V"]]
+    rows += [[None, "007", 420, 1.234], [None, 12, 1100.0, "2,5"], [None, None, "430", 1]]
+    book, sheet, path = workbook(path, [["Notes"]], rows, rows)
+    sheet.merge_cells("B6:B7")
+    book.worksheets[2].sheet_state = "hidden"
+    book.save(path)
+    assert values_in(path) == [("007", 420, 1.234), ("12", 1100, 2.5), ("12", 430, 1)]
+
+
+@pytest.mark.parametrize(
+    ("sheets", "cells", "message"),
+    [
+        (2, {}, "in sheets 'Sheet1' and 'Sheet2'"),
+        (1, {"C2": "=1+1"}, "C2 has no result"),
+        (1, {"XFD1048576": 1}, "limit is 10,000,000 cells"),
+        (1, {"B2": "x"}, "line 2: wavelength_nm 'x'"),
+    ],
+)
+def test_a_doubtful_workbook_is_refused(path, sheets, cells, message):
+    book, sheet, path = workbook(path, *[[["id", "wavelength_nm", "volts"], ["a", 420, 1]]] * sheets)
+    for place, value in cells.items():
+        sheet[place] = value
+    book.save(path)
+    with pytest.raises(InputError, match=message):
+        values_in(path)
 
 
 def test_too_many_rows_are_refused(path, monkeypatch):
