@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from palmlab.analysis.rois import packed_rois, roi_cache
+from palmlab.analysis.rois import cut_rois, roi_cache
 from palmlab.core.labels import HANDS, Label
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.registry import NewCube
@@ -18,7 +18,7 @@ def pad_study(study, cubes):
     records = study.registry.cubes()
     model = [record for record in records if record.usable][-1]
     with CubeFile(study.cube_path(model.cube_id)) as cube:
-        info, rois = cube.info, packed_rois(cube)
+        info, rois = cube.info, cut_rois(cube).rois
     source = study.cube_path(model.cube_id)
     for start in range(len(records), cubes, 1000):
         batch = []

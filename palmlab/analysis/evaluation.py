@@ -7,7 +7,8 @@ from typing import Any
 
 from palmlab.analysis.selection import selected
 from palmlab.core.monitor import Monitor
-from palmlab.recognition.evaluation import RANKS, Evaluation, Interval, evaluate
+from palmlab.recognition.accuracy import RANKS, Interval
+from palmlab.recognition.evaluation import Evaluation, evaluate
 from palmlab.recognition.matcher import Matcher
 from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.study.folder import StudyFolder
@@ -49,7 +50,9 @@ def evaluate_study(
     `InputError` if the study cannot give a gallery and probes, and `MatcherError` if the matcher fails.
     """
     method = make_matcher(matcher, cu)
-    with selected(study, bands_nm, monitor, scheduler, few_bands=method.needs_few_bands) as selection:
+    with selected(
+        study, bands_nm, monitor, scheduler, method.needs_few_bands, any_units=matcher == "code"
+    ) as selection:
         evaluation = evaluate(
             selection.band_rois, len(selection.bands_nm), selection.samples, method, monitor
         )

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from palmlab.analysis.screening import Screening, Screenings, screen
 from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, PalmlabError, RoiError, StorageError
 from palmlab.core.monitor import Monitor
-from palmlab.core.records import CubeRecord
+from palmlab.core.records import CubeRecord, Verdict
 from palmlab.jobs.pools import map_on_all_cores
 from palmlab.recognition.roi.extract import ROI_VERSION, extract
 from palmlab.storage.cube_file import CubeFile
@@ -54,12 +55,34 @@ def roi_cache(study: StudyFolder) -> RoiCache:
     return RoiCache(study.cache_folder / f"rois-{ROI_VERSION}")
 
 
-def packed_rois(cube: Cube) -> Array | str:
-    """Return what the cache keeps of a cube: its ROIs, or why it has none."""
+class Cut(NamedTuple):
+    """What the cache keeps of a cube: its packed ROIs, or why it has none, and an import's screening."""
+
+    rois: Array | str
+    screening: Screening = Screening()
+
+    def verdict(self, cube: Cube) -> tuple[Verdict, str]:
+        """Return the verdict for a cube that comes from no rig, and its reason."""
+        if isinstance(self.rois, str):
+            return "retake", f"No ROI. {self.rois}"
+        return self.screening.verdict(cube.info.label.hand if cube.info.label else None)
+
+
+def cut_rois(cube: Cube) -> Cut:
+    """Cut a cube's ROIs, and screen it if it is imported."""
     try:
-        return pack(extract(cube).rois)
+        extraction = extract(cube)
     except RoiError as error:
-        return str(error)
+        return Cut(str(error), screen(cube, None))
+    screening = screen(cube, extraction) if cube.info.origin == "imported" else Screening()
+    return Cut(pack(extraction.rois), screening)
+
+
+def cache_cuts(study: StudyFolder, records: Sequence[CubeRecord], cuts: Sequence[Cut]) -> None:
+    """Store what was cut from these cubes. Raise `StorageError` if the cache fails."""
+    cache = roi_cache(study)
+    cache.write(records, [cut.rois for cut in cuts])
+    Screenings(cache.folder).write(records, [cut.screening for cut in cuts])
 
 
 @contextmanager
@@ -89,7 +112,8 @@ def load_rois(
     An unreadable cube is a failure now, and is tried again next time.
     """
     cache = roi_cache(study)
-    missing = list(compress(records, ~cache.knows(Slots.of(records), wavelengths_nm)))
+    known = cache.knows(Slots.of(records), wavelengths_nm) & ~Screenings(cache.folder).lacking(records)
+    missing = list(compress(records, ~known))
     paths = [study.cube_path(record.cube_id) for record in missing]
     outcomes = map_on_all_cores(_from_file, paths, monitor, "Cutting ROIs", scheduler)
     reasons: dict[int, str] = {}
@@ -97,7 +121,7 @@ def load_rois(
     for batch in in_batches((pair, len(pair[0].wavelengths_nm)) for pair in pairs):
         reasons |= {record.slot: str(error) for record, error in batch if isinstance(error, PalmlabError)}
         if read := [(record, outcome) for record, outcome in batch if not isinstance(outcome, PalmlabError)]:
-            cache.write([record for record, _ in read], [outcome for _, outcome in read])
+            cache_cuts(study, [record for record, _ in read], [outcome for _, outcome in read])
     readable = [record for record in records if record.slot not in reasons]
     reasons |= {readable[index].slot: reason for index, reason in cache.failures(Slots.of(readable)).items()}
     failures = [(record, reasons[record.slot]) for record in records if record.slot in reasons]
@@ -117,7 +141,8 @@ def hold_rois(
             if cache.knows(slots, wavelengths_nm)[0] and not cache.failures(slots):
                 held.rois[record.slot] = {nm: cache.read(nm, slots)[0] for nm in wavelengths_nm}
                 continue
-        if isinstance(packed := _from_file(study.cube_path(record.cube_id)), np.ndarray):
+        cut = _from_file(study.cube_path(record.cube_id))
+        if isinstance(packed := cut.rois if isinstance(cut, Cut) else cut, np.ndarray):
             by_band = dict(zip(record.wavelengths_nm, packed, strict=True))
             held.rois[record.slot] = {nm: unpack(by_band[nm]) for nm in wavelengths_nm}
         else:
@@ -144,9 +169,9 @@ def in_batches(items_and_bands: Iterable[tuple[Item, int]]) -> Iterator[list[Ite
         yield batch
 
 
-def _from_file(path: Path) -> Array | str | PalmlabError:
+def _from_file(path: Path) -> Cut | PalmlabError:
     try:
         with CubeFile(path) as cube:
-            return packed_rois(cube)
+            return cut_rois(cube)
     except PalmlabError as error:
         return error

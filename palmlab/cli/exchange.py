@@ -52,6 +52,11 @@ def import_(
             f"Imported {result.imported} cubes ({result.without_roi} with no ROI); "
             f"{result.already_there} were there already, and {len(result.failed)} failed.",
         )
+        if result.retakes or result.doubtful:
+            console.note(
+                f"Left out of analysis as retakes: {result.retakes}. Doubtful, but used: {result.doubtful}. "
+                "`palmlab suspects` says why."
+            )
         console.fail(
             [f.reason if str(f.path) in f.reason else f"{f.path}: {f.reason}" for f in result.failed]
         )

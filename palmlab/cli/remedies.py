@@ -7,6 +7,7 @@ REMEDIES: dict[str, str] = {
     Remedy.CALIBRATE: "Calibrate first (`palmlab calibrate`).",
     Remedy.CALIBRATE_WHITE: "Run `palmlab calibrate --step white`, and then `--step dark`.",
     Remedy.CHECK_STUDY: "Run `palmlab check`.",
+    Remedy.CHOOSE_UNITS: "Choose one with --units, or import them all alike (`convert --reflectance`).",
     Remedy.CREATE_STUDY: "Check the name and that its disk is connected, or make one with `palmlab init`.",
     Remedy.DEFINE_FIELD: "Define it with `palmlab settings --fields`.",
     Remedy.GIVE_PATTERN: "Give a manifest alone, or a folder with a --pattern such as {subject}_{sample}.jpg",

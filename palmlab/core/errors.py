@@ -13,6 +13,7 @@ class Remedy(StrEnum):
     CALIBRATE = "Calibrate first."
     CALIBRATE_WHITE = "Take the white step, and then the dark one."
     CHECK_STUDY = "Check the study, or open it again."
+    CHOOSE_UNITS = "Choose which units to use, or import them all in the same units."
     CREATE_STUDY = "Check the name and that its disk is connected, or make a new study."
     DEFINE_FIELD = "Add it to the fields in the study's settings."
     GIVE_PATTERN = "Give a manifest alone, or a folder with a pattern such as {subject}_{hand}_{sample}.jpg."

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 from palmlab.core.labels import Hand, Label
 
 Origin = Literal["captured", "imported", "replayed", "generated"]
-Verdict = Literal["pass", "retake", "unjudged"]  # An unjudged cube is left out until it is judged again.
+# A doubtful cube is an import that is used all the same. An unjudged one is left out until it is judged.
+Verdict = Literal["pass", "doubtful", "retake", "unjudged"]
 
 
 def utc_now() -> str:
@@ -62,9 +63,8 @@ class CubeRecord(NamedTuple):
     @property
     def usable(self) -> bool:
         """Whether recognition and analysis may use it."""
-        return (
-            self.complete and self.verdict == "pass" and not self.uncalibrated and self.origin != "replayed"
-        )
+        passed = self.verdict in ("pass", "doubtful")
+        return self.complete and passed and not self.uncalibrated and self.origin != "replayed"
 
     @property
     def title(self) -> str:

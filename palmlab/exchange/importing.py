@@ -39,6 +39,8 @@ class Import:
     failed: tuple[Failure, ...]
     without_roi: int
     unmatched: tuple[Path, ...]
+    retakes: int = 0  # Of those imported, the ones that show no palm.
+    doubtful: int = 0
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,9 @@ def import_samples(study: StudyFolder, found: Found, monitor: Monitor, *, croppe
         if intake.stored:
             study.registry.note("import", f"{intake.stored} cubes")
     failed = tuple(failure for failures in intake.others for failure in failures)
-    return Import(intake.stored, intake.others.count([]), failed, intake.without_roi, tuple(unmatched))
+    flawed = intake.verdicts["retake"], intake.verdicts["doubtful"]
+    already_there = intake.others.count([])
+    return Import(intake.stored, already_there, failed, intake.without_roi, tuple(unmatched), *flawed)
 
 
 def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> Stored | list[Failure]:

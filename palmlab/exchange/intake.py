@@ -1,14 +1,14 @@
 """Storing many cubes at once, on every core, ready to be recognised."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import call
 from typing import Generic, TypeVar
 
 from palmlab.analysis.galleries import load_galleries
-from palmlab.analysis.rois import in_batches, packed_rois, roi_cache
-from palmlab.core.arrays import Array
+from palmlab.analysis.rois import Cut, cache_cuts, cut_rois, in_batches
 from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube
 from palmlab.core.monitor import Monitor
@@ -25,10 +25,10 @@ Other = TypeVar("Other")
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """A cube whose file is written but not yet registered, with its packed ROIs or why it has none."""
+    """A cube whose file is written but not yet registered, with what was cut from it."""
 
     cube: NewCube
-    rois: Array | str
+    cut: Cut
 
 
 @dataclass
@@ -38,6 +38,7 @@ class Intake(Generic[Other]):
     others: list[Other]  # What the jobs that stored nothing returned.
     stored: int = 0
     without_roi: int = 0
+    verdicts: Counter[str] = field(default_factory=Counter)
 
 
 Store = Callable[[Cube, str | None], Stored]  # A cube and its digest.
@@ -69,9 +70,10 @@ def take_in(
                 intake.others += [outcome for outcome in batch if not isinstance(outcome, Stored)]
                 if stored := [outcome for outcome in batch if isinstance(outcome, Stored)]:
                     records = study.registry.add_cubes([s.cube for s in stored], consent_version)
-                    roi_cache(study).write(records, [s.rois for s in stored])
+                    cache_cuts(study, records, [s.cut for s in stored])
                     intake.stored += len(stored)
-                    intake.without_roi += sum(isinstance(s.rois, str) for s in stored)
+                    intake.without_roi += sum(isinstance(s.cut.rois, str) for s in stored)
+                    intake.verdicts.update(s.cube.verdict for s in stored)
         finally:
             outcomes.close()  # Stops the workers, so that none writes after the purge.
             purge(study)
@@ -82,7 +84,8 @@ def take_in(
 
 def _store(study: StudyFolder, cube_id: str, cube: Cube, digest: str | None) -> Stored:
     cube.info = replace(cube.info, cube_id=cube_id, created_utc=cube.info.created_utc or utc_now())
-    rois = packed_rois(cube) if cube.info.complete else "The cube is incomplete."
+    cut = cut_rois(cube) if cube.info.complete else Cut("The cube is incomplete.")
+    verdict, reason = cut.verdict(cube)
     sha256 = write_cube(study.cube_path(cube_id), cube)
     registered = replace(cube.info, created_utc=utc_now())  # The file keeps the time that it gave.
-    return Stored(NewCube(registered, band_keys(cube.wavelengths_nm), sha256, digest=digest), rois)
+    return Stored(NewCube(registered, band_keys(cube.wavelengths_nm), sha256, verdict, reason, digest), cut)

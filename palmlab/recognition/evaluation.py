@@ -1,4 +1,4 @@
-"""The protocol's figures: each is the mean of the folds, with an interval from resampling people."""
+"""Runs a matcher through the folds of a protocol."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,58 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from palmlab.core.arrays import Floats, Integers
+from palmlab.core.arrays import Floats
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
+from palmlab.recognition.accuracy import CONFIDENCE, Accuracy, FoldFigures, draw_people, mean_accuracy
 from palmlab.recognition.fusion import fused_table
 from palmlab.recognition.matcher import Matcher
-from palmlab.recognition.metrics import ErrorCurve, Scores, corners, matches
-from palmlab.recognition.protocol import Samples, folds
-
-RANKS = (1, 5, 10, 20)
-FALSE_MATCH_RATES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
-CONFIDENCE = 0.95
-
-_CMC_RANKS = max(RANKS)
-_DET_RATES = np.logspace(-7, 0, 141)
-_RESAMPLES = 1000
-_RESAMPLED_THRESHOLDS = 250
-
-Interval = tuple[float, float]
-
-
-@dataclass(frozen=True, eq=False)
-class Accuracy:
-    """Rates as fractions. `fnmr` has a rate and interval for each false-match rate that can be measured."""
-
-    probes: float
-    rank1_interval: Interval
-    eer: float
-    eer_interval: Interval
-    fnmr: dict[float, tuple[float, Interval]]
-    cmc: Floats  # The share of probes found by rank 1, 2, ...
-    det_fmr: Floats
-    det_fnmr: Floats
-
-    @property
-    def rank1(self) -> float:
-        return float(self.cmc[0])
-
-    def summary(self) -> dict[str, Any]:
-        """Return the figures, ready for JSON."""
-        rates = dict.fromkeys(FALSE_MATCH_RATES, (None, None)) | self.fnmr
-        return {
-            "rank1": self.rank1,
-            "rank1_interval": list(self.rank1_interval),
-            "eer": self.eer,
-            "eer_interval": list(self.eer_interval),
-            "probes": int(self.probes) if self.probes.is_integer() else self.probes,
-            "rank_n": {str(rank): float(self.cmc[rank - 1]) for rank in RANKS},
-            "fnmr_at_fmr": [
-                {"fmr": fmr, "fnmr": fnmr, "interval": interval and list(interval)}
-                for fmr, (fnmr, interval) in rates.items()
-            ],
-        }
+from palmlab.recognition.metrics import Scores
+from palmlab.recognition.protocol import Fold, Samples, folds
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,94 +43,62 @@ class Evaluation:
 
 
 def evaluate(
-    band_rois: Callable[[int], Floats], bands: int, samples: Samples, matcher: Matcher, monitor: Monitor
+    band_rois: Callable[[int], Floats],
+    bands: int,
+    samples: Samples,
+    matcher: Matcher,
+    monitor: Monitor,
+    *,
+    protocol: Sequence[Fold] | None = None,
+    probe_rois: Callable[[int], Floats] | None = None,
+    on_fold: Callable[[Fold, Floats, Scores], None] | None = None,
 ) -> Evaluation:
-    """Run the protocol on the fusion of `bands` bands. Raise `InputError` if there are too few samples.
+    """Run the paper's folds, or those of `protocol`, on the fusion of `bands` bands.
 
-    `band_rois(band)` gives every sample's ROI in one band, and is called once for each fold.
+    `band_rois(band)` gives every sample's ROI in one band, and is called once for each fold. With
+    `probe_rois`, probes come from that instead. `on_fold` is shown each fold's table and scores.
+    Raise `InputError` if there are too few samples.
     """
     if bands < 1:
         raise InputError("There is no band to evaluate. Choose at least one that every sample has.")
     people, person = np.unique(samples.person, return_inverse=True)
-    draws = np.random.default_rng(0).multinomial(len(people), [1 / len(people)] * len(people), _RESAMPLES)
+    draws, protocol = draw_people(len(people)), protocol or folds(samples)
     overall, cross_session, sessions = [], [], []
     folds_taken_part = np.zeros(len(samples), int)
-    for number, fold in enumerate(folds(samples), 1):
-        table = fused_table(matcher, band_rois, bands, fold, monitor, f"Matching fold {number}")
-        scores = Scores.of(table, samples.palm[fold.probes], samples.palm[fold.gallery])
+    for number, fold in enumerate(protocol, 1):
+        rois_of, rows = _across(band_rois, probe_rois, fold) if probe_rois else (band_rois, fold)
+        table = fused_table(matcher, rois_of, bands, rows, monitor, f"Matching fold {number}")
+        if fold.all_against_all:
+            scores = Scores.of_pairs(table, fold.probes, samples.palm)
+        else:
+            scores = Scores.of(table, samples.palm[fold.probes], samples.palm[fold.gallery])
+            sessions.append(int(samples.session[fold.gallery[0]]))
+        if on_fold:
+            on_fold(fold, table, scores)
         del table
-        sessions.append(int(samples.session[fold.gallery[0]]))
         folds_taken_part[np.concatenate([fold.gallery, fold.probes])] += 1
         monitor.check()
-        overall.append(_FoldFigures(scores, person[fold.probes], draws))
-        other = samples.session[fold.probes] != sessions[-1]
-        if other.any():
-            scores = Scores(scores.genuine[other], scores.impostor[other], scores.rank[other])
-            cross_session.append(_FoldFigures(scores, person[fold.probes[other]], draws))
+        overall.append(FoldFigures(scores, person[fold.probes], draws))
+        if sessions and (other := samples.session[fold.probes] != sessions[-1]).any():
+            cross_session.append(FoldFigures(scores.select(other), person[fold.probes[other]], draws))
         del scores
     return Evaluation(
         matcher.name,
-        _mean(overall),
-        _mean(cross_session) if cross_session else None,
+        mean_accuracy(overall),
+        mean_accuracy(cross_session) if cross_session else None,
         tuple(sessions),
         palms=len(np.unique(samples.palm)),
         people=len(people),
-        not_enrolled=int((folds_taken_part < len(sessions)).sum()),
+        not_enrolled=int((folds_taken_part < len(protocol)).sum()),
     )
 
 
-class _FoldFigures:
-    """One fold's curves, as measured and for each draw of people, who bring all their probes along."""
+def _across(
+    gallery_rois: Callable[[int], Floats], probe_rois: Callable[[int], Floats], fold: Fold
+) -> tuple[Callable[[int], Floats], Fold]:
+    """The gallery's ROIs from one source and then the probes' from another, and where each lie among them."""
 
-    def __init__(self, scores: Scores, person: Integers, draws: Integers) -> None:
-        self.probes, self.comparisons = len(person), scores.impostor.size
-        self.cmc = (scores.rank[:, None] <= np.arange(1, _CMC_RANKS + 1)).mean(axis=0)
-        self.curve = ErrorCurve.of(scores.genuine, scores.impostor)
+    def both(band: int) -> Floats:
+        return np.concatenate([gallery_rois(band)[fold.gallery], probe_rois(band)[fold.probes]])
 
-        present = np.unique(person)
-        weights = draws[:, present].astype(np.float64)
-        weights[~weights.any(axis=1)] = 1  # A draw with nobody from this fold stands for the fold as it is.
-        worst_first = np.sort(scores.genuine)[::-1]
-        spaced = [space(1, self.probes, _RESAMPLED_THRESHOLDS) for space in (np.geomspace, np.linspace)]
-        places = np.concatenate(spaced).round().astype(int) - 1
-        thresholds = corners(worst_first[places])
-        probes_of = [np.flatnonzero(person == somebody) for somebody in present]
-        accepted, false = (
-            weights @ np.array([matches(kind[probes], thresholds) for probes in probes_of], np.float64)
-            for kind in (scores.genuine, scores.impostor)
-        )
-        self.drawn_curves = ErrorCurve(false / false[:, -1:], 1 - accepted / accepted[:, -1:])
-        self.drawn_misses = weights @ np.bincount(person, scores.rank > 1)[present] / accepted[:, -1]
-
-
-def _mean(figures: Sequence[_FoldFigures]) -> Accuracy:
-    probes = float(np.mean([fold.probes for fold in figures]))
-    least_fmr = 1 / min(fold.comparisons for fold in figures)
-
-    def fnmr(fmr: float) -> float:
-        return float(np.mean([fold.curve.fnmr_at(fmr) for fold in figures]))
-
-    def interval(error: float, drawn: Sequence[Floats]) -> Interval:
-        """Resampling cannot make errors that were never seen, so the binomial bound for none is a floor."""
-        tail = (1 - CONFIDENCE) / 2
-        low, high = np.quantile(np.mean(drawn, axis=0), [tail, 1 - tail]).tolist()
-        return min(low, error), max(high, error, 1 - tail ** (1 / probes))
-
-    cmc = np.mean([fold.cmc for fold in figures], axis=0)
-    fewest, most = interval(1 - float(cmc[0]), [fold.drawn_misses for fold in figures])
-    eer = float(np.mean([fold.curve.eer() for fold in figures]))
-    det_fmr = _DET_RATES[least_fmr <= _DET_RATES]
-    return Accuracy(
-        probes=probes,
-        rank1_interval=(min(1 - most, float(cmc[0])), max(1 - fewest, float(cmc[0]))),
-        eer=eer,
-        eer_interval=interval(eer, [fold.drawn_curves.eer() for fold in figures]),
-        fnmr={
-            fmr: (fnmr(fmr), interval(fnmr(fmr), [fold.drawn_curves.fnmr_at(fmr) for fold in figures]))
-            for fmr in FALSE_MATCH_RATES
-            if fmr >= least_fmr
-        },
-        cmc=cmc,
-        det_fmr=det_fmr,
-        det_fnmr=np.array([fnmr(fmr) for fmr in det_fmr]),
-    )
+    return both, Fold(np.arange(len(fold.gallery)), len(fold.gallery) + np.arange(len(fold.probes)))

@@ -14,7 +14,8 @@ _PAIRS_AT_ONCE = 2**21
 class Scores:
     """Each probe's least distance to its own palm (probe,) and to every other (probe, palms - 1).
 
-    `rank` is the place of its own palm, from 1; a tie goes to the earlier gallery sample.
+    `rank` is the place of its own palm, from 1; a tie goes to the earlier gallery sample. `of_pairs` gives
+    a score for each sample instead, in (probe, sample) arrays that are padded with NaN.
     """
 
     genuine: Floats
@@ -44,6 +45,26 @@ class Scores:
             rank[part] = 1 + ahead.any(axis=1).sum(axis=1)
         return cls(genuine, impostor, rank)
 
+    @classmethod
+    def of_pairs(cls, table: Floats, probes: Integers, palm: Integers) -> Self:
+        """Score a (probe, sample) table of all against all, in which no sample meets itself.
+
+        The table becomes the impostors' scores.
+        """
+        rows = np.arange(len(probes))
+        table[rows, probes] = np.inf
+        rank = cls.of(table, palm[probes], palm).rank
+        table[rows, probes] = np.nan
+        row, column = np.nonzero(palm[probes, None] == palm)
+        place = np.arange(len(row)) - np.searchsorted(row, row)
+        genuine = np.full((len(probes), place.max() + 1), np.nan, table.dtype)
+        genuine[row, place], table[row, column] = table[row, column], np.nan
+        return cls(genuine, table, rank)
+
+    def select(self, probes: Array) -> Self:
+        """Return the scores of the probes that a mask or indices choose."""
+        return type(self)(self.genuine[probes], self.impostor[probes], self.rank[probes])
+
 
 @dataclass(frozen=True, eq=False)
 class ErrorCurve:
@@ -54,11 +75,10 @@ class ErrorCurve:
 
     @classmethod
     def of(cls, genuine: Floats, impostor: Floats) -> Self:
-        """Return the curve of these genuine and impostor distances."""
-        thresholds = corners(genuine)
-        return cls(
-            matches(impostor, thresholds) / impostor.size, 1 - matches(genuine, thresholds) / genuine.size
-        )
+        """Return the curve of these genuine and impostor distances, leaving out NaN."""
+        thresholds = corners(genuine[~np.isnan(genuine)])
+        false, true = matches(impostor, thresholds), matches(genuine, thresholds)
+        return cls(false / false[-1], 1 - true / true[-1])
 
     def eer(self) -> Floats:
         """Return the equal error rate: where the rates cross, interpolated.

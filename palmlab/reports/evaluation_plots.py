@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from palmlab.core.arrays import Floats
-from palmlab.recognition.evaluation import Accuracy, Evaluation
+from palmlab.recognition.accuracy import Accuracy
+from palmlab.recognition.evaluation import Evaluation
 from palmlab.storage.atomic import disk_errors
 
 _DET_TICKS = np.array([1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99])
