@@ -81,6 +81,7 @@ class Camera(Device):
     exposure_range_s: tuple[float, float]
     readout_s: float
     discard_frames: int = 0  # Frames thrown away after each change of exposure.
+    free_running: bool = False  # It exposes again until it is read, so the filter must wait for the frame.
     noiseless: bool = False  # Identical frames are to be expected, as from a replay.
 
     def check_exposures(self, exposures_s: Iterable[float]) -> None:

@@ -21,6 +21,11 @@ jobs:
           python-version: ${{ matrix.python }}
       - if: runner.os == 'Linux'
         run: bash .ci/run
+      - if: runner.os == 'Windows'
+        shell: bash
+        run: |
+          gcc -O2 -shared -o "$RUNNER_TEMP/sen_cam.dll" tests/windows/sen_cam.c
+          echo "SEN_CAM_STAND_IN=$RUNNER_TEMP/sen_cam.dll" >> "$GITHUB_ENV"
       - if: runner.os != 'Linux'
         shell: bash
         run: python -m pip install -e ".[test]" && python -m pytest -n auto

@@ -76,6 +76,8 @@ def _settling_s(bench: Bench, from_nm: float, to_nm: float, exposure_s: float, a
 
 def overlap_is_safe(bench: Bench, probe: Probe) -> bool:
     """Whether sweeps between two very different bands give the same frames with and without overlap."""
+    if bench.devices.camera.free_running:
+        return False
     exposure_s = bench.offered_exposure_s(min(_PROOF_EXPOSURE_S, probe.exposure_s))
     plan = (Step(probe.dim_nm, exposure_s), Step(probe.bright_nm, exposure_s)) * _REPEATS
 

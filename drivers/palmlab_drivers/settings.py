@@ -22,6 +22,7 @@ from palmlab.core.clock import Clock
 from palmlab.core.errors import InputError, SettingError
 from palmlab.devices import TunableFilter
 from palmlab_drivers.transports.ports import SerialFormat, is_socket, is_visa
+from palmlab_drivers.transports.usbdrvd import PREFIX, usb_address
 from palmlab_drivers.transports.wire import Wire
 
 IN_PROCESS = "simulated"
@@ -101,10 +102,11 @@ class DriverSettings(Section):
 class WiredSettings(DriverSettings):
     """A device on a serial port or a socket. A simulated port makes it `simulated`."""
 
-    port: str = setting(..., "A serial port, such as COM3, or a VISA serial or socket resource.")
+    port: str = setting(..., "A serial port such as COM3, a VISA resource, or usbdrvd:PRODUCT_ID.")
     baud: Baud = SerialFormat.baud
     framing: Annotated[Framing, AnyCase] = setting("8n1", "Data bits, parity and stop bits.")
     visa_library: str = setting("@py", "@ivi uses an installed VISA.")
+    usb_dll: FilePath | None = setting(None, "usbdrvd.dll, if it is not in Windows' folders or PATH.")
     timeout_s: Timeout = setting(1.0, "How long to wait for a reply.")
     command_gap_s: Seconds = setting(0.0, "A pause after each command.")
 
@@ -122,6 +124,12 @@ class WiredSettings(DriverSettings):
             return port.lower()
         if port.lower().startswith("sim"):
             raise SettingError(f"{port} is not a port.", f"Did you mean one of {', '.join(SIMULATED_PORTS)}?")
+        if port.lower().startswith("usb") and not (usb_address(port) or is_visa(port)):
+            raise SettingError(
+                f"{port} is not a port.",
+                f"For a Meadowlark controller on USB, write {PREFIX} and then the four characters that "
+                "follow PID_ in Device Manager.",
+            )
         # A message-based instrument logs an error whenever it is read unasked, so it cannot be drained.
         if is_visa(port) and not (is_socket(port) or port.upper().startswith("ASRL")):
             raise SettingError(

@@ -5,7 +5,7 @@ import threading
 from palmlab.core.plan import Frame, Step
 from palmlab.devices import Devices
 
-_READBACK_ROUNDING_NM = 0.05
+READBACK_ROUNDING_NM = 0.05
 
 
 class LatestFrame:
@@ -35,7 +35,7 @@ def preview_frame(
     """One frame, for which the filter is tuned only if it is elsewhere."""
     tunable, camera = devices.filter, devices.camera
     tuning = tunable.tuning
-    if tuning is None or abs(tuning.wavelength_nm - step.wavelength_nm) > _READBACK_ROUNDING_NM:
+    if tuning is None or abs(tuning.wavelength_nm - step.wavelength_nm) > READBACK_ROUNDING_NM:
         tunable.check_range([step.wavelength_nm])
         tuning = tunable.tune(step.wavelength_nm, cancel)
     camera.prepare(step.exposure_s, cancel)

@@ -55,6 +55,7 @@ def sweep(
     tunable, camera, clock = devices.filter, devices.camera, devices.clock
     tunable.check_range(step.wavelength_nm for step in plan)
     camera.check_exposures(step.exposure_s for step in plan)
+    overlap = overlap and not camera.free_running
     settling_s = tunable.settling_s if settling_s is None else settling_s
 
     with Delivery(on_frame) as delivery:

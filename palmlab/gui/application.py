@@ -39,6 +39,8 @@ def run(folder: Path | None) -> None:
         sys.excepthook = lambda _kind, error, _traceback: window.notice.tell("bad", explain(error, REMEDIES))
         stack.enter_context(responsive())
         stack.callback(window.release)  # A signal, or the desktop, ends the loop without the window.
+        # When Windows logs off, the process ends as soon as this signal has been handled.
+        application.aboutToQuit.connect(window.release)
         window.show()
         if folder:
             window.open_study(folder)

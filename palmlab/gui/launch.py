@@ -1,5 +1,6 @@
 """Opening the window, or saying why it cannot open. Qt is not imported until it is needed."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 from palmlab.core.errors import PalmlabError
 
 _PROBE_TIMEOUT_S = 30
+_ERROR_ICON = 0x10
 # Qt aborts a process whose display it cannot use, so another process tries first.
 _PROBE = """
 import os, sys
@@ -80,3 +82,21 @@ def launch(folder: Path | None) -> None:
     from palmlab.gui.application import run
 
     run(folder)
+
+
+def main() -> None:
+    """`palmlab-window [STUDY]`, for a shortcut. On Windows it has no console, so a box shows any error."""
+    from palmlab.gui.app.wording import REMEDIES
+    from palmlab.jobs.log import explain, start_log
+
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # Libraries write to these without looking.
+            setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
+    start_log()
+    try:
+        launch(Path(sys.argv[1]) if sys.argv[1:] else None)
+    except Exception as error:
+        message = explain(error, REMEDIES)
+        if sys.platform == "win32":
+            ctypes.WinDLL("user32").MessageBoxW(None, message, "palmlab", _ERROR_ICON)
+        sys.exit(message)

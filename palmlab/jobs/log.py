@@ -28,6 +28,7 @@ def start_log() -> None:
         handler = RotatingFileHandler(log_path(), maxBytes=1_000_000, backupCount=3, encoding="utf-8")
         handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
         logger.addHandler(handler)
+        logging.getLogger("palmlab_drivers").addHandler(handler)
 
 
 def explain(error: BaseException, remedies: Mapping[str, str]) -> str:

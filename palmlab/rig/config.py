@@ -32,14 +32,19 @@ from palmlab_drivers.settings import (
 
 RIG_VERSION = 1
 # Everything else about a device is taken to change its frames.
-_WIRE_KEYS = {"port", "baud", "framing", "visa_library", "timeout_s", "command_gap_s"}
+_WIRE_KEYS = {"port", "baud", "framing", "visa_library", "usb_dll", "timeout_s", "command_gap_s"}
 _KEEP_A_CALIBRATION: dict[str, Any] = {
     "sweep": True,
     "filter": _WIRE_KEYS | {"voltage_table", "reads_temperature"},
     "camera": {"timeout_s", "dll", "config_file", "adapter_folder"},
     "lamp": _WIRE_KEYS | {"limit_s", "rest_s", "warm_up_s"},
     "calibration": {"max_age_h"},
-    "simulator": {"filter_faults", "lamp_faults", "camera_faults"},
+    "simulator": {
+        **dict.fromkeys(("filter_faults", "lamp_faults", "camera_faults"), True),
+        "d30x0": {"external_input"},
+        "scpi": {"needs_remote"},
+        "sensicam": {"layer_bits", "warning_code", "table_layout", "mode_0", "mode_4"},
+    },
 }
 # Stored calibrations hold fingerprints of one table for all drivers, with these values where none was set.
 _UNSET_FILTER = {"interpolate": False, "range_nm": None, "profile": asdict(Profile())}
@@ -172,6 +177,8 @@ class RigConfig(Section):
             del settings["simulator"]
         settings["filter"] = _UNSET_FILTER | settings["filter"]
         settings["camera"] |= dict.fromkeys(_UNSET_CAMERA - self.camera.model_fields_set)
+        if settings["camera"].get("run_mode", 0) is None:
+            del settings["camera"]["run_mode"]
         settings["camera"]["simulated"] = self.camera.simulated
         table = getattr(self.filter, "table", None)
         settings["voltages"] = vars(table) if isinstance(table, VoltageTable) else None

@@ -13,7 +13,7 @@ from palmlab.rig.plugin_checks import open_checked
 from palmlab.rig.registry import is_built_in
 from palmlab.rig.simulation import Simulators
 from palmlab_drivers.settings import IN_PROCESS, Host, WiredSettings
-from palmlab_drivers.transports.ports import is_socket, open_port
+from palmlab_drivers.transports.ports import is_serial, open_port
 from palmlab_drivers.transports.wire import Port, Record, Wire, WireTiming
 from palmlab_simulators.firmware.cable import Cable, InProcessPort
 from palmlab_simulators.firmware.servers import PtyServer, SocketServer
@@ -62,8 +62,8 @@ class Connector:
             name, port = f"The simulated {device}", _simulated_port(config, cable, stack)
         else:
             name = f"The {device} on {config.port}"
-            port = open_port(config.port, config.serial_format, config.visa_library)
-        byte_s = 0.0 if cable or is_socket(config.port) else config.serial_format.byte_s
+            port = open_port(config.port, config.serial_format, config.visa_library, config.usb_dll)
+        byte_s = config.serial_format.byte_s if is_serial(config.port) and not cable else 0.0
         timing = WireTiming(config.timeout_s, config.command_gap_s, byte_s)
         wire = Wire(port, name, self.clock, timing, self.record)
         wire.unanswered = self._wires.get(device, wire).unanswered

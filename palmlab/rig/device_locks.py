@@ -1,8 +1,6 @@
 """Keeping a second palmlab away from real devices."""
 
 import hashlib
-import os
-import re
 from contextlib import ExitStack
 
 from palmlab.core.user_folders import user_folder
@@ -10,6 +8,7 @@ from palmlab.rig.config import RigConfig
 from palmlab.storage.atomic import disk_errors
 from palmlab.storage.locks import hold
 from palmlab_drivers.settings import WiredSettings
+from palmlab_drivers.transports.ports import port_name
 
 
 def hold_devices(config: RigConfig, stack: ExitStack) -> None:
@@ -26,14 +25,3 @@ def hold_devices(config: RigConfig, stack: ExitStack) -> None:
             folder.mkdir(parents=True, exist_ok=True)
         digest = hashlib.sha256(address.encode()).hexdigest()[:16]
         stack.enter_context(hold(folder / f"device-{digest}.lock", f"the rig ({name})"))
-
-
-def port_name(address: str) -> str:
-    """One name for a port, whether it is given by a link, as a VISA resource or as Windows prints it.
-
-    >>> port_name("ASRL3::INSTR"), port_name("ASRLCOM3::INSTR")
-    ('COM3', 'COM3')
-    """
-    if visa := re.fullmatch(r"ASRL(.+)::INSTR", address, re.IGNORECASE):
-        address = f"COM{visa[1]}" if visa[1].isdigit() else visa[1]
-    return os.path.realpath(address) if address.startswith("/") else address.removeprefix("\\\\.\\")

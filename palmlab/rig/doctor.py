@@ -5,9 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
+from palmlab.core.arrays import Counts
 from palmlab.core.clock import RealClock
-from palmlab.core.errors import PalmlabError
+from palmlab.core.errors import DeviceError, PalmlabError
 from palmlab.rig.config import RigConfig, parse_rig
 from palmlab.rig.config_errors import RigFileError
 from palmlab.rig.connecting import Connector
@@ -15,9 +17,14 @@ from palmlab.rig.device_locks import hold_devices
 from palmlab.rig.simulation import simulate
 from palmlab.rig.transcript import transcribing
 from palmlab.rig.typed_toml import TypedToml, read_toml
-from palmlab_drivers.transports.ports import serial_ports
+from palmlab_drivers.cameras.sen_cam import FREE_RUNNING, SINGLE_EXPOSURE
+from palmlab_drivers.cameras.sensicam import Sensicam
+from palmlab_drivers.transports.ports import list_ports
 from palmlab_drivers.transports.wire import Record
 
+DeviceName = Literal["lamp", "filter", "camera"]
+Show = Callable[[Counts, int], object]  # Takes a frame and its full scale.
+DEVICES: tuple[DeviceName, ...] = ("lamp", "filter", "camera")
 _TEST_EXPOSURE_S = 0.01
 _NEVER_OPENED = {
     "filter": {"driver": "d30x0", "port": "simulated"},
@@ -34,49 +41,67 @@ class Check:
     detail: str
     remedy: str = ""
 
+    def __str__(self) -> str:
+        return f"{'ok' if self.ok else 'FAILED'} {self.name}: {self.detail} {self.remedy}".strip()
+
 
 def check_rig(rig_file: Path, transcript: Path | None = None) -> list[Check]:
-    """Return a check for each part. It tunes, takes two frames, and switches a supply off, never on."""
+    """Return a check for each part. It tunes, takes frames, and switches a supply off, never on."""
     with transcribing(transcript) as record:
-        checks = []
-        for check in _checks(rig_file, record):
-            checks.append(check)
-            if record:
-                record(f"{'ok' if check.ok else 'FAILED'} {check.name}: {check.detail} {check.remedy}")
-        return checks
+        return check_toml(partial(read_toml, rig_file), rig_file, record)
 
 
-def _checks(rig_file: Path, record: Record | None) -> Iterator[Check]:
+def check_toml(read: Callable[[], TypedToml], rig_file: Path, record: Record | None) -> list[Check]:
+    """As `check_rig`, for whatever `read` gives. Its paths are relative to `rig_file`."""
+    checks = []
+    for check in _checks(read, rig_file, record):
+        checks.append(check)
+        if record:
+            record(str(check))
+    return checks
+
+
+def table_alone(name: str, toml: TypedToml, rig_file: Path) -> RigConfig:
+    """Return a rig with only this table, so that mistakes in others do not count. Raise as `parse_rig`."""
+    wanted = ("version", "simulator", name, *(["sweep"] if name == "filter" else []))
+    others = {key: table for key, table in _NEVER_OPENED.items() if key != name}
+    values = others | {key: toml.values[key] for key in wanted if key in toml.values}
+    return parse_rig(replace(toml, values=values), rig_file)
+
+
+def check_device(
+    name: DeviceName, config: RigConfig, record: Record | None = None, show: Show = lambda *_: None
+) -> Check:
+    """Open and test the one device that `table_alone` left in `config`. A camera gives `show` a frame."""
+
+    def test(stack: ExitStack) -> str:
+        hold_devices(config, stack)
+        clock = RealClock()
+        connector = Connector(config, clock, simulate(config, clock), record)
+        if name == "camera":
+            return _test_camera(connector, stack, show)
+        return (_test_lamp if name == "lamp" else _test_filter)(connector, stack)
+
+    return _run(name, test)
+
+
+def _checks(read: Callable[[], TypedToml], rig_file: Path, record: Record | None) -> Iterator[Check]:
     yield _run("serial ports", _list_ports)
     toml = None
     try:
-        toml = read_toml(rig_file)
+        toml = read()
         yield Check("rig file", True, _describe(parse_rig(toml, rig_file)))
     except PalmlabError as error:
         mistakes = error.mistakes if isinstance(error, RigFileError) else [error]
         yield from (_failure("rig file", mistake) for mistake in mistakes)
-    for name, test in (("lamp", _test_lamp), ("filter", _test_filter), ("camera", _test_camera)):
-        if toml and (config := _alone(name, toml, rig_file)):
-            yield _run(name, partial(_test_device, test, config, record))
-
-
-def _alone(name: str, toml: TypedToml, rig_file: Path) -> RigConfig | None:
-    """One device's settings, so that a mistake in another's does not keep it from being tested."""
-    wanted = ("version", "simulator", name, *(["sweep"] if name == "filter" else []))
-    others = {key: table for key, table in _NEVER_OPENED.items() if key != name}
-    values = others | {key: toml.values[key] for key in wanted if key in toml.values}
-    try:
-        return parse_rig(replace(toml, values=values), rig_file)
-    except PalmlabError:
-        return None
-
-
-def _test_device(
-    test: Callable[[Connector, ExitStack], str], config: RigConfig, record: Record | None, stack: ExitStack
-) -> str:
-    hold_devices(config, stack)
-    clock = RealClock()
-    return test(Connector(config, clock, simulate(config, clock), record), stack)
+    if not toml:
+        return
+    for name in DEVICES:
+        try:
+            config = table_alone(name, toml, rig_file)
+        except PalmlabError:  # Reported above.
+            continue
+        yield check_device(name, config, record)
 
 
 def _run(name: str, test: Callable[[ExitStack], str]) -> Check:
@@ -101,7 +126,7 @@ def _describe(config: RigConfig) -> str:
 
 
 def _list_ports(_: ExitStack) -> str:
-    return ", ".join(f"{name} ({what})" for name, what in serial_ports().items()) or "None found."
+    return ", ".join(f"{name} ({what})" for name, what in list_ports().items()) or "None found."
 
 
 def _test_lamp(connector: Connector, stack: ExitStack) -> str:
@@ -122,14 +147,32 @@ def _test_filter(connector: Connector, stack: ExitStack) -> str:
     return confirmed + "".join(f" It is at {c:.1f} °C." for c in tunable.temperatures_c().values())
 
 
-def _test_camera(connector: Connector, stack: ExitStack) -> str:
+def _test_camera(connector: Connector, stack: ExitStack, show: Show) -> str:
     camera = connector.open_camera(stack)
     shortest_s, longest_s = camera.exposure_range_s
+    exposure_s = min(max(_TEST_EXPOSURE_S, shortest_s), longest_s)
+    run_modes = _test_run_modes(camera, exposure_s) if isinstance(camera, Sensicam) else ""
     for _ in range(2):  # The second shows whether it sends the same frame again.
-        camera.start_exposure(min(max(_TEST_EXPOSURE_S, shortest_s), longest_s))
+        camera.start_exposure(exposure_s)
         counts = camera.read_frame()
+    show(counts, camera.full_scale_counts)
     temperatures = "".join(f" {name} is at {c:g} °C." for name, c in camera.temperatures_c().items())
     return (
         f"{camera.identity} gave frames of {counts.shape[1]}x{counts.shape[0]} pixels, with counts from "
-        f"{counts.min()} to {counts.max()} of {camera.full_scale_counts}.{temperatures}"
+        f"{counts.min()} to {counts.max()} of {camera.full_scale_counts}.{temperatures}{run_modes}"
     )
+
+
+def _test_run_modes(camera: Sensicam, exposure_s: float) -> str:
+    own, other = (FREE_RUNNING, SINGLE_EXPOSURE) if camera.free_running else (SINGLE_EXPOSURE, FREE_RUNNING)
+    own_fault, other_fault = (camera.run_mode_fault(mode, exposure_s) for mode in (own, other))
+    if own_fault and not other_fault:
+        raise DeviceError(
+            f"Run mode {own} failed, and {other} works. {own_fault.cause}",
+            f"Test again. If that repeats, set run_mode = {other} under [camera].",
+        )
+    if own_fault:
+        raise own_fault
+    if other_fault:
+        return f" Run mode {own} works, and {other} does not. {other_fault.cause}"
+    return " Run modes 0 and 4 both work" + ("; run_mode = 4 sweeps faster." if camera.free_running else ".")

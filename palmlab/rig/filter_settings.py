@@ -7,12 +7,13 @@ from pydantic import PrivateAttr, field_validator, model_validator
 
 from palmlab.core.errors import PalmlabError, SettingError
 from palmlab.rig.voltages import read_voltage_table
-from palmlab_drivers.filters.d30x0 import D30x0Filter
+from palmlab_drivers.filters.d30x0 import D30x0Filter, refuse_d5020
 from palmlab_drivers.filters.profiles import KURIOS, VARISPEC, Profile
 from palmlab_drivers.filters.text import TextFilter
 from palmlab_drivers.filters.voltage_table import VoltageTable
 from palmlab_drivers.settings import Baud, FilePath, FilterSettings, Host, Wavelength, WiredSettings, setting
-from palmlab_drivers.transports.ports import is_socket
+from palmlab_drivers.transports.ports import is_serial, usb_product_id
+from palmlab_drivers.transports.usbdrvd import usb_address
 
 
 class D30x0Settings(WiredSettings, FilterSettings):
@@ -30,8 +31,11 @@ class D30x0Settings(WiredSettings, FilterSettings):
         return self._table
 
     def open(self, host: Host) -> D30x0Filter:
+        if not self.simulated:
+            refuse_d5020(self.port, usb_product_id(self.port))
         table = self.table or host.simulators.voltage_table
-        return D30x0Filter(host.open_wire(), table, self.settling_s, self.reads_temperature)
+        reply_end = "\r" if usb_address(self.port) else "\r\n"
+        return D30x0Filter(host.open_wire(), table, self.settling_s, self.reads_temperature, reply_end)
 
     @model_validator(mode="after")
     def _load_table(self) -> Self:
@@ -69,7 +73,7 @@ class TextSettings(WiredSettings, FilterSettings):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         self.profile.check()
-        needs_baud = self.driver == "text" and not (self.simulated or is_socket(self.port))
+        needs_baud = self.driver == "text" and is_serial(self.port) and not self.simulated
         if needs_baud and "baud" not in self.model_fields_set:
             raise SettingError("baud is missing.", "Take it from the filter's manual.")
         if not self.range_nm and not self.profile.range_query:

@@ -9,10 +9,11 @@ from typing import Self, TypeVar
 
 from palmlab.core.clock import Clock, RealClock
 from palmlab.core.errors import DeviceDisconnected, DeviceError, PalmlabError
-from palmlab.devices import Devices, Lamp
+from palmlab.devices import Camera, Devices, Lamp
 from palmlab.rig.config import RigConfig
 from palmlab.rig.connecting import Connector
 from palmlab.rig.device_locks import hold_devices
+from palmlab.rig.session_end import at_session_end, not_at_session_end
 from palmlab.rig.simulation import simulate
 from palmlab.rig.transcript import transcribing
 from palmlab_simulators.light_path import LightPath
@@ -47,6 +48,7 @@ class SupplyLine(Lamp):
         except DeviceError as error:
             raise type(error)(str(error), "If the lamps are on, switch them off by hand.") from error
         assert lamp
+        at_session_end(self.close)
         self.identity = lamp.identity
         return lamp
 
@@ -54,6 +56,7 @@ class SupplyLine(Lamp):
         with self._lock:
             self._closed = True
             self._opened.close()
+        not_at_session_end(self.close)
 
 
 class Rig:
@@ -68,7 +71,9 @@ class Rig:
         self.simulators = connector.simulators
         self.lamp = SupplyLine(connector)
         self.is_open = self._closed = False
-        self._connector, self._held, self._opened = connector, held or ExitStack(), ExitStack()
+        self.camera: Camera | None = None  # It stays open while only another device is down.
+        self.clock, self._connector, self._held = connector.clock, connector, held or ExitStack()
+        self._filter_opened, self._camera_opened = ExitStack(), ExitStack()
 
     @property
     def light_path(self) -> LightPath | None:
@@ -105,36 +110,40 @@ class Rig:
         """
         if self._closed:
             raise DeviceDisconnected("The rig was closed.", "Open it again.")
-        self.is_open = False
+        was_open, self.is_open = self.is_open, False
         connector, problems = self._connector, []
-        with ExitStack() as stack:
 
-            def attempt(name: str, open_device: Callable[[ExitStack], T]) -> T | None:
-                try:
-                    return open_device(stack)
-                except PalmlabError as error:
-                    problems.append(f"{name}: {error}")
-                    return None
+        def attempt(name: str, open_device: Callable[[ExitStack], T], opened: ExitStack) -> T | None:
+            opened.close()
+            try:
+                with ExitStack() as stack:
+                    device = open_device(stack)
+                    opened.push(stack.pop_all())
+                return device
+            except PalmlabError as error:
+                problems.append(f"{name}: {error}")
+                return None
 
-            lamp = self.lamp if self.config.lamp.controlled else None
-            if lamp:
-                attempt("Lamp", lambda _: lamps_off() if lamps_off else lamp.switch(False))
-            self._opened.close()
-            tunable = attempt("Filter", connector.open_filter)
-            camera = attempt("Camera", connector.open_camera)
-            if problems or not (tunable and camera):
-                raise DeviceDisconnected("\n".join(["The rig could not be opened.", *problems]))
-            self.devices = Devices(tunable, camera, lamp, connector.clock)
-            self._opened, self.is_open = stack.pop_all(), True
+        lamp = self.lamp if self.config.lamp.controlled else None
+        if lamp:
+            attempt("Lamp", lambda _: lamps_off() if lamps_off else lamp.switch(False), ExitStack())
+        tunable = attempt("Filter", connector.open_filter, self._filter_opened)
+        if was_open or not self.camera or not problems:
+            self.camera = None
+            self.camera = attempt("Camera", connector.open_camera, self._camera_opened)
         # Exit handlers run last to first, and this must come before the one in which PyVISA drops its ports.
         atexit.unregister(self.close)
         atexit.register(self.close)
+        if problems or not (tunable and self.camera):
+            self._filter_opened.close()
+            raise DeviceDisconnected("\n".join(["The rig could not be opened.", *problems]))
+        self.devices, self.is_open = Devices(tunable, self.camera, lamp, self.clock), True
 
     def close(self) -> None:
         """Safe to repeat. If a supply does not confirm that the lamps are off, that is logged as an error."""
         self._closed = True
         atexit.unregister(self.close)
-        with self._held, self._opened:
+        with self._held, self._filter_opened, self._camera_opened:
             self.lamp.close()
 
     def __enter__(self) -> Self:

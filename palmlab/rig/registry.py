@@ -16,7 +16,7 @@ _installed = cache(entry_points)
 
 
 @dataclass(frozen=True)
-class Registry:
+class DriverGroup:
     """An entry-point group, whose entries are subclasses of `base`: settings that can open their device."""
 
     group: str
@@ -84,5 +84,5 @@ def is_built_in(module: str) -> bool:
     return module.startswith(("palmlab.", "palmlab_drivers."))
 
 
-CAMERAS = Registry("palmlab.cameras", CameraSettings)
-FILTERS = Registry("palmlab.filters", FilterSettings)
+CAMERAS = DriverGroup("palmlab.cameras", CameraSettings)
+FILTERS = DriverGroup("palmlab.filters", FilterSettings)

@@ -13,7 +13,7 @@ from palmlab.storage.text import read_text
 MAX_BYTES = 100_000
 MAX_DEPTH = 8
 # In their values, a backslash is only ever a backslash.
-_PATH_KEYS = ("voltage_table", "dll", "config_file", "adapter_folder", "port", "visa_library")
+_PATH_KEYS = ("voltage_table", "dll", "usb_dll", "config_file", "adapter_folder", "port", "visa_library")
 _VERBATIM_TABLE = "properties"  # Its keys are Micro-Manager's, and keep their spelling.
 _HEADER = re.compile(r"\s*\[+\s*([A-Za-z][\w .-]*+)\s*\]+\s*(#.*)?")
 # The parser's memory grows with the square of a dotted key's length.

@@ -123,7 +123,7 @@ def sweep_hand(
 def expected_sweep_s(rig: Rig, plan: Plan, calibration: Calibration | None) -> float:
     """Return how long the rig needs for this plan."""
     settling_s = calibration.settling_s if calibration else None
-    if calibration and calibration.overlap:
+    if calibration and calibration.overlap and not rig.devices.camera.free_running:
         return limit_s(plan, rig.devices, settling_s)
     return sum(limit_s((step,), rig.devices, settling_s) for step in plan)
 

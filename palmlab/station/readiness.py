@@ -25,7 +25,7 @@ class Readiness:
 def read_readiness(station: Station) -> Readiness:
     """Open the rig if it is not open, and say what stands between it and a capture. Never raise."""
     found = Readiness()
-    if not station.study.rig_file.exists():
+    if station.rig_lent or not station.study.rig_file.exists():
         return found
     rig = None
     try:

@@ -11,9 +11,18 @@ from palmlab.acquisition.device_thread import DeviceThread
 from palmlab.acquisition.preview import LatestFrame
 from palmlab.analysis.opening import recovered
 from palmlab.core.clock import Clock, FastClock, RealClock
-from palmlab.core.errors import CalibrationError, DeviceError, HandError, PalmlabError, Remedy
+from palmlab.core.errors import (
+    BusyError,
+    CalibrationError,
+    DeviceDisconnected,
+    DeviceError,
+    HandError,
+    PalmlabError,
+    Remedy,
+)
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan, Step
+from palmlab.devices import Camera
 from palmlab.rig.config import LampConfig, RigConfig
 from palmlab.rig.opening import Rig, hold_rig
 from palmlab.station.keeper import Keeper
@@ -31,14 +40,14 @@ class Station:
     """Holds the study until it is closed, and runs jobs on its rig. Its methods block.
 
     The devices open at first use, and again after any fault. With `real_time` false, a wholly simulated
-    rig runs as fast as it can.
+    rig runs as fast as it can. With `rig_lent`, it leaves the devices to somebody else.
     """
 
-    def __init__(self, study: StudyFolder, *, real_time: bool = True) -> None:
-        self.study, self.real_time = study, real_time
+    def __init__(self, study: StudyFolder, *, real_time: bool = True, rig_lent: bool = False) -> None:
+        self.study, self.real_time, self.rig_lent = study, real_time, rig_lent
         self.frames = LatestFrame()
-        self._rig: Rig | None = None
-        self._connected, self._lock = False, threading.Lock()
+        self.held_rig: Rig | None = None
+        self.connected, self._lock = False, threading.Lock()
         with ExitStack() as stack:  # It closes last to first: the lamps, the devices, then the study.
             self.recovery = stack.enter_context(recovered(study))
             self.keeper, self.devices = Keeper(study), DeviceThread()
@@ -63,6 +72,8 @@ class Station:
 
     @cached_property
     def config(self) -> RigConfig:
+        if self.rig_lent:
+            raise BusyError("The rig is being set up.", "Finish that first.")
         return rig_config(self.study)
 
     @cached_property
@@ -74,8 +85,8 @@ class Station:
     def rig(self) -> Rig:
         """The rig, held from first use. Its filter and camera belong to the jobs that `run` is given."""
         with self._lock:
-            self._rig = self._rig or hold_rig(self.config, clock=self.new_clock())
-            return self._rig
+            self.held_rig = self.held_rig or hold_rig(self.config, clock=self.new_clock())
+            return self.held_rig
 
     def new_clock(self) -> Clock:
         return RealClock() if self.real_time else FastClock()
@@ -97,15 +108,15 @@ class Station:
         """`run`, for a caller that is on the device thread."""
         rig = self.rig
         try:
-            if not self._connected:
+            if not self.connected:
                 self._lamp_log.limit(self.config.lamp)
-                self._connected = True
+                self.connected = True
                 rig.reconnect(self.lamps.switch_off)
             return job(rig)
         except HandError:  # The guard goes on timing the hand, and the lamps need not warm up again.
             raise
         except BaseException as error:
-            self._connected &= not isinstance(error, DeviceError)
+            self.connected &= not isinstance(error, DeviceError)
             try:
                 if rig.is_open:
                     self.lamps.switch_off()
@@ -120,7 +131,25 @@ class Station:
         analyst = self.keeper.analyst()
         plan = self.run(partial(self._plan, bands_nm, uncalibrated))
         analyst.wait_until_ready(monitor)
+        self.confirm_devices(plan[0].wavelength_nm)
         return plan
+
+    def confirm_devices(self, wavelength_nm: float) -> None:
+        """Have the filter and the camera answer, opening them again if one was unplugged."""
+
+        def confirm(rig: Rig) -> None:
+            rig.devices.filter.tune(wavelength_nm)
+            try:
+                rig.devices.camera.temperatures_c()
+            except DeviceDisconnected:
+                raise
+            except DeviceError:  # A thermometer's own fault stops no sweep.
+                pass
+
+        try:
+            self.run(confirm)
+        except DeviceError:
+            self.run(confirm)
 
     def switch_lamps_on(self, monitor: Monitor) -> None:
         """Light controlled lamps, and wait until they are warm."""
@@ -139,15 +168,17 @@ class Station:
     def _plan(self, bands_nm: Sequence[float] | None, uncalibrated: bool, rig: Rig) -> Plan:
         rig.devices.filter.check_range(bands_nm or (self.config.bands_nm if uncalibrated else ()))
         if uncalibrated:
-            return tuple(uncalibrated_step(nm, rig) for nm in sorted(bands_nm or self.config.bands_nm))
+            return tuple(
+                uncalibrated_step(nm, rig.devices.camera) for nm in sorted(bands_nm or self.config.bands_nm)
+            )
         return self.fresh_calibration(rig).plan(bands_nm and sorted(bands_nm))
 
     def _close_rig(self) -> None:
-        closing = self.devices.submit(lambda: self._rig.close() if self._rig else None)
+        closing = self.devices.submit(lambda: self.held_rig.close() if self.held_rig else None)
         self.devices.close()
         closing.result()
 
 
-def uncalibrated_step(wavelength_nm: float, rig: Rig) -> Step:
-    shortest_s, longest_s = rig.devices.camera.exposure_range_s
+def uncalibrated_step(wavelength_nm: float, camera: Camera) -> Step:
+    shortest_s, longest_s = camera.exposure_range_s
     return Step(wavelength_nm, min(max(_UNCALIBRATED_EXPOSURE_S, shortest_s), longest_s))

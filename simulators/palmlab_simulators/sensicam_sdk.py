@@ -17,16 +17,24 @@ from palmlab.core.arrays import Counts
 from palmlab_simulators.light_path import LightPath
 from palmlab_simulators.sensor import ImageSource, Sensor
 
-SdkFault = Literal["timeout", "dropped_frame", "stale_frame", "head_lost"]
+SdkFault = Literal["timeout", "dropped_frame", "stale_frame", "head_lost", "powered_down"]
 SDK_FAULTS: tuple[SdkFault, ...] = get_args(SdkFault)
 
 _WRONG_VALUE, _BAD_HANDLE, _TIMEOUT = 0xA0000001, 0xA0000002, 0xA0000005
 _NO_CAMERA, _IN_USE, _HEAD_LOST = 0x80002001, 0x8000200B, 0x80002030
+_POWERED_DOWN = 0x80002031
+_COMMON = 0x20000000
 _NO_FRAME, _VALUES_CHANGED, _TABLE_TOO_SHORT = 0xC0003002, 0xC0003003, 0xC0003004
 _HANDLE = 0x5E45 << (8 * ctypes.sizeof(c_void_p) - 24)  # On 64 bits, lost if it is kept in a C int.
 _FAST_SUBMODE = 0x14
 _BLOCK_PX = 32
 _TABLE = re.compile(rb"0,(\d+),-1,-1(?:\r\nmg([1-9]))?")
+_LAYOUTS = {
+    "same": b"0,%d,-1,-1",
+    "spaced": b"     0, %6d, -1, -1",
+    "lines": b"0,%d\r\n-1,-1",
+    "blanks": b"0 %d -1 -1",
+}
 _INT = POINTER(c_int)
 
 
@@ -41,6 +49,11 @@ class SdkQuirks:
     timeout_code: int = _TIMEOUT
     wait_returns_at_once: bool = False  # WAIT_FOR_IMAGE's timeout is not in milliseconds.
     source_bits: int = 0x0A  # Bits 16-23 of a return code.
+    layer_bits: int = 0x3  # Bits 12-15, which a common code gains.
+    warning_code: int = 0  # What each call that succeeds returns.
+    table_layout: Literal["same", "spaced", "lines", "blanks"] = "same"  # As TEST_COC writes it back.
+    mode_0: Literal["oldest", "newest", "refused"] = "oldest"  # Which frame a free run gives to a read.
+    mode_4: Literal["single", "refused", "silent", "free"] = "single"
     type_word: int = 0x20
     max_binning: tuple[int, int] = (32, 8)  # Rows, columns.
     takes_em_gain: bool = True  # The table may end in `mgN`.
@@ -59,6 +72,7 @@ class _Run:
     setting: _Setting
     start_s: float
     fault: SdkFault | None
+    free: bool
     counts: Counts | None = None
 
 
@@ -81,7 +95,8 @@ class SensicamSdk:
         self.late_start_s = late_start_s
         self.quirks = quirks or SdkQuirks()
         self.connected = True  # False is a camera that is switched off, until it is set again.
-        self._open = self._head_lost = False
+        self._open = False
+        self._head_fault = 0
         self._setting: _Setting | None = None
         self._run: _Run | None = None
         self._last_exposure_s: float | None = None
@@ -119,7 +134,9 @@ class SensicamSdk:
             except Exception:
                 logging.getLogger(__name__).exception("The camera simulator failed")
                 code = _HEAD_LOST
-            return c_int(code and code | self.quirks.source_bits << 16).value
+            code = code or self.quirks.warning_code
+            layer = self.quirks.layer_bits << 12 if code & _COMMON else 0
+            return c_int(code and code | self.quirks.source_bits << 16 | layer).value
 
         return getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)(c_int, *argument_types)(call)
 
@@ -129,7 +146,7 @@ class SensicamSdk:
                 return _BAD_HANDLE
             if not self.connected:
                 return _NO_CAMERA
-            return _HEAD_LOST if self._head_lost else function(*arguments)
+            return self._head_fault or function(*arguments)
 
         return self._export(call, c_void_p, *argument_types)
 
@@ -138,7 +155,7 @@ class SensicamSdk:
             return _WRONG_VALUE
         if self._open:
             return _IN_USE
-        self._open, self._head_lost, self._setting, self._run = True, False, None, None
+        self._open, self._head_fault, self._setting, self._run = True, 0, None, None
         self._last_read = None
         handle[0] = _HANDLE
         return 0
@@ -173,12 +190,14 @@ class SensicamSdk:
         if not (corrected := self._corrected(*asked)):
             return _WRONG_VALUE
         setting, table = corrected
-        room, length[0] = length[0], len(table) + 1
-        if room <= len(table):
+        times, end, gain = table.partition(b"\r\n")
+        written = _LAYOUTS[self.quirks.table_layout] % int(times.split(b",")[1]) + end + gain
+        room, length[0] = length[0], len(written) + 1
+        if room <= len(written):
             return _TABLE_TOO_SHORT
         for pointer, word in zip(pointers, setting.words, strict=True):
             pointer[0] = word
-        ctypes.memmove(address, table + b"\0", len(table) + 1)
+        ctypes.memmove(address, written + b"\0", len(written) + 1)
         return 0 if (setting.words, table) == asked else _VALUES_CHANGED
 
     def _set_coc(self, *arguments: Any) -> int:
@@ -216,15 +235,17 @@ class SensicamSdk:
         return 0
 
     def _run_coc(self, mode: int) -> int:
-        if mode != 4 or self._run or not self._setting:
+        manner = {0: self.quirks.mode_0, 4: self.quirks.mode_4}.get(mode, "refused")
+        if manner == "refused" or self._run or not self._setting:
             return _WRONG_VALUE
         setting, fault = self._setting, self._faults.pop(self._runs, None)
         if self.quirks.lagging_exposure and self._last_exposure_s:
             setting = replace(setting, exposure_s=self._last_exposure_s)
         self._last_exposure_s = self._setting.exposure_s
         self._runs += 1
-        self._head_lost = fault == "head_lost"
-        self._run = _Run(setting, self.light.clock.now_s() + self.late_start_s, fault)
+        self._head_fault = {"head_lost": _HEAD_LOST, "powered_down": _POWERED_DOWN}.get(fault or "", 0)
+        start_s, free = self.light.clock.now_s() + self.late_start_s, manner not in ("single", "silent")
+        self._run = _Run(setting, start_s, "timeout" if manner == "silent" else fault, free)
         return 0
 
     def _stop_coc(self, _: int) -> int:
@@ -235,6 +256,9 @@ class SensicamSdk:
         clock, run = self.light.clock, self._run
         deadline_s = clock.now_s() + (0 if self.quirks.wait_returns_at_once else timeout_ms / 1e3)
         if run and run.fault != "timeout":
+            period_s = run.setting.exposure_s + self.readout_s
+            if run.free and run.counts is None and self.quirks.mode_0 == "newest":
+                run.start_s += period_s * max((clock.now_s() - run.start_s) // period_s - 1, 0)
             end_s = run.start_s + run.setting.exposure_s
             if run.counts is None and end_s <= deadline_s:
                 clock.wait_until(end_s)
@@ -264,6 +288,8 @@ class SensicamSdk:
         if run.fault != "stale_frame" or self._last_read is None:
             self._last_read = run.counts
         np.ctypeslib.as_array(pixels, (height, width))[:] = self._last_read
+        following = replace(run, start_s=run.start_s + run.setting.exposure_s + self.readout_s, counts=None)
+        self._run = following if run.free else replace(following, fault="timeout")
         return 0
 
     def _get_status(self, type_word: Any, electronics_c: Any, ccd_c: Any) -> int:

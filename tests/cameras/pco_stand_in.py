@@ -26,7 +26,8 @@ class StandIn:
         }
         self.sdk = SimpleNamespace(force_trigger=self._force_trigger, get_temperature=self._get_temperature)
         self.busy = self.silent = self.is_recording = self.is_open = False
-        self.error_code = 0
+        self.error_code = self.transfer_error = 0
+        self.rec = SimpleNamespace(get_status=lambda: {"dwLastError": self.transfer_error})
         self._configuration = {"trigger": "auto sequence"}
         self._exposure_s, self._started_s = 0.01, None
 
@@ -68,7 +69,7 @@ class StandIn:
         clock = self.light.clock
         ready_s, deadline_s = self._started_s + self._exposure_s + self.readout_s, clock.now_s() + timeout
         clock.wait_until(deadline_s if self.silent else min(ready_s, deadline_s))
-        if self.silent or ready_s > deadline_s:
+        if self.silent or self.transfer_error or ready_s > deadline_s:
             raise TimeoutError
 
     def image(self):
@@ -91,7 +92,8 @@ class StandIn:
         return {"triggered": "successful"}
 
     def _get_temperature(self):
-        return {"sensor temperature": 5.0, "power temperature": 40.0}
+        # sdk.py compares a signed short with 0x8000, so it never drops a missing sensor.
+        return {"sensor temperature": -3276.8, "camera temperature": 31.0, "power temperature": -32768.0}
 
     def _check(self, opened=False):
         if self.error_code or (opened and not self.is_open):

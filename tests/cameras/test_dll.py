@@ -4,8 +4,7 @@ import sys
 import pytest
 
 from palmlab.core.errors import DeviceError
-from palmlab_drivers.cameras.dll import check_dll, load_sen_cam
-from palmlab_drivers.cameras.sen_cam import EXPORTS
+from palmlab_drivers.cameras.sen_cam import EXPORTS, SEN_CAM
 
 OWN_BITS = 8 * struct.calcsize("P")
 OLD_EXPORTS = ["SET_BOARD", "SET_INIT", "SET_COC", "RUN_COC"]
@@ -30,7 +29,7 @@ def windows(tmp_path, monkeypatch):
 def test_the_right_dll_is_found_even_beside_the_old_one(tmp_path, folder):
     write_dll(tmp_path / "System32" / "senntcam.dll", exports=OLD_EXPORTS)
     path = write_dll(tmp_path / folder / "sen_cam.dll")
-    assert check_dll() == check_dll(path) == path
+    assert SEN_CAM.check() == SEN_CAM.check(path) == path
 
 
 @pytest.mark.parametrize(
@@ -46,17 +45,17 @@ def test_the_right_dll_is_found_even_beside_the_old_one(tmp_path, folder):
 def test_a_wrong_dll_is_named_with_the_remedy(tmp_path, name, dll, message):
     write_dll(tmp_path / name, **dll)
     with pytest.raises(DeviceError, match=f"{message}.*Install PCO's"):
-        load_sen_cam()
+        SEN_CAM.load()
 
 
 @pytest.mark.parametrize("content", [b"", b"MZ", b"<html>Not found</html>" * 9])
 def test_a_file_that_is_no_dll(tmp_path, content):
     (tmp_path / "x.dll").write_bytes(content)
     with pytest.raises(DeviceError, match="not a Windows DLL"):
-        check_dll(tmp_path / "x.dll")
+        SEN_CAM.check(tmp_path / "x.dll")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows would try to load it")
 def test_the_dll_needs_windows(tmp_path):
     with pytest.raises(DeviceError, match="Windows only"):
-        load_sen_cam(write_dll(tmp_path / "sen_cam.dll"))
+        SEN_CAM.load(write_dll(tmp_path / "sen_cam.dll"))

@@ -40,6 +40,9 @@ def micromanager():
         ("busy", True, DeviceError),
         ("silent", True, DeviceTimeout),
         ("error_code", 0x800A2030, DeviceDisconnected),
+        ("error_code", 0x800A2031, DeviceDisconnected),
+        ("error_code", 0xA00A3002, DeviceDisconnected),
+        ("transfer_error", 0x800A2030, DeviceDisconnected),
     ],
 )
 def test_pco_faults_are_raised_and_pass(pco, name, value, error):
@@ -49,6 +52,18 @@ def test_pco_faults_are_raised_and_pass(pco, name, value, error):
         snap(camera)
     setattr(pco, name, 0)
     assert snap(camera).any()
+
+
+def test_a_pco_transfer_error_is_named_at_once(pco):
+    camera = PcoCamera(pco.light.clock)
+    pco.transfer_error = 0x80032003
+    with pytest.raises(DeviceError, match=r"transfer the frame \(error 0x80032003") as raised:
+        snap(camera)
+    assert raised.type is DeviceError and pco.light.clock.now_s() < 1
+
+
+def test_a_pco_sensor_that_is_missing_gives_no_temperature(pco):
+    assert PcoCamera(pco.light.clock).temperatures_c() == {"camera_electronics": 31.0}
 
 
 def test_pco_binning_and_roi(pco):

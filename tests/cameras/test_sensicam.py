@@ -1,15 +1,18 @@
+import ctypes
 import threading
 
 import numpy as np
 import pytest
 
+from palmlab.acquisition.sweep import sweep
 from palmlab.core.errors import Cancelled, DeviceDisconnected, DeviceError, DeviceTimeout, InputError
+from palmlab.core.plan import Step
 from palmlab_drivers.cameras import sen_cam
 from palmlab_drivers.cameras.sensicam import Sensicam
 from palmlab_simulators.scene import Target
 from palmlab_simulators.sensicam_sdk import SdkQuirks
 from palmlab_simulators.sensor import OFFSET_COUNTS
-from tests.cameras.simulated import sensicam, snap
+from tests.cameras.simulated import bench, sensicam, snap
 
 
 @pytest.fixture
@@ -35,7 +38,7 @@ def test_the_calls_for_a_full_frame_are_those_of_pcos_samples(calls):
         ("TEST_COC",),
         ("SET_COC", 0, 0, 1, 32, 1, 32, 1, 1, b"0,10,-1,-1"),
         ("GETSIZES",),
-        ("RUN_COC", 4),
+        ("RUN_COC", 0),
         ("WAIT_FOR_IMAGE", 150),
         ("READ_IMAGE_12BIT", 0, 1024, 1002),
         ("STOP_COC", 0),
@@ -156,3 +159,51 @@ def test_a_failure_inside_the_simulator_is_no_success(caplog):
     with pytest.raises(DeviceError):
         snap(camera)
     assert "simulator failed" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("export", "code", "error", "message"),
+    [  # PCO_err.h's codes, with the Sensicam's source (0x0A) and a common code's layer (3, the DLL).
+        ("RUN_COC", 0xA00A3005, DeviceTimeout, "timed out"),
+        ("SET_COC", 0xA00A3001, DeviceError, "a value was refused"),
+        ("WAIT_FOR_IMAGE", 0xA00A2001, DeviceError, "a value was refused"),
+        ("WAIT_FOR_IMAGE", 0xA00A3002, DeviceDisconnected, "the board is not open"),
+        ("WAIT_FOR_IMAGE", 0x800A2031, DeviceDisconnected, "powered down"),
+        ("READ_IMAGE_12BIT", 0xC00A3002, DeviceError, "dropped"),
+        ("READ_IMAGE_12BIT", 0xC00A3001, DeviceError, "dropped"),  # A warning, and no pixels.
+    ],
+)
+def test_codes_are_recognised_as_they_arrive(export, code, error, message):
+    camera, sdk = sensicam()
+    camera._sdk._functions[export] = lambda *_: ctypes.c_int(code).value
+    with pytest.raises(error, match=message):
+        snap(camera)
+    assert sdk.light.clock.now_s() < 1
+
+
+@pytest.mark.parametrize("layout", ["same", "spaced", "lines", "blanks"])
+def test_the_exposure_is_read_from_a_table_in_any_layout(layout, calls):
+    camera, _ = sensicam(SdkQuirks(table_layout=layout), fast=True, em_gain=2)
+    assert camera.start_exposure(0.003).exposure_s == 0.003
+    assert calls[-3][-1] == b"0,3000,-1,-1\r\nmg2"
+
+
+@pytest.mark.parametrize("run_mode", [0, 4])
+@pytest.mark.parametrize("read_gives", ["oldest", "newest"])
+def test_no_run_mode_gives_a_frame_from_another_band(run_mode, read_gives):
+    rig = bench(camera={"run_mode": run_mode, "readout_s": 0.001}, sensicam={"mode_0": read_gives})
+    tunable, clock, frames = rig.devices.filter, rig.devices.clock, []
+    tune = tunable.start_tuning
+
+    def slowly(*arguments):
+        tuning = tune(*arguments)
+        clock.wait_until(clock.now_s() + 0.3)  # Time for a free run to expose many times more.
+        return tuning
+
+    tunable.start_tuning = slowly
+    rig.devices.camera.start_exposure(0.01)  # Left running, as by a cancel.
+    sweep([Step(nm, 0.01) for nm in (500, 900, 600, 800)], rig.devices, frames.append, overlap=True)
+    truths = [rig.light.truth_of(frame.counts) for frame in frames]
+    assert [(round(truth.wavelength_nm), truth.mixed) for truth in truths] == [
+        (nm, False) for nm in (500, 900, 600, 800)
+    ]

@@ -17,7 +17,7 @@ def failures(checks):
 
 
 def test_a_sound_rig_passes_and_is_never_lit(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(doctor, "serial_ports", lambda: {"COM3": "USB Serial Port"})
+    monkeypatch.setattr(doctor, "list_ports", lambda: {"COM3": "USB Serial Port"})
     checks = check_rig(write(SMALL + SUPPLY), tmp_path / "wire.txt")
     assert [check.name for check in checks if check.ok] == [
         "serial ports",
@@ -58,6 +58,22 @@ def test_a_mistake_in_one_table_does_not_hide_the_other_devices(write):
 def test_one_fault(write, text, name, message):
     found = failures(check_rig(write(text)))
     assert list(found) == [name] and message in found[name]
+
+
+@pytest.mark.parametrize(
+    ("run_mode", "quirk", "ok", "message"),
+    [
+        (0, "", True, "both work; run_mode = 4 sweeps faster"),
+        (0, 'mode_4 = "silent"', True, "0 works, and 4 does not"),
+        (0, 'mode_0 = "refused"', False, "set run_mode = 4"),
+        (4, 'mode_4 = "refused"', False, "set run_mode = 0"),
+        (4, 'mode_4 = "free"', False, "goes on exposing"),
+    ],
+)
+def test_it_finds_which_run_mode_works(write, run_mode, quirk, ok, message):
+    text = SMALL.replace("simulated = true", f"simulated = true\nrun_mode = {run_mode}\ntimeout_s = 0.2")
+    camera = check_rig(write(f"{text}[simulator.sensicam]\n{quirk}"))[-1]
+    assert camera.ok == ok and message in str(camera)
 
 
 def test_a_cause_and_its_remedy_stay_apart_whatever_they_contain(write):

@@ -50,8 +50,13 @@ def open_random_rig(driver, seed, chance):
     profile = {"profile": vars(PRACTICE), "range_nm": (420, 1100)} if driver == "text" else {}
     config = RigConfig(
         filter={"driver": driver, "port": "simulated", "reads_temperature": not profile, **profile},
-        camera={"driver": "sensicam", "simulated": True},
-        simulator={"seed": seed, "sensor_shape": (16, 16), driver: random_quirks(driver, chance)},
+        camera={"driver": "sensicam", "simulated": True, "run_mode": 4 * (seed % 2)},
+        simulator={
+            "seed": seed,
+            "sensicam": {"mode_0": "newest"},
+            "sensor_shape": (16, 16),
+            driver: random_quirks(driver, chance),
+        },
     )
     rig = open_rig(config, clock=clock)
     rig.light_path.show(Target(0.5))

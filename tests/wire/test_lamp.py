@@ -44,6 +44,19 @@ def test_opening_and_closing_leave_the_lamps_off(words):
     assert not cable.firmware.on
 
 
+def test_a_supply_that_needs_remote_mode_hears_its_setup_first():
+    # B&K Precision's 9122 manual: SYST:REM must come before any other command.
+    cable, heard = supply(needs_remote=True), []
+    execute, cable.firmware.on = cable.firmware.execute, True
+    cable.firmware.execute = lambda command: heard.append(command) or execute(command)
+    lamp = open_lamp(cable, setup=("SYST:REM",))
+    assert heard[:2] == ["SYST:REM", "OUTP OFF"] and not cable.firmware.on
+    lamp.switch(True)
+    assert cable.firmware.on
+    with pytest.raises(DeviceError, match="SYST:REM"):
+        open_lamp(supply(needs_remote=True))
+
+
 def test_a_supply_that_stays_off_is_an_error():
     with pytest.raises(DeviceError, match="did not switch on"):
         open_lamp(supply(tripped=True)).switch(True)

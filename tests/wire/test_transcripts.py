@@ -15,7 +15,8 @@ OWNERS_TABLE = VoltageTable((500, 600), (1, 3), ((1.0, 10.0), (2.0, 5.0)))
 
 
 def d30x0_opening(version=b"ver:1.0\r\n"):
-    return [(b"ver:?\r", version)] * 2 + [(b"ldd:?\r", b"ldd:0,0,0,0\r\n"), (b"ver:?\r", version)]
+    levels = (b"ldd:?\r", b"ldd:0,0,0,0\r\n")
+    return [*[(b"ver:?\r", version)] * 2, levels, (b"ver:?\r", version), *[(b"extin:0\r", b"")] * 2, levels]
 
 
 def echoed(*exchanges):
@@ -31,13 +32,13 @@ def test_d30x0():
 
 
 def test_the_simulators_table_sets_no_voltage_on_real_hardware():
-    with ScriptedPort(d30x0_opening()) as port, pytest.raises(DeviceError, match="real hardware"):
+    with ScriptedPort(d30x0_opening()[:4]) as port, pytest.raises(DeviceError, match="real hardware"):
         D30x0Filter(port.wire, TABLE, 0.1)
 
 
-def test_a_d5020_is_refused():
-    with ScriptedPort(d30x0_opening(b"ver:D5020 1.0\r\n")) as port, pytest.raises(DeviceError, match="D5020"):
-        D30x0Filter(port.wire, OWNERS_TABLE, 0.1)
+def test_a_channel_left_on_the_external_input_is_taken_off_it():
+    bench = Bench("d30x0", {"external_input": 0b0110})
+    assert bench.open().start_tuning(700).wavelength_nm == bench.moves[-1] == 700
 
 
 def test_voltages_between_rows_are_not_guessed():

@@ -5,6 +5,7 @@ import sys
 from contextlib import ExitStack, closing
 
 import pytest
+import serial
 
 from palmlab.core.clock import RealClock
 from palmlab.core.errors import DeviceDisconnected, DeviceError
@@ -125,6 +126,19 @@ def test_a_serial_port_is_not_opened_twice():
         pytest.raises(DeviceDisconnected, match="other program"),
     ):
         open_port(server.address, SerialFormat())
+
+
+@needs_pty
+def test_a_visa_port_is_never_reconfigured_once_it_is_open(monkeypatch):
+    # On Windows that spoils the bytes in flight: pyserial's issues 394, 504 and 720.
+    with closing(PtyServer(Cable(Mirror(), RealClock()))) as server:
+        port = open_port(f"ASRL{server.address}::INSTR", SerialFormat())
+        with closing(Wire(port, "The supply", RealClock())) as wire:
+            changes = []
+            monkeypatch.setattr(serial.Serial, "_reconfigure_port", lambda *_: changes.append(1))
+            wire.send(b"OUTP OFF\n")
+            assert read(wire, b"\n") == b"OUTP OFF" and read(wire, b"\n", 0.05) is None
+            assert not changes and port._resource.timeout >= 1000
 
 
 def test_byte_time():

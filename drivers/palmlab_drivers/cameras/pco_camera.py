@@ -9,10 +9,12 @@ import numpy as np
 from palmlab.core.arrays import Array
 from palmlab.core.clock import Clock
 from palmlab.core.errors import DeviceDisconnected, DeviceError
+from palmlab_drivers.cameras import pco_codes
 from palmlab_drivers.cameras.base import POLL_S, CameraDriver, CameraSettings
 from palmlab_drivers.settings import Corners, Host, Pixels, setting
 
-_GONE_CODES = {0xA0000002, 0x80002001, 0x80002030}  # Bad handle, no camera, head lost.
+# A missing sensor reads 0x8000, which the package passes on as -3276.8 or -32768 °C.
+_ABSOLUTE_ZERO_C = -273.15
 _UNDO_TRUNCATION = 1 + 1e-9  # The package would cut 0.029 s down to 28999 us.
 
 
@@ -63,7 +65,11 @@ class PcoCamera(CameraDriver):
         with _pco_errors("give its temperatures"):
             found = self._camera.sdk.get_temperature()
         names = {"sensor temperature": "camera_ccd", "camera temperature": "camera_electronics"}
-        return {name: float(found[key]) for key, name in names.items() if key in found}
+        return {
+            name: float(found[key])
+            for key, name in names.items()
+            if found.get(key, -np.inf) > _ABSOLUTE_ZERO_C
+        }
 
     def close(self) -> None:
         with suppress(ValueError):
@@ -112,8 +118,16 @@ class PcoCamera(CameraDriver):
             try:
                 self._camera.wait_for_first_image(timeout=POLL_S)
             except TimeoutError:
+                self._check_transfer()
                 return None
+            self._check_transfer()
             return np.array(self._camera.image()[0])
+
+    def _check_transfer(self) -> None:
+        """The package's wait counts frames, and never looks at the recorder's error."""
+        code = self._camera.rec.get_status().get("dwLastError", 0)
+        if code and not pco_codes.is_warning(code):
+            raise _failure("transfer the frame", f"error 0x{code:08X}", code)
 
 
 @contextmanager
@@ -121,8 +135,11 @@ def _pco_errors(action: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:  # The package's CameraException is one.
-        gone = (getattr(error, "error_code", None) or 0) & 0xF000FFFF in _GONE_CODES
-        raise (DeviceDisconnected if gone else DeviceError)(
-            f"The PCO camera could not {action} ({error}).",
-            "Check its power and cable, close other camera programs, and check its settings in the rig file.",
-        ) from error
+        raise _failure(action, str(error), getattr(error, "error_code", None) or 0) from error
+
+
+def _failure(action: str, said: str, code: int) -> DeviceError:
+    return (DeviceDisconnected if pco_codes.plain(code) in pco_codes.GONE else DeviceError)(
+        f"The PCO camera could not {action} ({said}).",
+        "Check its power and cable, close other camera programs, and check its settings in the rig file.",
+    )

@@ -1,8 +1,11 @@
-"""The exports and return codes of PCO's `sen_cam.dll`, as its headers give them."""
+"""The exports of PCO's `sen_cam.dll`, as its headers give them."""
 
 import ctypes
 from ctypes import POINTER, c_char_p, c_int, c_uint16, c_void_p
 from typing import Any
+
+from palmlab_drivers.cameras.pco_codes import plain
+from palmlab_drivers.dll import PYTHON_BITS, Dll
 
 _INT = POINTER(c_int)
 EXPORTS: dict[str, tuple[Any, ...]] = {
@@ -19,18 +22,15 @@ EXPORTS: dict[str, tuple[Any, ...]] = {
     "GET_STATUS": (c_void_p, *[_INT] * 3),
 }
 
-WRONG_VALUE = 0xA0000001
-BAD_HANDLE = 0xA0000002
-TIMEOUT = 0xA0000005
-NO_CAMERA = 0x80002001
-NO_DRIVER = 0x80002006
-IN_USE = 0x8000200B
-HEAD_LOST = 0x80002030
-NO_FRAME = 0xC0003002
-VALUES_CHANGED = 0xC0003003
-TABLE_TOO_SHORT = 0xC0003004
+SEN_CAM = Dll(
+    "sen_cam.dll",
+    EXPORTS,
+    f"Install PCO's {PYTHON_BITS}-bit driver for the PCI board, which brings sen_cam.dll.",
+    old_name="senntcam.dll",
+    old_export="SET_INIT",
+)
 
-SINGLE_EXPOSURE = 4
+FREE_RUNNING, SINGLE_EXPOSURE = 0, 4
 EM_FAST = 0x14
 BLOCK_PX = 32
 
@@ -47,6 +47,5 @@ class SenCam:
         }
 
     def call(self, name: str, *arguments: object) -> int:
-        """The return code, unsigned and without the bits that name its source."""
-        code: int = self._functions[name](*arguments)
-        return code & 0xF000FFFF
+        """Call an export, and return its code as `pco_codes` lists it."""
+        return plain(self._functions[name](*arguments))

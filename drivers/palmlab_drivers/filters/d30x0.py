@@ -11,6 +11,7 @@ from palmlab_drivers.transports.wire import Wire
 
 CHANNELS = (1, 2, 3, 4)
 MAX_VOLTS = 10.0
+_D5020_PRODUCT_ID = 0x139C
 _VERSION = Query("ver:?", ("ver:{any}",))
 _LEVELS = Query("ldd:?", ("ldd:{c1},{c2},{c3},{c4}",))
 _TEMPERATURE = Query("tmp:?", ("tmp:{code}",))
@@ -21,16 +22,31 @@ def voltage_code(volts: float) -> int:
     return int(volts * 6553.5)
 
 
+def refuse_d5020(port: str, usb_product_id: int | None) -> None:
+    """Raise `DeviceError` for a D5020, which its version reply does not give away."""
+    if usb_product_id == _D5020_PRODUCT_ID:
+        raise DeviceError(
+            f"{port} has the USB product id of a D5020, which would turn this driver's numbers into 6.55 "
+            "times the voltage.",
+            "Use a D3040 or D3050. If this is one, connect it by RS-232.",
+        )
+
+
 class D30x0Filter(TunableFilter):
     """`reads_temperature` is off by default: what a controller with no sensor answers is not known."""
 
     def __init__(
-        self, wire: Wire, table: VoltageTable, settling_s: float, reads_temperature: bool = False
+        self,
+        wire: Wire,
+        table: VoltageTable,
+        settling_s: float,
+        reads_temperature: bool = False,
+        reply_end: str = "\r\n",
     ) -> None:
         self._wire = wire
         self._table = table
         self._reads_temperature = reads_temperature
-        self._dialogue = Dialogue(wire, Syntax("\r", "\r\n"), (_VERSION, _LEVELS))
+        self._dialogue = Dialogue(wire, Syntax("\r", reply_end), (_VERSION, _LEVELS))
         self._dialogue.start()
         version = twice(lambda: self._dialogue.ask(_VERSION)).text[4:].strip()
         if table.simulated and "SIMULATED" not in version:
@@ -38,12 +54,9 @@ class D30x0Filter(TunableFilter):
                 f"{wire.name} is real hardware, and the simulator's voltages mean nothing to it.",
                 "Give the filter's own table as filter.voltage_table.",
             )
-        if "5020" in version:
-            raise DeviceError(
-                f"{wire.name} is a D5020 ({version}), which would turn this driver's numbers into 6.55 "
-                "times the voltage.",
-                "Use a D3040 or D3050.",
-            )
+        # A channel that was left following the external input would still confirm each voltage. No query
+        # reads this back, so it is sent twice.
+        twice(lambda: self._dialogue.ask(_LEVELS, ["extin:0"] * 2))
         self.identity = f"Meadowlark D30x0, {version}"
         self.range_nm = (table.wavelengths_nm[0], table.wavelengths_nm[-1])
         self.settling_s = settling_s

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from palmlab.core.errors import DeviceError, SettingError
+from palmlab.core.errors import DeviceError, DeviceTimeout, SettingError
 from palmlab.devices import Lamp
 from palmlab_drivers.transports.dialogue import Dialogue, Query, Syntax, require_sendable, twice
 from palmlab_drivers.transports.wire import Wire
@@ -41,7 +41,12 @@ class ScpiLamp(Lamp):
         self._closed = False
         syntax = Syntax(commands.command_end, commands.reply_end)
         self._dialogue = Dialogue(wire, syntax, (_IDENTITY, self._state))
-        self._dialogue.start([commands.off])
+        try:
+            # The setup goes first: some supplies refuse every command until they are in remote mode.
+            self._dialogue.start([*commands.setup, commands.off])
+        except DeviceTimeout as error:
+            error.remedy += " If its manual asks for SYST:REM, put that in lamp.commands.setup."
+            raise
         self.identity = twice(lambda: self._dialogue.ask(_IDENTITY)).text
         if commands.setup:
             self._set_up()
@@ -67,7 +72,8 @@ class ScpiLamp(Lamp):
             self._wire.close()
 
     def _set_up(self) -> None:
-        reply = self._dialogue.ask(_ERROR, ["*CLS", *self._commands.setup])
+        """Once more, now that older errors can be cleared, to learn whether it is accepted."""
+        reply = self._dialogue.ask(_ERROR, ["*CLS", *self._commands.setup, self._commands.off])
         if reply.numbers["code"]:
             raise DeviceError(
                 f"{self._wire.name} refused its setup, saying {reply.text!r}.",

@@ -1,5 +1,7 @@
 """The live picture with its tools. There is one, which moves from page to page, so its settings stay put."""
 
+import math
+
 import cv2
 import numpy as np
 from PySide6.QtCore import QPointF
@@ -19,7 +21,7 @@ from palmlab.station.preview import DEFAULT_BAND_NM
 
 _BINS = 64
 GREYS = np.repeat(np.rint(255 * (np.arange(256) / 255) ** GAMMA).astype(np.uint8)[:, None], 3, axis=1)
-_GREYS_AND_SATURATION = np.vstack([GREYS[:-1], np.array([[255, 40, 160]], np.uint8)])
+GREYS_AND_SATURATION = np.vstack([GREYS[:-1], np.array([[255, 40, 160]], np.uint8)])
 
 
 def preview_pixels(counts: Counts, full_scale_counts: int) -> Array:
@@ -79,15 +81,17 @@ class LivePanel(QWidget):
         self.outline.toggled.connect(self._show_check)
         feed.frame_came.connect(self.show_frame)
         feed.checked.connect(self._show_check)
+        feed.stopped.connect(lambda: self.picture.clear("No picture: the rig does not answer."))
         session.changed.connect(self._follow_rig)
         self._follow_rig()
 
     def show_frame(self, frame: Frame) -> None:
-        station = self._session.station
-        if self.isVisible() and self._session.readiness.devices and (rig := station.rig).is_open:
-            pixels = preview_pixels(frame.counts, rig.devices.camera.full_scale_counts)
-            colours = _GREYS_AND_SATURATION if self.saturation.isChecked() else GREYS
-            self.picture.display(pixels, f"{frame.wavelength_nm:g} nm", rig.simulated, colours=colours)
+        rig, unknown_band = self._session.station.held_rig, math.isnan(frame.wavelength_nm)
+        if self.isVisible() and rig and (camera := rig.camera):
+            pixels = preview_pixels(frame.counts, camera.full_scale_counts)
+            colours = GREYS_AND_SATURATION if self.saturation.isChecked() else GREYS
+            caption = "Band unknown: only the camera works" if unknown_band else f"{frame.wavelength_nm:g} nm"
+            self.picture.display(pixels, caption, rig.simulated, colours=colours)
             self.histogram.display(pixels)
 
     def _follow_rig(self) -> None:
@@ -112,8 +116,6 @@ class LivePanel(QWidget):
             self._session.preferences.setValue("preview_nm", float(self._bands_nm[index]))
 
     def _show_check(self) -> None:
-        if self.feed.fault:  # An old frame would pass for a live one.
-            self.picture.clear("No picture: the rig does not answer.")
         check = (position := self.feed.tracker.position) and position.check
         place = check.placement if check and self.outline.isChecked() else None
         self.picture.show_outline(place.corners if place else None)

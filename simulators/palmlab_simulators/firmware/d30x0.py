@@ -38,6 +38,7 @@ class D30x0Quirks:
     out_of_range: Literal["ignore", "clamp"] = "ignore"
     zero_padding: bool = False
     temperature_sensor: Literal["fitted", "silent", "zero"] = "fitted"
+    external_input: int = 0  # The channels that were left following that input; bit 0 is channel 1.
 
 
 class D30x0Firmware(Firmware):
@@ -46,6 +47,7 @@ class D30x0Firmware(Firmware):
         self._cells = cells
         self._quirks = quirks or D30x0Quirks()
         self._codes = [0, 0, 0, 0]
+        self._external = self._quirks.external_input
 
     def execute(self, command: str) -> str:
         line = self._answer(command)
@@ -65,13 +67,20 @@ class D30x0Firmware(Firmware):
             return self._set(command, {int(found[1]) - 1: int(found[2])})
         if found := re.fullmatch("ldd:" + ",".join(["([0-9]{1,9})"] * 4), command):
             return self._set(command, dict(enumerate(map(int, found.groups()))))
+        if found := re.fullmatch("extin:([0-9]{1,2})", command):
+            self._external = int(found[1])
+            return self._set_reply(command)
         return "error" if self._quirks.bad_command_reply == "error" else None
 
     def _set(self, command: str, codes: dict[int, int]) -> str | None:
         for index, code in codes.items():
             if code <= _FULL_CODE or self._quirks.out_of_range == "clamp":
                 self._codes[index] = min(code, _FULL_CODE)
-        self._move_filter(self._cells.passband_nm(self._codes))
+        driven = [0 if self._external >> index & 1 else code for index, code in enumerate(self._codes)]
+        self._move_filter(self._cells.passband_nm(driven))
+        return self._set_reply(command)
+
+    def _set_reply(self, command: str) -> str | None:
         return {"none": None, "echo": command, "ok": "ok", "empty": ""}[self._quirks.set_reply]
 
     def _digits(self, code: int) -> str:

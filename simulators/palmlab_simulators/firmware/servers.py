@@ -54,7 +54,7 @@ class PtyServer(Server):
 
     def _listen(self) -> None:
         if sys.platform == "win32":
-            raise InputError('Windows has no pty. Set the simulator\'s link to "socket" in the rig file.')
+            raise InputError("Windows has no pty.", 'Set port = "simulated-socket" in the rig file.')
         else:  # noqa: RET506 (mypy skips a platform's branch only if it is written out)
             import tty
 

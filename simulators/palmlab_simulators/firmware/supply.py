@@ -11,6 +11,7 @@ from palmlab_simulators.firmware.base import Firmware
 class SupplyQuirks:
     answers_in_words: bool = False
     tripped: bool = False  # Its protection holds the output off.
+    needs_remote: bool = False  # It refuses every command until SYST:REM.
 
 
 class SupplyFirmware(Firmware):
@@ -21,10 +22,17 @@ class SupplyFirmware(Firmware):
         self._quirks = quirks or SupplyQuirks()
         self._errors: list[str] = []
         self.on = False
+        self.remote = not self._quirks.needs_remote
         switch_lamp(False)
 
     def execute(self, command: str) -> str:
         command = command.strip().upper()
+        if command == "SYST:REM":
+            self.remote = True
+            return ""
+        if not self.remote:
+            self._errors.append('-221,"Settings conflict"')
+            return ""
         if command == "*IDN?":
             return "palmlab,SIMULATED supply,0,1\n"
         if command == "OUTP?":
