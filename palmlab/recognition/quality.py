@@ -12,11 +12,11 @@ from palmlab.core.labels import Hand
 from palmlab.recognition.roi.extract import Extraction, extract
 from palmlab.recognition.roi.focus import ABOUT_GAPS, edge_blur_px
 from palmlab.recognition.roi.locate import OFF_CENTRE, SPREAD_FINGERS, locate
+from palmlab.recognition.roi.movement import MOST_MOVEMENT
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import binned, cut_nearest, window
 
 # Lengths are shares of the span between the finger gaps (about 45 mm), so they hold at any frame size.
-_MOST_MOVEMENT = 0.022
 _MOST_BLUR = 0.021
 _PIXEL_BLUR_PX = 0.7  # What sampling alone does to an edge.
 _FOCUS_SPAN_PX = 100
@@ -92,8 +92,8 @@ def _position(placement: Placement, shape: tuple[int, ...], expected: Hand | Non
 
 
 def _movement(cube: Cube, extraction: Extraction, placement: Placement) -> str:
-    moved_px = np.hypot(*(extraction.drift_px - extraction.drift_px[0]).T)
-    too_far = moved_px > _MOST_MOVEMENT * placement.span_px
+    moved_px = extraction.moved_px
+    too_far = moved_px > MOST_MOVEMENT * placement.span_px
     if too_far.any():
         where = _band_name(cube, int(too_far.argmax()))
         return f"The hand moved {moved_px.max():.1f} px at {where}. Keep it still until the sweep ends."
@@ -122,7 +122,7 @@ def _saturation(cube: Cube, extraction: Extraction) -> str:
 def _raw_palm(cube: Cube, extraction: Extraction, band: int) -> Array:
     if extraction.placement is None:
         return cube.band(band)
-    placement = extraction.placement.moved(extraction.drift_px[band])
+    placement = extraction.placements[band]
     rows, columns = window(placement.corners, cube.shape[1:])
     return cut_nearest(
         cube.band(band, rows, columns), placement.moved(-np.array([columns.start, rows.start]))

@@ -7,11 +7,14 @@ import pytest
 
 from palmlab.core.cube import ArrayCube, CubeInfo
 from palmlab.core.errors import RoiError
+from palmlab.core.plan import PAPER_FRAME_SHAPE
 from palmlab.core.references import WHOLE
 from palmlab.recognition.roi.extract import extract
 from palmlab.recognition.roi.placement import ROI_BOX, Placement
 from palmlab.recognition.roi.resample import cut
-from palmlab_simulators.hand.scene import HandScene
+from palmlab_simulators.hand.panel import FIELD_MM, SKIN_GREY, USUAL_PANEL
+from palmlab_simulators.hand.scene import HandScene, Spoil
+from tests.scene.capture import corner_errors_px
 
 BANDS_NM = np.arange(420.0, 1101, 40)
 LOCATED = 8
@@ -40,7 +43,7 @@ def test_a_still_hand_stays_put_through_changing_contrast_and_noise(still):
     extraction = extract(ArrayCube(with_noisy_ends(still), BANDS_NM))
     assert extraction.rois.shape == (len(BANDS_NM), 128, 128)
     assert extraction.rois.dtype == np.float32
-    assert np.abs(extraction.drift_px).max() < 0.1
+    assert extraction.moved_px.max() < 0.25
     assert extraction.lost_bands == ()
 
 
@@ -53,8 +56,21 @@ def test_drift_is_followed_and_taken_out(still, path):
         "leap": (steps < -2) * [-70, 20],
     }[path]
     moved, rest = (extract(ArrayCube(frames, BANDS_NM)) for frames in (shifted(still, shifts_px), still))
-    assert np.abs(moved.drift_px - shifts_px).max() < 0.2
+    assert np.abs(moved.drift_px - rest.drift_px - shifts_px).max() < 0.2
     assert np.abs(moved.rois / rest.rois - 1).mean() < 0.005
+
+
+@pytest.mark.parametrize(("panel", "turn_deg"), [(USUAL_PANEL, 0), (USUAL_PANEL, 6), (SKIN_GREY, -1.5)])
+def test_turn_and_scale_are_followed_to_a_seventh_of_a_millimetre(panel, turn_deg):
+    bands_nm, times_s = np.array([450, 580, 760, 900, 1100]), range(5)
+    scene = HandScene("B", "right", 1, 1, spoil=Spoil(3, 2.5, turn_deg=turn_deg), panel=panel)
+    frames = [scene.reflectance(*moment, PAPER_FRAME_SHAPE) for moment in zip(bands_nm, times_s, strict=True)]
+    cube = ArrayCube(np.stack(frames), bands_nm)
+    given = Placement(*map(tuple, scene.gaps_px(760, 2, PAPER_FRAME_SHAPE)))
+    extraction = extract(cube, given)
+    assert extraction.placement == given
+    assert corner_errors_px(extraction, scene, cube, times_s).max() * FIELD_MM / 1002 < 0.15
+    assert extraction.moved_px[2] < 1 < 2.3 * abs(turn_deg) + 2 < extraction.moved_px[3] + 2 * bool(turn_deg)
 
 
 def test_another_band_serves_when_the_one_nearest_760_nm_is_blank(still):
@@ -63,7 +79,7 @@ def test_another_band_serves_when_the_one_nearest_760_nm_is_blank(still):
     spoiled, whole = (extract(ArrayCube(values, BANDS_NM)) for values in (frames, still))
     assert spoiled.located_band != whole.located_band == LOCATED
     assert np.abs(spoiled.placement.corners - whole.placement.corners).max() < 1
-    assert np.abs(spoiled.drift_px).max() < 0.2
+    assert spoiled.moved_px.max() < 0.2
 
 
 def test_unknown_wavelengths_locate_in_the_middle_band(still):

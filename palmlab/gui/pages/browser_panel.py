@@ -174,7 +174,7 @@ class BrowserPanel(QWidget):
     def _show_outline(self) -> None:
         found, corners = self.extraction, None
         if found and found.placement and self._whole_frame and self.outline.isChecked():
-            corners = found.placement.moved(found.drift_px[self.slider.value()]).corners
+            corners = found.placements[self.slider.value()].corners
         self.picture.show_outline(corners)
 
     def _point_at(self, row_px: int, column_px: int) -> None:

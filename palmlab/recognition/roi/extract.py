@@ -10,10 +10,11 @@ from palmlab.core.errors import RoiError
 from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.recognition.roi.drift import follow
 from palmlab.recognition.roi.locate import NO_HAND, locate
+from palmlab.recognition.roi.movement import movement_px
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import finite, resized
 
-ROI_VERSION = 11  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
+ROI_VERSION = 13  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
 _LOCATING_BANDS_NM = (760, 850, 660, 950, 550)  # The paper's band, then others in case it is spoiled.
 
 
@@ -22,10 +23,23 @@ class Extraction:
     """A cube's ROIs, and where they were cut."""
 
     rois: Floats  # float32 (band, 128, 128), fingers up.
-    placement: Placement | None  # None for a cube that was cropped already.
-    drift_px: Floats  # (band, xy): how far the hand lay from `placement`.
+    placements: tuple[Placement, ...]  # One a band, or none for a cube that was cropped already.
+    moved_px: Floats  # For each band: how far the hand has gone since the first, by shift and turn.
     located_band: int = 0
     lost_bands: tuple[int, ...] = ()  # Clear bands without the palm, cut where it was last seen.
+
+    @property
+    def placement(self) -> Placement | None:
+        """Where the palm was located."""
+        return self.placements[self.located_band] if self.placements else None
+
+    @property
+    def drift_px(self) -> Floats:
+        """(band, xy): how far the ROI's centre lay from where it was located."""
+        if not self.placements:
+            return np.zeros((len(self.rois), 2))
+        centres = np.array([placement.corners.mean(axis=0) for placement in self.placements])
+        return np.asarray(centres - centres[self.located_band])
 
 
 def extract(cube: Cube, placement: Placement | None = None) -> Extraction:
@@ -34,18 +48,18 @@ def extract(cube: Cube, placement: Placement | None = None) -> Extraction:
     A `placement` that is given is taken as it is, for the band nearest 760 nm.
     """
     rois = np.empty((cube.shape[0], ROI_SIZE_PX, ROI_SIZE_PX), np.float32)
-    drift_px = np.zeros((len(rois), 2))
     if cube.info.cropped:
         for band in range(len(rois)):
             rois[band] = resized(finite(cube.corrected(band)), ROI_SIZE_PX, ROI_SIZE_PX)
-        return Extraction(rois, None, drift_px)
+        return Extraction(rois, (), np.zeros(len(rois)))
     placement, located_band = (
         (placement, _locating_bands(cube)[0]) if placement else _locate_in_any_band(cube)
     )
-    lost = np.zeros(len(rois), bool)
-    for band, roi, moved_px, missing in follow(cube, placement, located_band):
-        rois[band], drift_px[band], lost[band] = roi, moved_px, missing
-    return Extraction(rois, placement, drift_px, located_band, tuple(np.flatnonzero(lost).tolist()))
+    placements, lost = [placement] * len(rois), np.zeros(len(rois), bool)
+    for palm in follow(cube, placement, located_band):
+        rois[palm.band], placements[palm.band], lost[palm.band] = palm.roi, palm.placement, palm.lost
+    moved_px = np.array([movement_px(placements[0], place, cube.shape[1:]) for place in placements])
+    return Extraction(rois, tuple(placements), moved_px, located_band, tuple(np.flatnonzero(lost).tolist()))
 
 
 def _locating_bands(cube: Cube) -> list[int]:

@@ -62,6 +62,11 @@ def cut(image: Floats, placement: Placement, box: Box, columns: int) -> Floats:
     )
 
 
+def warp(image: Floats, placement: Placement, box: Box, columns: int) -> Floats:
+    """As `cut`, without averaging: for an image that has about the right scale already."""
+    return _warp(image, placement, box, round(columns * box.height / box.width), columns, cv2.INTER_LINEAR)
+
+
 def cut_nearest(image: Array, placement: Placement) -> Floats:
     """Pixels of the ROI as they are, for counting."""
     return _warp(finite(image), placement, ROI_BOX, ROI_SIZE_PX, ROI_SIZE_PX, cv2.INTER_NEAREST)
