@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from palmlab.recognition.liveness import LIVENESS_BANDS_NM, check_liveness, water_dip
+from palmlab.recognition.liveness import LIVENESS_BANDS_NM, check_liveness
+from palmlab.recognition.water import water_dip
 from palmlab_simulators.hand.fakes import FAKES
 from palmlab_simulators.hand.scene import HandScene
 from tests.scene.capture import rois_of

@@ -13,6 +13,7 @@ from palmlab.core.arrays import Floats
 from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube
 from palmlab.core.errors import Cancelled, InputError, PalmlabError
+from palmlab.core.fakes import Fake
 from palmlab.core.labels import Hand, check_count, parse_hand
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, Volunteer
@@ -137,7 +138,7 @@ class Study:
         count: int = 1,
         bands_nm: Sequence[float] | None = None,
         shown_as: str | None = None,
-        fake: Literal["print", "plastic", "silicone"] | None = None,
+        fake: Fake | None = None,
         monitor: Monitor | None = None,
     ) -> list[CubeRecord]:
         """Sweep, judge and store `count` cubes, and return their records.

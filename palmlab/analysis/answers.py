@@ -13,7 +13,7 @@ from palmlab.study.folder import StudyFolder
 
 IDENTIFY_FALSE_MATCH_RATE = 1e-3  # For each search.
 VERIFY_FALSE_MATCH_RATE = 1e-5  # For each comparison.
-NOT_CHECKED = Liveness("not_checked", "The check for fakes needs reflectance, and this has no references.")
+NOT_CHECKED = Liveness("not_checked", "The check for fakes was not made.")
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,9 @@ class Answer:
     @property
     def headline(self) -> str:
         """The decision in one line, for people."""
+        unchecked = "" if self.liveness.verdict == "live" else " (not checked for fakes)"
         return {
-            "match": f"Match: {self.subject}" + (f", {self.hand} hand" if self.hand else ""),
+            "match": f"Match: {self.subject}" + (f", {self.hand} hand" if self.hand else "") + unchecked,
             "no_match": "No match: this is not that palm",
             "unknown": "Unknown: this palm is not enrolled",
             "spoof": "Fake: this is not living skin",

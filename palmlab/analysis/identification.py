@@ -17,7 +17,7 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, bands_in
-from palmlab.recognition.liveness import check_liveness
+from palmlab.recognition.living_skin import living_skin_of
 from palmlab.recognition.matchers.orientation.decisions import CANDIDATES, Decision
 from palmlab.recognition.roi.extract import extract
 from palmlab.storage.formats.opening import open_cube
@@ -67,17 +67,16 @@ def recognise(
     galleries = load(probe_bands_nm)
     _require_shared_bands(claimed or usable_cubes(study), probe_bands_nm)
     try:
-        rois = extract(cube).rois
+        extraction = extract(cube)
     except RoiError as error:
         return Answer("unusable", str(error), simulated)
+    skin = living_skin_of(cube, extraction, shape=study.registry.settings().check_fakes)
+    if skin.liveness.verdict == "spoof" or skin.liveness.unusable:
+        refusal: Literal["spoof", "unusable"] = "unusable" if skin.liveness.unusable else "spoof"
+        return Answer(refusal, skin.liveness.reason, simulated, skin.liveness, roi=skin.rois[0])
     among = {record.slot for record in claimed}.__contains__ if claimed else None
-    answer = compare(galleries, rois, probe_bands_nm, rate, among, verify=bool(claimed))
-    answer = replace(answer, simulated=simulated or answer.simulated)
-    if cube.references is not None or cube.info.values == "reflectance":
-        answer = replace(answer, liveness=check_liveness(cube.wavelengths_nm, rois.mean(axis=(1, 2))))
-    if answer.liveness.verdict == "spoof":
-        return replace(answer, decision="spoof", reason=answer.liveness.reason)
-    return answer
+    answer = compare(galleries, skin.rois, probe_bands_nm, rate, among, verify=bool(claimed))
+    return replace(answer, simulated=simulated or answer.simulated, liveness=skin.liveness)
 
 
 def compare(

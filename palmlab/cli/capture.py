@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,6 +19,7 @@ from palmlab.cli.console import (
     hand_of,
 )
 from palmlab.core.errors import HandError, InputError
+from palmlab.core.fakes import Fake
 from palmlab.core.labels import MAX_COUNT, Hand
 
 if TYPE_CHECKING:
@@ -35,10 +36,7 @@ Rate = Annotated[float | None, typer.Option(metavar="RATE", help="The false-matc
 ShownAs = Annotated[
     str | None, typer.Option("--as", metavar="SUBJECT", help="Whose hand a simulated rig shows.")
 ]
-Fake = Annotated[
-    Literal["print", "plastic", "silicone"] | None,
-    typer.Option(help="A simulated rig shows this copy of it."),
-]
+FakeOption = Annotated[Fake | None, typer.Option(help="A simulated rig shows this copy of it.")]
 
 
 @app.command()
@@ -86,7 +84,7 @@ def capture(
     ] = False,
     wavelength: Wavelength = None,
     shown_as: ShownAs = None,
-    fake: Fake = None,
+    fake: FakeOption = None,
     as_json: Json = False,
 ) -> None:
     """Sweep a palm and store the cube."""
@@ -145,7 +143,7 @@ def identify(
     cube: CubeArgument = None,
     shown_as: ShownAs = None,
     hand: HandOption = None,
-    fake: Fake = None,
+    fake: FakeOption = None,
     roi: Cropped = False,
     wavelength: Wavelength = None,
     false_match_rate: Rate = None,
@@ -164,7 +162,7 @@ def verify(
     cube: CubeArgument = None,
     hand: HandOption = None,
     shown_as: ShownAs = None,
-    fake: Fake = None,
+    fake: FakeOption = None,
     roi: Cropped = False,
     wavelength: Wavelength = None,
     false_match_rate: Rate = None,
@@ -202,7 +200,7 @@ def _recognise(
     subject: str | None,
     hand: Hand | None,
     shown_as: str | None,
-    fake: Literal["print", "plastic", "silicone"] | None,
+    fake: Fake | None,
     cropped: bool,
     wavelength_nm: float | None,
     rate: float | None,

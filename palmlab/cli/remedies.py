@@ -3,6 +3,8 @@
 from palmlab.core.errors import Remedy
 
 REMEDIES: dict[str, str] = {
+    Remedy.ADD_FAKE_BANDS: "Add that to `bands_nm` in the rig file and run `palmlab calibrate`, "
+    "or switch the check off with `palmlab adopt --no-check-fakes`.",
     Remedy.ALLOW_OVERWRITE: "Choose another name, or replace it with --overwrite.",
     Remedy.CALIBRATE: "Calibrate first (`palmlab calibrate`).",
     Remedy.CALIBRATE_WHITE: "Run `palmlab calibrate --step white`, and then `--step dark`.",

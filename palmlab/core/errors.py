@@ -9,6 +9,7 @@ class Remedy(StrEnum):
     The values name no flag and no page, and are what the Python API says.
     """
 
+    ADD_FAKE_BANDS = "Add that to the rig file's bands and calibrate again, or switch the check off."
     ALLOW_OVERWRITE = "Choose another name, or allow it to be replaced."
     CALIBRATE = "Calibrate first."
     CALIBRATE_WHITE = "Take the white step, and then the dark one."

@@ -1,63 +1,52 @@
-"""Tells living skin from a dry copy by its spectrum.
+"""Tells living skin from a copy by its spectrum: the dip of its water, and its whole shape.
 
-The water in skin absorbs near 970 nm; dry copies of a hand do not. The dip is measured in log
-reflectance, where brightness is an offset, against a baseline that has melanin's shape. So neither the
-lamps nor the skin's tone move it. docs/fakes.md says what this does and does not stop.
+docs/fakes.md says what this does and does not stop.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from palmlab.core.arrays import Floats, Mask
+from palmlab.recognition.skin_model import SkinFit, fit_skin, skin_model
+from palmlab.recognition.water import LEAST_DIP, MOST_DIP, WATER_BANDS, BandRange, water_dip, window_means
 
 LivenessVerdict = Literal["live", "spoof", "not_checked"]
+
+LIVENESS_BANDS_NM = tuple(float(window.best_nm) for window in WATER_BANDS)
+# A tenth of the darkest measured skin. Under it, a small error in the dark reference can make a dip,
+# and under a third of it, it can hide one.
+LEAST_REFLECTANCE = 0.04
+
+# Either side of the edge of blood's absorption: of the quick bands, these tell most about a wet copy.
+_BLOOD_BANDS = (BandRange(540, 580, 580), BandRange(610, 650, 620))
+_MOST_ADDED_BANDS = 4  # Each takes an eighth of a second on the default rig.
+_LEAST_SHAPE_BANDS, _LEAST_SHAPE_BANDS_WITHOUT_WATER = 4, 7
+_LEAST_SHIFT_BANDS, _TRIAL_SHIFTS_NM, _WRONG_AXIS_NM, _SURE_MISFIT = 12, (-45, -20, 20, 45), 12, 0.7
 
 
 @dataclass(frozen=True)
 class Liveness:
-    """Whether a spectrum is living skin, with the reason in words."""
+    """Whether something is living skin, with the reason in words."""
 
     verdict: LivenessVerdict
     reason: str
+    unusable: bool = False  # It has the bands and still cannot be judged, so it must not match.
 
 
-class _BandRange(NamedTuple):
-    first_nm: float
-    last_nm: float
-    best_nm: float
-
-    def holds(self, wavelengths_nm: Floats) -> Mask:
-        return (wavelengths_nm >= self.first_nm - _SLACK_NM) & (wavelengths_nm <= self.last_nm + _SLACK_NM)
-
-    def __str__(self) -> str:
-        return f"{self.first_nm:g}-{self.last_nm:g} nm"
-
-
-_SLACK_NM = 4.0
-# The dip and its shoulders. A shoulder below 800 nm costs dark skin much of its margin, and one past
-# 1040 nm needs a far longer exposure.
-_WINDOWS = (_BandRange(800, 910, 880), _BandRange(960, 990, 970), _BandRange(1030, 1100, 1040))
-LIVENESS_BANDS_NM = tuple(float(window.best_nm) for window in _WINDOWS)
-
-_MELANIN_POWER = -3.33  # Jacques's formula for melanosomes.
-# ln(R / R970), the median of 50 forearms (NIST: Cooksey, Allen and Tsai 2017).
-_TYPICAL_SKIN = {
-    800: 0.218, 850: 0.194, 880: 0.163, 910: 0.120, 950: 0.042, 960: 0.010, 970: 0.0, 980: -0.001,
-    990: 0.007, 1000: 0.022, 1030: 0.074, 1060: 0.129, 1080: 0.148, 1100: 0.137,
-}  # fmt: skip
-# As shares of the typical dip: measured skin has 0.54 to 1.42, measured dry materials at most 0.04.
-_LEAST_DIP, _MOST_DIP = 0.3, 3.0
-# A tenth of the darkest measured skin. Under it, a small error in the dark reference can make a dip.
-_LEAST_REFLECTANCE = 0.04
+TOO_DARK = Liveness(
+    "not_checked", "It is too dark in the infrared to be judged: a dark copy, or failing lamps.", True
+)
 
 
 def check_liveness(
-    wavelengths_nm: Sequence[float] | Floats, reflectance: Sequence[float] | Floats
+    wavelengths_nm: Sequence[float] | Floats, reflectance: Sequence[float] | Floats, *, shape: bool = True
 ) -> Liveness:
-    """Judge the mean reflectance spectrum of an ROI. Raw counts will not do. Bands may be in any order.
+    """Judge one reflectance spectrum. Raw counts will not do. Bands may be in any order.
+
+    Without `shape`, only water is looked for.
 
     >>> check_liveness([880, 970, 1040], [0.59, 0.50, 0.54]).verdict
     'live'
@@ -66,49 +55,77 @@ def check_liveness(
     >>> check_liveness([700, 960], [0.61, 0.50]).verdict
     'not_checked'
     """
-    nm, values = np.asarray(wavelengths_nm, np.float64), np.asarray(reflectance, np.float64)
-    usable = np.isfinite(values) & (values > 0) & np.any([window.holds(nm) for window in _WINDOWS], axis=0)
-    nm, values = nm[usable], values[usable]
-    if missing := [window for window in _WINDOWS if not window.holds(nm).any()]:
+    stated_nm, values = np.asarray(wavelengths_nm, np.float64), np.asarray(reflectance, np.float64)
+    bands = usable_bands(stated_nm, values)
+    nm, values = stated_nm[bands], values[bands]
+    if missing := missing_bands(stated_nm):
+        if shape and len(nm) >= _LEAST_SHAPE_BANDS_WITHOUT_WATER and (refusal := _wrong_shape(nm, values)):
+            return refusal
         return Liveness(
             "not_checked",
-            f"There is no usable band in {' or '.join(map(str, missing))}. To check for fakes, "
+            f"There is no band in {' or '.join(map(str, missing))}. To check for fakes, "
             f"capture {' and '.join(f'{window.best_nm:g}' for window in missing)} nm too.",
         )
+    level = 0 if missing_bands(nm) else window_means(nm, values).mean()
+    if level < LEAST_REFLECTANCE / 3:
+        return TOO_DARK
     dip = water_dip(nm, values)
     finding = f"The water dip near 970 nm is {max(dip, 0):.0%} of typical skin's"
-    if not _LEAST_DIP <= dip <= _MOST_DIP:
-        return Liveness("spoof", f"{finding}; a living hand's is {_LEAST_DIP:.0%} to {_MOST_DIP:.0%}.")
-    if values.mean() < _LEAST_REFLECTANCE:
-        return Liveness("not_checked", "The infrared bands are too dark to judge. Check the lamps.")
-    return Liveness("live", f"{finding}.")
+    if not LEAST_DIP <= dip <= MOST_DIP:
+        return _refusal(nm, values, f"{finding}; a living hand's is {LEAST_DIP:.0%} to {MOST_DIP:.0%}.")
+    if level < LEAST_REFLECTANCE:
+        return TOO_DARK
+    if not (shape and shows_shape(nm)):
+        return Liveness("live", f"{finding}. Only water was looked for, so a wet copy would pass.")
+    return _wrong_shape(nm, values) or Liveness("live", f"{finding}, and all {len(nm)} bands fit skin.")
 
 
-def water_dip(wavelengths_nm: Floats, reflectance: Floats) -> float:
-    """The depth of the dip, as a share of what typical skin shows in the same bands."""
-    groups = [window.holds(wavelengths_nm) for window in _WINDOWS]
-    at_left, at_dip, at_right = ((wavelengths_nm[group] ** _MELANIN_POWER).mean() for group in groups)
+def usable_bands(wavelengths_nm: Floats, reflectance: Floats) -> list[int]:
+    """Return the bands that have light and lie where skin's spectrum is known, by ascending wavelength."""
+    usable: Mask = np.isfinite(reflectance) & (reflectance > 0) & skin_model().covers(wavelengths_nm)
+    return [int(band) for band in np.argsort(wavelengths_nm) if usable[band]]
 
-    def depth(log_reflectance: Floats) -> float:
-        left, dip, right = (log_reflectance[group].mean() for group in groups)
-        return float(right + (left - right) * (at_dip - at_right) / (at_left - at_right) - dip)
 
-    typical = np.interp(wavelengths_nm, list(_TYPICAL_SKIN), list(_TYPICAL_SKIN.values()))
-    return depth(np.log(reflectance)) / depth(typical)
+def shows_shape(wavelengths_nm: Floats) -> bool:
+    """Whether these bands can say more than that there is water."""
+    return len(wavelengths_nm) >= _LEAST_SHAPE_BANDS and wavelengths_nm.min() < WATER_BANDS[0].first_nm - 100
+
+
+def missing_bands(wavelengths_nm: Iterable[float]) -> list[BandRange]:
+    """Return the ranges in which the check needs a band and these have none."""
+    nm = np.fromiter(wavelengths_nm, np.float64)
+    return [window for window in WATER_BANDS if not window.holds(nm).any()]
 
 
 def liveness_bands_nm(have_nm: Iterable[float], available_nm: Iterable[float]) -> tuple[float, ...]:
-    """The fewest bands to add to `have_nm` for the check; none if the rig cannot complete it.
+    """Return the few bands to add to `have_nm`: those for water, and then those for blood.
 
     >>> liveness_bands_nm([700, 960], range(420, 1101, 10))
-    (880.0, 1040.0)
+    (580.0, 620.0, 880.0, 1040.0)
     """
     have, available = np.fromiter(have_nm, np.float64), np.fromiter(available_nm, np.float64)
-    extra = []
-    for window in _WINDOWS:
-        if not window.holds(have).any():
-            choices = available[window.holds(available)]
-            if not len(choices):
-                return ()
-            extra.append(float(choices[np.argmin(np.abs(choices - window.best_nm))]))
-    return tuple(extra)
+    extra = [
+        float(choices[np.argmin(np.abs(choices - window.best_nm))])
+        for window in (*WATER_BANDS, *_BLOOD_BANDS)
+        if not window.holds(have).any() and len(choices := available[window.holds(available)])
+    ]
+    return tuple(sorted(extra[:_MOST_ADDED_BANDS]))
+
+
+def _wrong_shape(nm: Floats, values: Floats) -> Liveness | None:
+    if (misfit := fit_skin(nm, values).misfit) <= 1:
+        return None
+    return _refusal(
+        nm, values, f"The spectrum's shape is not skin's: its misfit is {misfit:.1f} times the limit."
+    )
+
+
+def _refusal(nm: Floats, values: Floats, reason: str) -> Liveness:
+    """A fake, unless it is plainly skin under wrong wavelengths."""
+    if len(nm) >= _LEAST_SHIFT_BANDS:
+        fits: list[SkinFit] = [fit_skin(nm, values, shift_nm) for shift_nm in _TRIAL_SHIFTS_NM]
+        best = min(fits, key=lambda fit: fit.misfit)
+        if best.misfit < _SURE_MISFIT and abs(best.shift_nm) > _WRONG_AXIS_NM:
+            error = f"It looks like skin, in wavelengths that are {abs(best.shift_nm):.0f} nm out."
+            return Liveness("not_checked", f"{error} Check the filter, and calibrate again.", True)
+    return Liveness("spoof", reason)

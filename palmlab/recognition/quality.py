@@ -52,7 +52,7 @@ def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
         extraction = extract(cube)
     except RoiError as error:
         return Assessment((f"No ROI. {error}",), None)
-    problems = [_saturation(cube, extraction), _darkness(cube, extraction)]
+    problems = [saturation(cube, extraction), _darkness(cube, extraction)]
     if placement := extraction.placement:
         problems += [
             _position(placement, cube.shape[1:], expected_hand),
@@ -103,7 +103,8 @@ def _movement(cube: Cube, extraction: Extraction, placement: Placement) -> str:
     return ""
 
 
-def _saturation(cube: Cube, extraction: Extraction) -> str:
+def saturation(cube: Cube, extraction: Extraction) -> str:
+    """Say how much of the palm is saturated, and where. Empty if it is too little to matter."""
     full_scale = cube.info.full_scale_counts
     if full_scale is None or cube.info.values != "counts":
         return ""

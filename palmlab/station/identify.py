@@ -1,5 +1,6 @@
 """Identifying the palm at the rig, from as few bands as will do. Nothing of it is stored."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from palmlab.analysis.answers import Answer, Claim, checked_rate, claimed_cubes
@@ -7,11 +8,11 @@ from palmlab.analysis.enrolled import matching_bands, usable_cubes
 from palmlab.analysis.kept_galleries import load_ahead, recognise_sweep
 from palmlab.core.bands import band_keys, describe_bands, find_band
 from palmlab.core.cube import Cube
-from palmlab.core.errors import InputError
+from palmlab.core.errors import CalibrationError, InputError, Remedy
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Frame, Plan
-from palmlab.core.records import bands_in
-from palmlab.recognition.liveness import liveness_bands_nm
+from palmlab.core.records import Settings, bands_in
+from palmlab.recognition.liveness import liveness_bands_nm, missing_bands
 from palmlab.rig.opening import Rig
 from palmlab.station.capture import Sweeper, show_frame, sweep_hand
 from palmlab.station.cubes import cube_of, describe
@@ -47,12 +48,23 @@ def recognise_live(
     return keeper.analyst().run(partial(recognise_sweep, study, cube, claim, false_match_rate), monitor)
 
 
+def require_check_for_fakes(settings: Settings, calibrated_nm: Sequence[float]) -> None:
+    """Raise `CalibrationError` if fakes are to be checked for, and the rig lacks the bands."""
+    if settings.check_fakes and (missing := missing_bands(calibrated_nm)):
+        raise CalibrationError(
+            f"The check for fakes needs a band in {' and in '.join(map(str, missing))}, "
+            "and the rig is calibrated for none.",
+            Remedy.ADD_FAKE_BANDS,
+        )
+
+
 def _plan(station: Station, monitor: Monitor, claim: Claim | None) -> Plan:
     study = station.study
     station.keeper.wait_until_stored()
     records = claimed_cubes(study, claim) if claim else usable_cubes(study)
     calibrated_nm = [step.wavelength_nm for step in station.prepare(monitor)]
     settings = study.registry.settings()
+    require_check_for_fakes(settings, calibrated_nm)
     bands_nm: set[float] = set()
     for band_set in {record.wavelengths_nm for record in records} or {tuple(calibrated_nm)}:
         shared = [nm for nm in calibrated_nm if find_band(nm, band_set) is not None]

@@ -13,7 +13,7 @@ from palmlab.core.errors import RoiError
 from palmlab.core.labels import HANDS, subject_key
 from palmlab.core.plan import PAPER_FRAME_SHAPE
 from palmlab.recognition.roi.locate import locate
-from palmlab_simulators.hand.fakes import FAKES
+from palmlab_simulators.hand.fakes import FAKES, WORN
 from palmlab_simulators.hand.optics import skin_spectrum
 from palmlab_simulators.hand.placement import usual_tissue
 from palmlab_simulators.hand.population import subjects
@@ -178,4 +178,6 @@ def test_fakes_match_the_hand_that_they_copy(nm):
     gallery = [rois_of(HandScene(subject, "left", 1, 1), [nm])[0] for subject in ("p1", "p2", "p3")]
     fakes = [rois_of(HandScene("p1", "left", 2, 5, material=fake), [nm])[0] for fake in FAKES]
     distances = code_distances(fakes, gallery)
-    assert distances[:, 0].max() < 0.8 * distances[:, 1:].min()
+    worn = np.isin(FAKES, WORN)
+    assert distances[~worn, 0].max() < 0.8 * distances[:, 1:].min()
+    assert distances[worn, 0].max() < 0.95 * distances[:, 1:].min()

@@ -41,7 +41,7 @@ def test_live_decisions(station):
 
 
 @pytest.mark.parametrize(
-    ("check_fakes", "frames", "liveness"), [(True, 4, "live"), (False, 2, "not_checked")]
+    ("check_fakes", "frames", "liveness"), [(True, 5, "live"), (False, 2, "not_checked")]
 )
 def test_a_live_sweep_takes_only_the_adopted_bands(station, check_fakes, frames, liveness):
     adopt_bands(station.study, [700, 960], check_fakes=check_fakes)

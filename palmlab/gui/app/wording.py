@@ -4,6 +4,8 @@ from palmlab.core.errors import Remedy
 from palmlab.core.labels import Label
 
 REMEDIES: dict[str, str] = {
+    Remedy.ADD_FAKE_BANDS: "Add that to the rig file's bands and calibrate again, on Set up. "
+    "Or untick the check for fakes, on Study.",
     Remedy.CALIBRATE: "Calibrate first, on Set up.",
     Remedy.CHECK_STUDY: "On Study, check every cube.",
     Remedy.DEFINE_FIELD: "Add it to the optional fields, on Study.",

@@ -24,6 +24,11 @@ _MISHAPS: dict[str, tuple[Material, Spoil]] = {
     "Fake: a print": ("print", Spoil()),
     "Fake: plastic": ("plastic", Spoil()),
     "Fake: silicone": ("silicone", Spoil()),
+    "Fake: dark ink": ("dark-print", Spoil()),
+    "Fake: a worn patch": ("patch", Spoil()),
+    "Fake: worn strips": ("strips", Spoil()),
+    "Fake: gelatine": ("gelatine", Spoil()),
+    "Fake: wet paper": ("wet-paper", Spoil()),
 }
 _PEOPLE = ["Expected person", "A stranger"]
 _STRANGER = "?"  # No volunteer can have this ID.

@@ -11,7 +11,7 @@ from palmlab.core.labels import Hand, subject_key
 from palmlab.core.plan import PAPER_FRAME_SHAPE
 from palmlab_simulators.hand.anatomy import Anatomy
 from palmlab_simulators.hand.chance import generator
-from palmlab_simulators.hand.fakes import Material, appearance
+from palmlab_simulators.hand.fakes import Material, appearance, wearing
 from palmlab_simulators.hand.lens import defocus_mm, magnification
 from palmlab_simulators.hand.palm import back_of, palm_of
 from palmlab_simulators.hand.panel import FIELD_MM, USUAL_PANEL, Panel
@@ -140,15 +140,18 @@ class HandScene:
         spoil, (centre_mm, to_hand) = self._spoil, self._pose()
         aspect = np.divide(shape, min(shape))
         rows, columns = (round(side) for side in aspect * _RENDER_PX)
+        palm = (back_of if spoil.back else palm_of)(self._person, self._hand)
+        view = View(centre_mm, to_hand * aspect[::-1] * FIELD_MM, (rows, columns))
         surface = render(
-            (back_of if spoil.back else palm_of)(self._person, self._hand),
+            palm,
             self._placement,
-            View(centre_mm, to_hand * aspect[::-1] * FIELD_MM, (rows, columns)),
+            view,
             fingers_closed=spoil.fingers_closed,
             fingers_touching=spoil.fingers_touching,
             pads=spoil.pads,
             rings=self._rings,
         )
+        surface = wearing(self._material, surface, palm, view)
         if min(shape) >= _RENDER_PX:
             return surface
 

@@ -1,0 +1,147 @@
+"""Finds which parts of an ROI are living skin, and wipes the rest, so that only skin can match."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from palmlab.core.arrays import Floats, Mask
+from palmlab.core.cube import Cube
+from palmlab.recognition.liveness import (
+    LEAST_REFLECTANCE,
+    TOO_DARK,
+    Liveness,
+    check_liveness,
+    missing_bands,
+    shows_shape,
+    usable_bands,
+)
+from palmlab.recognition.quality import saturation
+from palmlab.recognition.roi.extract import Extraction
+from palmlab.recognition.skin_model import fit_skin
+from palmlab.recognition.water import dry_pixels, window_means
+
+NO_REFLECTANCE = Liveness("not_checked", "The check for fakes needs reflectance, and this has no references.")
+
+_MOST_COVERED = 0.25  # A plaster is left out. More than this is no accident.
+_LEAST_COUNTED = 0.5
+_DARK_SHARE = (
+    0.35  # Of the palm's brightness. Ink this dark draws lines, yet gives too little light to judge.
+)
+_MARGIN_PX = 2  # About a copy, where resampling and drift mix it with skin.
+_LEAST_SPECK_PX = 4  # Fewer pixels than this, in a window of five by five, are noise.
+_CELL_PX = 2
+_LEAST_REGION = 0.02
+_MOST_MATERIALS = 3
+_FILL_SIDES_PX = (7, 29)
+
+
+@dataclass(frozen=True, eq=False)
+class LivingSkin:
+    """The verdict on a palm, and its ROIs with no texture but that of living skin."""
+
+    liveness: Liveness
+    rois: Floats
+    covered: float = 0.0  # The share of the ROI that is not skin, or is too dark to tell.
+
+
+def living_skin_of(cube: Cube, extraction: Extraction, *, shape: bool = True) -> LivingSkin:
+    """Judge a cube's ROIs as `find_living_skin` does, unless the capture has spoiled their spectrum."""
+    if cube.references is None and cube.info.values != "reflectance":
+        return LivingSkin(NO_REFLECTANCE, extraction.rois)
+    spoiled = saturation(cube, extraction) or (
+        "The hand moved in the sweep." if extraction.lost_bands else ""
+    )
+    if not spoiled:
+        return find_living_skin(cube.wavelengths_nm, extraction.rois, shape=shape)
+    unusable = not missing_bands(cube.wavelengths_nm)
+    reason = f"It cannot be checked for fakes. {spoiled}"
+    return LivingSkin(Liveness("not_checked", reason, unusable), extraction.rois)
+
+
+def find_living_skin(wavelengths_nm: Floats, rois: Floats, *, shape: bool = True) -> LivingSkin:
+    """Judge (band, row, column) reflectance, region by region. Without `shape`, look only for water."""
+    spectrum = rois.mean(axis=(1, 2), dtype=np.float64)
+    whole = check_liveness(wavelengths_nm, spectrum, shape=shape)
+    if whole.verdict != "live":
+        return LivingSkin(whole, rois)
+    bands = usable_bands(wavelengths_nm, spectrum)
+    nm, images = wavelengths_nm[bands], rois[bands]
+    windows = window_means(nm, images)
+    brightness = windows.mean(axis=0)
+    dark = brightness < max(_DARK_SHARE * np.quantile(brightness, 0.9), LEAST_REFLECTANCE / 2)
+    if dark.mean() > _MOST_COVERED:
+        return LivingSkin(TOO_DARK, rois)
+    if (copied := dry_pixels(nm, windows, ~dark)) is None:
+        reason = "The infrared bands are too noisy to be judged. Check the lamps, and calibrate again."
+        return LivingSkin(Liveness("not_checked", reason, True), rois)
+    copied = _without_specks(copied)
+    if shape and shows_shape(nm) and copied.mean() <= _MOST_COVERED:
+        copied |= _other_materials(nm, images, ~_widened(copied | dark))
+    covered, counted = float((copied | dark).mean()), ~_widened(copied | dark)
+    if not covered:
+        return LivingSkin(whole, rois)
+    finding = f"{max(covered, 0.01):.0%} of the palm is not living skin"
+    if covered > _MOST_COVERED or counted.mean() < _LEAST_COUNTED:
+        return LivingSkin(Liveness("spoof", f"{finding}."), rois, covered)
+    liveness = replace(whole, reason=f"{whole.reason} {finding}, and was left out.")
+    return LivingSkin(liveness, _wiped(rois, counted), covered)
+
+
+def _other_materials(nm: Floats, images: Floats, skin: Mask) -> Mask:
+    """Part the palm where its spectrum differs most in a way that skin's does not, and judge each part.
+
+    A part's mean has next to no noise, however finely the part is scattered.
+    """
+    rows, columns = (side // _CELL_PX for side in skin.shape)
+    cells = np.stack([cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA) for image in images])
+    left = skin.reshape(rows, _CELL_PX, columns, _CELL_PX).all(axis=(1, 3))
+    other = np.zeros_like(left)
+    for _ in range(_MOST_MATERIALS):
+        if left.mean() < _LEAST_COUNTED:
+            break
+        spectra = cells[:, left]
+        mean = np.maximum(spectra.mean(axis=1, dtype=np.float64), 1e-6)
+        logs = np.log(np.maximum(spectra, 0.05 * mean[:, None]))
+        errors = fit_skin(nm, mean).whitening @ (logs - logs.mean(axis=1, keepdims=True))
+        upper = _split(np.linalg.eigh(errors @ errors.T)[1][:, -1] @ errors)
+        means = (
+            np.maximum(spectra[:, part].mean(axis=1, dtype=np.float64), 1e-6) for part in (~upper, upper)
+        )
+        failed = np.array([fit_skin(nm, part).misfit > 1 for part in means])
+        if not failed.any():
+            break
+        other[left] = failed[upper.astype(int)]
+        left &= ~other
+    return np.asarray(other.repeat(_CELL_PX, axis=0).repeat(_CELL_PX, axis=1))
+
+
+def _split(scores: Floats) -> Mask:
+    """Otsu's method: the upper of the two groups that differ most, neither of them tiny."""
+    order, count = np.argsort(scores), len(scores)
+    sizes = np.arange(round(_LEAST_REGION * count), round((1 - _LEAST_REGION) * count))
+    sums = np.cumsum(scores[order] - scores.mean())[sizes - 1]
+    upper = np.ones(count, bool)
+    upper[order[: sizes[np.argmax(sums**2 / (sizes * (count - sizes)))]]] = False
+    return upper
+
+
+def _without_specks(mask: Mask) -> Mask:
+    near = cv2.boxFilter(mask.astype(np.uint8), -1, (5, 5), normalize=False)
+    return np.asarray(mask & (near >= _LEAST_SPECK_PX))
+
+
+def _widened(mask: Mask) -> Mask:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _MARGIN_PX + 1,) * 2)
+    return np.asarray(cv2.dilate(mask.astype(np.uint8), disc), bool)
+
+
+def _wiped(rois: Floats, counted: Mask) -> Floats:
+    """Fill what does not count with a smooth mean of the skin about it, which leaves no edge to match."""
+
+    def spread(image: Floats) -> Floats:
+        near, far = (cv2.blur(cv2.blur(image, (side, side)), (side, side)) for side in _FILL_SIDES_PX)
+        return np.asarray(near + 1e-2 * far + 1e-4 * image.mean())
+
+    area = spread(counted.astype(np.float32))
+    return np.stack([np.where(counted, roi, spread(roi * counted) / area) for roi in rois])
