@@ -113,12 +113,12 @@ class Study:
 
     def calibrate(
         self,
-        step: Literal["white", "dark"] | None = None,
+        step: Literal["white", "panel", "dark"] | None = None,
         *,
         bands_nm: Sequence[float] | None = None,
         monitor: Monitor | None = None,
     ) -> None:
-        """Calibrate the rig. A real one takes two calls, each with the `step` that is in view."""
+        """Calibrate the rig. A real one takes a call for each `step`, of which the panel is optional."""
         from palmlab.demo.simulated_operator import operator_for
         from palmlab.station.calibrate import calibrate
         from palmlab.station.operator import Unattended

@@ -8,8 +8,10 @@ from palmlab.core.arrays import Floats
 from palmlab.core.errors import CalibrationError
 from palmlab.core.plan import Plan, Step
 from palmlab.core.references import References
+from palmlab.devices import Devices
 
 GOOD_SIGNAL_TO_NOISE = 30.0
+MAX_STEP_GAP_H = 2.0
 _SAME_BAND_NM = 0.005
 _CLOCK_SLACK_H = 0.1
 _AGAIN = "Calibrate again."
@@ -40,6 +42,21 @@ class WhiteStep:
     overlap: bool
     probe: Probe
     counts: Floats  # Means (band, row, column).
+    step_settling_s: tuple[float, ...] = ()
+    panel_counts: Floats | None = None  # Means of blocks, once the panel step has been taken.
+    panel_noise_counts: tuple[float, ...] = ()
+
+    def require_same_rig(self, devices: Devices, fingerprint: str) -> None:
+        """Raise `CalibrationError` if the rig has changed since this step, or it is too long ago."""
+        again = "Take the white reference again, then the other steps."
+        if self.setup != setup_of(devices) or self.fingerprint not in ("", fingerprint):
+            raise CalibrationError("The rig or its settings have changed since the white reference.", again)
+        if (age_h := hours_since(self.created_utc)) > MAX_STEP_GAP_H:
+            raise CalibrationError(
+                f"The white reference is {age_h:.1f} h old, and the other steps must follow within "
+                f"{MAX_STEP_GAP_H:g} h.",
+                again,
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +70,25 @@ class Calibration:
     identities: Mapping[str, str]
     wavelengths_nm: tuple[float, ...]
     exposures_s: tuple[float, ...]
-    references: References  # Coarse: the copy that goes in each cube.
-    settling_s: float
+    references: References  # Block means, the pattern and the panel: the copy that goes in each cube.
+    settling_s: float  # Enough for every move that was tested, and so the wait for any other.
     overlap: bool
     signal_to_noise: tuple[float, ...]  # Of one pixel in one frame of the white target.
     full_references: References | None = None  # Held only from measuring until saving.
+    step_settling_s: tuple[float, ...] = ()  # Proved for the move to each band from the one before it.
 
     def plan(self, bands_nm: Iterable[float] | None = None) -> Plan:
         """Return a step for each band, or for all. Raise `CalibrationError` for one not calibrated."""
         bands = self.bands_at(self.wavelengths_nm if bands_nm is None else bands_nm)
-        return tuple(Step(self.wavelengths_nm[band], self.exposures_s[band]) for band in bands)
+        proved_s = self.step_settling_s
+        return tuple(
+            Step(
+                self.wavelengths_nm[band],
+                self.exposures_s[band],
+                proved_s[band] if proved_s and before == band - 1 else None,
+            )
+            for before, band in zip([None, *bands], bands, strict=False)
+        )
 
     def references_for(self, plan: Plan) -> References:
         """Return the plan's references. Raise `CalibrationError` for another band or exposure."""
@@ -114,6 +140,11 @@ class Calibration:
             f"{wavelength_nm:g} nm is not calibrated; the nearest band is {nearest_nm:g} nm.",
             "Choose that, or calibrate again with this band.",
         )
+
+
+def setup_of(devices: Devices) -> str:
+    """Describe the devices and the frame, which must not change between a calibration's steps."""
+    return f"{devices.filter.identity}; {devices.camera.identity}; {devices.camera.shape}"
 
 
 def hours_since(time_utc: str) -> float:

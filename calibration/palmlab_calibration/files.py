@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,25 +19,30 @@ from palmlab.storage import hdf5
 from palmlab.storage.atomic import replacing
 from palmlab.storage.checks import check_layout, check_version, reading
 from palmlab.storage.chunks import create_stack, open_stack
+from palmlab.storage.reference_stacks import read_stacks, write_stacks
 from palmlab_calibration.calibration import Calibration, Probe, WhiteStep
+from palmlab_calibration.pattern import with_pattern
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _WHITE_STEP = "a palmlab white reference"
 _CALIBRATION = "a palmlab calibration"
 
 
 def save_white(path: Path, white: WhiteStep) -> None:
     """Write a white step, whole or not at all. Raise `StorageError` if that fails."""
-    facts = _facts(white, "counts") | {"probe": asdict(white.probe)}
+    facts = _facts(white, "counts", "panel_counts") | {"probe": asdict(white.probe)}
     with _writing(path, _WHITE_STEP, facts) as file:
         _write_stack(file, "white", white.counts)
+        if white.panel_counts is not None:
+            _write_stack(file, "panel", white.panel_counts)
 
 
 def load_white(path: Path) -> WhiteStep:
     """Read a white step. Raise `PalmlabError` if the file is damaged or of another kind."""
     with _reading(path, _WHITE_STEP) as (file, facts):
         facts["probe"] = Probe(**facts["probe"])
-        return WhiteStep(**facts, counts=_read_stack(path, file, "white"))
+        panel = _read_stack(path, file, "panel") if facts.get("panel_noise_counts") else None
+        return WhiteStep(**facts, counts=_read_stack(path, file, "white"), panel_counts=panel)
 
 
 def save_calibration(path: Path, calibration: Calibration) -> None:
@@ -53,15 +58,24 @@ def save_calibration(path: Path, calibration: Calibration) -> None:
         hdf5.write_array(file, "coarse_dark", coarse.dark)
         hdf5.write_array(file, "coarse_white", coarse.white)
         hdf5.write_array(file, "bad_pixels", coarse.bad_pixels)
+        write_stacks(file, coarse)
         _write_stack(file, "white", full.white)
         first_bands = np.unique(calibration.exposures_s, return_index=True)[1]
         _write_stack(file, "dark_by_exposure", full.dark[first_bands])
 
 
 def load_calibration(path: Path) -> Calibration:
-    """With the coarse references only."""
+    """Read a calibration, without `full_references`. Raise `PalmlabError` if the file is damaged.
+
+    A file of format 1 has its pattern worked out from every pixel, which takes seconds at full size.
+    """
     with _reading(path, _CALIBRATION) as (file, facts):
-        return _read_calibration(path, file, facts)
+        found = _read_calibration(path, file, facts)
+    if found.references.gain is not None:
+        return found
+    full = load_full_references(path)
+    references = with_pattern(found.references, full, found.exposures_s, found.signal_to_noise)
+    return replace(found, references=references)
 
 
 def load_full_references(path: Path, bands_nm: Iterable[float] | None = None) -> References:
@@ -108,7 +122,9 @@ def _read_calibration(path: Path, file: h5f.FileID, facts: dict[str, Any]) -> Ca
         hdf5.read_array(hdf5.open_dataset(path, file, name)[0])
         for name in ("coarse_dark", "coarse_white", "bad_pixels")
     )
-    references = References(dark, white, hdf5.read_attribute(file, "bin_px"), bad_pixels)
+    references = References(
+        dark, white, hdf5.read_attribute(file, "bin_px"), bad_pixels, **read_stacks(path, file)
+    )
     return Calibration(**facts, references=references)
 
 

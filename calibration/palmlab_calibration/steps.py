@@ -1,4 +1,4 @@
-"""The two steps of a calibration: first with the white target in view, then with the lens capped."""
+"""The two main steps of a calibration: first with the white target in view, then with the lens capped."""
 
 import uuid
 from collections.abc import Iterable, Mapping
@@ -8,20 +8,21 @@ from functools import partial
 import numpy as np
 
 from palmlab.core.arrays import Floats
-from palmlab.core.errors import CalibrationError, InputError
+from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import utc_now
 from palmlab.core.references import References
 from palmlab.devices import Devices
 from palmlab_calibration.bad_pixels import find_bad_pixels, patched
 from palmlab_calibration.bench import Bench, bin_px, block_means
-from palmlab_calibration.calibration import Calibration, WhiteStep, hours_since
+from palmlab_calibration.calibration import Calibration, WhiteStep, setup_of
 from palmlab_calibration.exposure import ExposureSearch
+from palmlab_calibration.panel import panel_reflectance
+from palmlab_calibration.pattern import with_pattern
 from palmlab_calibration.target import find_probe, require_darkness
-from palmlab_calibration.timing import measure_settling_s, overlap_is_safe, patient_settling_s
+from palmlab_calibration.timing import StepProof, measure_settling_s, overlap_is_safe, patient_settling_s
 from palmlab_calibration.warm_up import require_same_light, steady_level, wait_for_stable_light
 
-MAX_STEP_GAP_H = 2.0
 _ROUNDING_NOISE_COUNTS = 12**-0.5
 # Half precision rounds by 0.05 % at most, well under the noise, and halves the memory and the file.
 _COMPACT = np.float16
@@ -58,25 +59,28 @@ def measure_white(
 
     counts = np.empty((len(wavelengths_nm), *devices.camera.shape), _COMPACT)
     exposures_s, noise_counts = [], []
-    exposure_s = probe.exposure_s
+    exposure_s, proof = probe.exposure_s, StepProof(bench, probe, wavelengths_nm)
     for band, wavelength_nm in enumerate(wavelengths_nm):
         monitor.report("Taking the white reference", band, len(wavelengths_nm))
+        proof.move_to(band, exposure_s)
         exposure_s = search.find(partial(bench.frame, wavelength_nm), exposure_s).exposure_s
         mean, noise = bench.average(wavelength_nm, exposure_s, frames)
         counts[band] = _within_range(mean)
         exposures_s.append(exposure_s)
         noise_counts.append(noise)
-    require_same_light(level_before, steady_level(bench, probe))
+    require_same_light(level_before, steady_level(replace(bench, settling_s=proof.slow_s), probe))
+    step_settling_s = proof.settling_s()
     return WhiteStep(
         created_utc=utc_now(),
-        setup=_setup(devices),
+        setup=setup_of(devices),
         fingerprint=fingerprint,
         wavelengths_nm=wavelengths_nm,
         exposures_s=tuple(exposures_s),
         noise_counts=tuple(noise_counts),
         white_reflectance=white_reflectance,
         frames=frames,
-        settling_s=bench.settling_s,
+        settling_s=max(bench.settling_s, *step_settling_s),
+        step_settling_s=step_settling_s,
         overlap=overlap,
         probe=probe,
         counts=counts,
@@ -93,7 +97,7 @@ def measure_dark(
     monitor: Monitor | None = None,
 ) -> Calibration:
     """Finish a calibration, with the lens capped. Raise `CalibrationError` if light gets in."""
-    _require_same_rig(white, devices, fingerprint)
+    white.require_same_rig(devices, fingerprint)
     devices.filter.tuning = None
     dark = _take_darks(Bench(devices, monitor or Monitor(), white.settling_s), white)
     full = _full_references(white, dark, devices.camera.full_scale_counts)
@@ -102,6 +106,9 @@ def measure_dark(
         for stack in (full.dark, full.white)
     )
     signal_counts = np.median(coarse_white - coarse_dark, axis=(1, 2)).clip(0) * white.white_reflectance
+    signal_to_noise = (signal_counts / np.maximum(white.noise_counts, _ROUNDING_NOISE_COUNTS)).tolist()
+    coarse = References(coarse_dark, coarse_white, bin_px(devices.camera.shape), full.bad_pixels)
+    references = with_pattern(coarse, full, white.exposures_s, signal_to_noise)
     return Calibration(
         id=uuid.uuid4().hex[:12],
         created_utc=white.created_utc,
@@ -110,30 +117,13 @@ def measure_dark(
         identities=dict(identities),
         wavelengths_nm=white.wavelengths_nm,
         exposures_s=white.exposures_s,
-        references=References(coarse_dark, coarse_white, bin_px(devices.camera.shape), full.bad_pixels),
+        references=replace(references, panel=panel_reflectance(white, full)),
         settling_s=white.settling_s,
+        step_settling_s=white.step_settling_s,
         overlap=white.overlap,
-        signal_to_noise=tuple(
-            (signal_counts / np.maximum(white.noise_counts, _ROUNDING_NOISE_COUNTS)).tolist()
-        ),
+        signal_to_noise=tuple(signal_to_noise),
         full_references=full,
     )
-
-
-def _setup(devices: Devices) -> str:
-    return f"{devices.filter.identity}; {devices.camera.identity}; {devices.camera.shape}"
-
-
-def _require_same_rig(white: WhiteStep, devices: Devices, fingerprint: str) -> None:
-    again = "Take the white reference again, then the dark one."
-    if white.setup != _setup(devices) or white.fingerprint not in ("", fingerprint):
-        raise CalibrationError("The rig or its settings have changed since the white reference.", again)
-    if (age_h := hours_since(white.created_utc)) > MAX_STEP_GAP_H:
-        raise CalibrationError(
-            f"The white reference is {age_h:.1f} h old, and the dark one must follow within "
-            f"{MAX_STEP_GAP_H:g} h.",
-            again,
-        )
 
 
 def _take_darks(bench: Bench, white: WhiteStep) -> Floats:

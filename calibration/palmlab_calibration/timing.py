@@ -16,9 +16,12 @@ _REPEATS = 12  # With fewer, the noise is too often underestimated.
 _MAX_UNSETTLED = 0.002  # The part of a frame that may come from the band before.
 _MAX_OVERLAPPED = 0.001
 _MAX_UNSEEN = 0.02  # If noise could hide more than this, nothing is proved.
+_MAX_UNSEEN_IN_STEP = 0.1  # Of a step of 10 nm, that is an error of 1 nm.
 _NOISE_SIGMAS = 6
 _RESOLUTION_S = 0.002
 _MARGIN = 1.03
+_SLOW_S = 1.0
+_NEIGHBOURS_NM = 25.0
 _PROOF_EXPOSURE_S = 0.001  # The shorter it is, the more of it a late start spoils.
 
 
@@ -51,7 +54,9 @@ def measure_settling_s(bench: Bench, probe: Probe) -> float:
     return settling_s
 
 
-def _settling_s(bench: Bench, from_nm: float, to_nm: float, exposure_s: float, at_least_s: float) -> float:
+def _settling_s(bench: Bench, from_nm: float, to_nm: float, exposure_s: float, *guesses_s: float) -> float:
+    """The first of the ascending guesses that is enough, or else the time that bisection finds."""
+
     def settled_after(wait_s: float) -> bool:
         start = bench.level(from_nm, exposure_s)
         early = replace(bench, settling_s=wait_s).level(to_nm, exposure_s)
@@ -60,9 +65,10 @@ def _settling_s(bench: Bench, from_nm: float, to_nm: float, exposure_s: float, a
         final = _Level.of([bench.level(to_nm, exposure_s) for _ in range(_REPEATS)])
         return final.matches(early, _MAX_UNSETTLED * abs(start - final.counts))
 
-    if settled_after(at_least_s):
-        return at_least_s
-    too_short_s, enough_s = at_least_s, bench.settling_s
+    for guess_s in dict.fromkeys(guesses_s):
+        if settled_after(guess_s):
+            return guess_s
+    too_short_s, enough_s = guesses_s[-1], bench.settling_s
     if not settled_after(enough_s):
         raise CalibrationError(
             f"The filter has not settled {enough_s:g} s after a change from {from_nm:g} to {to_nm:g} nm.",
@@ -72,6 +78,45 @@ def _settling_s(bench: Bench, from_nm: float, to_nm: float, exposure_s: float, a
         middle_s = (too_short_s + enough_s) / 2
         too_short_s, enough_s = (too_short_s, middle_s) if settled_after(middle_s) else (middle_s, enough_s)
     return math.ceil((enough_s + exposure_s) * _MARGIN * 1e3) / 1e3
+
+
+class StepProof:
+    """Makes each move of the plan at the sweep's pace, and compares the frame with one taken much later."""
+
+    def __init__(self, bench: Bench, probe: Probe, wavelengths_nm: tuple[float, ...]) -> None:
+        """`bench` has the settling time of the jumps between the probe's bands."""
+        self.slow_s = max(_SLOW_S, 3 * bench.settling_s)
+        self._jump_s, self._slow = bench.settling_s, replace(bench, settling_s=self.slow_s)
+        self._probe, self._wavelengths_nm = probe, wavelengths_nm
+        self._proved_s: list[float | None] = []  # None where noise would have hidden an unsettled filter.
+        self._scatters: list[float] = []  # Of two settled frames' difference, as a share of their level.
+        self._longest_s = bench.settling_s
+
+    def move_to(self, band: int, last_exposure_s: float) -> None:
+        """Come to a band from the one before it, or to the first from the last, and leave it settled."""
+        from_nm, to_nm = self._wavelengths_nm[band - 1], self._wavelengths_nm[band]
+        bench, wait_s = self._slow, self._slow.devices.filter.settling_s
+        near = band and to_nm - from_nm <= _NEIGHBOURS_NM  # Otherwise the next band may be far brighter.
+        exposure_s = bench.offered_exposure_s(last_exposure_s / 2 if near else self._probe.exposure_s)
+        start = bench.level(from_nm, exposure_s)
+        early = replace(bench, settling_s=wait_s).level(to_nm, exposure_s)
+        first, second = (bench.frame(to_nm, exposure_s) for _ in range(2))
+        final = (mean_counts(first) + mean_counts(second)) / 2
+        # Two frames cannot tell their own flicker, so it is pooled over the bands so far.
+        self._scatters.append(abs(mean_counts(first) - mean_counts(second)) / max(final, 1))
+        shot = (first.counts[::4, ::4] - second.counts[::4, ::4].astype(np.float32)).std() / math.sqrt(
+            2 * first.counts.size
+        )
+        noise_counts = _NOISE_SIGMAS * max(float(shot), float(np.median(self._scatters)) * final)
+        contrast = abs(start - final)
+        if not _Level(final, noise_counts).matches(early, _MAX_UNSETTLED * contrast):
+            wait_s = _settling_s(bench, from_nm, to_nm, exposure_s, wait_s, self._jump_s)
+        self._longest_s = max(self._longest_s, wait_s)
+        self._proved_s.append(wait_s if noise_counts < _MAX_UNSEEN_IN_STEP * contrast else None)
+
+    def settling_s(self) -> tuple[float, ...]:
+        """Return each band's wait. A step that looks the same at both ends gets the longest of all."""
+        return tuple(self._longest_s if wait_s is None else wait_s for wait_s in self._proved_s)
 
 
 def overlap_is_safe(bench: Bench, probe: Probe) -> bool:

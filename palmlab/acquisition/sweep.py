@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from palmlab.acquisition.delivery import Delivery
 from palmlab.core.errors import DeviceError, InputError
-from palmlab.core.plan import Frame, Plan
+from palmlab.core.plan import Frame, Plan, Step
 from palmlab.devices import Devices
 
 
@@ -28,9 +28,9 @@ def limit_s(plan: Plan, devices: Devices, settling_s: float | None = None) -> fl
     if not plan:
         return 0.0
     camera = devices.camera
-    tune_s = devices.filter.wire_s + (devices.filter.settling_s if settling_s is None else settling_s)
-    total_s = tune_s + sum(step.exposure_s for step in plan) + camera.readout_s
-    for before, step in pairwise(plan):
+    tunes_s = [devices.filter.wire_s + _settling_s(step, devices, settling_s) for step in plan]
+    total_s = tunes_s[0] + sum(step.exposure_s for step in plan) + camera.readout_s
+    for (before, step), tune_s in zip(pairwise(plan), tunes_s[1:], strict=True):
         discards = camera.discard_frames if step.exposure_s != before.exposure_s else 0
         total_s += max(tune_s, camera.readout_s + discards * (step.exposure_s + camera.readout_s))
     return total_s
@@ -47,6 +47,7 @@ def sweep(
 ) -> SweepTiming:
     """Call `on_frame` on another thread for each frame, in order, before returning or raising.
 
+    `settling_s` is the wait for steps that have none of their own, and by default the filter's.
     With `overlap` the filter moves on during readout, which only a calibration can prove safe.
     Every frame carries the temperatures read at the start of the sweep.
     """
@@ -56,7 +57,6 @@ def sweep(
     tunable.check_range(step.wavelength_nm for step in plan)
     camera.check_exposures(step.exposure_s for step in plan)
     overlap = overlap and not camera.free_running
-    settling_s = tunable.settling_s if settling_s is None else settling_s
 
     with Delivery(on_frame) as delivery:
         start_s = clock.now_s()
@@ -66,7 +66,7 @@ def sweep(
         for step, following in zip(plan, (*plan[1:], None), strict=True):
             tuning = upcoming
             camera.prepare(step.exposure_s, cancel)
-            clock.wait_until(tuning.moving_since_s + settling_s, cancel)
+            clock.wait_until(tuning.moving_since_s + _settling_s(step, devices, settling_s), cancel)
             delivery.check()
             exposure = camera.start_exposure(step.exposure_s)
             tuning_error = None
@@ -84,6 +84,10 @@ def sweep(
             if following and not overlap:
                 upcoming = tunable.tune(following.wavelength_nm, cancel)
     return SweepTiming(end_s - start_s, limit_s(plan, devices, settling_s))
+
+
+def _settling_s(step: Step, devices: Devices, usual_s: float | None) -> float:
+    return next(s for s in (step.settling_s, usual_s, devices.filter.settling_s) if s is not None)
 
 
 def _temperatures_c(devices: Devices) -> dict[str, float]:

@@ -120,7 +120,7 @@ def doctor(
 def calibrate(
     folder: StudyArgument,
     step: Annotated[
-        Literal["white", "dark"] | None, typer.Option(help="What is in view now. White comes first.")
+        Literal["white", "panel", "dark"] | None, typer.Option(help="What is in view now, in this order.")
     ] = None,
     bands: Bands = None,
     as_json: Json = False,
@@ -138,7 +138,9 @@ def calibrate(
             operator = operator_for(station, real_operator(console, station))
             calibration = calibrating.calibrate(station, operator, console.monitor, step, bands_nm)
         if calibration is None:
-            console.report({"next_step": "dark"}, f"{INSTRUCTIONS['dark']} Then run --step dark.")
+            panel = f"{INSTRUCTIONS['panel']} Run --step panel, so that the light can be watched.\n"
+            dark = f"{INSTRUCTIONS['dark']} Then run --step dark."
+            console.report({"next_step": "dark"}, panel * (step == "white") + dark)
             return
         plot = calibrating.plot_path(station.study, calibration)
         exposures_ms = [1e3 * exposure_s for exposure_s in calibration.exposures_s]

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.labels import Label
+from palmlab.core.light import Light, measure_light
 from palmlab.core.plan import Plan
 from palmlab.core.records import Origin
 from palmlab.core.references import WHOLE, References
@@ -52,17 +54,30 @@ class Cube(ABC):
     wavelengths_nm: Floats
     exposures_s: Floats | None = None
     references: References | None = None
+    _relit: tuple[References, References] | None = None
 
     @abstractmethod
     def band(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
         """The stored values of one band, reading no more than the window needs."""
 
+    @cached_property
+    def light(self) -> Light | None:
+        """The light against the calibration's, or None if no panel reference tells. It reads every band."""
+        if self.references is None:
+            return None
+        return measure_light(self.references, map(self.band, range(self.shape[0])))
+
     def corrected(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Floats:
-        """Reflectance where there are references; otherwise the values as they are. Always float32."""
+        """Reflectance, allowing for small drift of the light; with no references, the values. As float32."""
         values = self.band(index, rows, columns)
         if self.references is None:
             return values.astype(np.float32)
-        return self.references.correct(values, index, rows.start or 0, columns.start or 0)
+        if self._relit is None or self._relit[0] is not self.references:
+            self._relit = (
+                self.references,
+                self.light.relit(self.references) if self.light else self.references,
+            )
+        return self._relit[1].correct(values, index, rows.start or 0, columns.start or 0)
 
     def array(self) -> Array:
         values = np.empty(self.shape, self.dtype)

@@ -13,8 +13,12 @@ ROI_SHAPE = (ROI_SIZE_PX, ROI_SIZE_PX)
 
 @dataclass(frozen=True)
 class Step:
+    """One band of a sweep."""
+
     wavelength_nm: float
     exposure_s: float
+    # The wait that a calibration proved for the move from the step before. It is not stored with a cube.
+    settling_s: float | None = field(default=None, compare=False)
 
 
 Plan = tuple[Step, ...]

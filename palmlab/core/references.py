@@ -1,14 +1,16 @@
-"""Dark and white references, and the reflectance that follows from them."""
+"""Dark, white and panel references, and the reflectance that follows from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Integers
+from palmlab.core.low_rank import LowRankStack
 
 WHOLE = slice(None)
+STACK_NAMES = ("gain", "fringes", "dark_pattern", "panel")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +25,35 @@ class References:
     white: Floats
     bin_px: int
     bad_pixels: Integers
+    # What the blocks leave out. `gain` and `fringes` add up to the share by which a pixel's response differs
+    # from its block's, and `dark_pattern` is in counts. All are None in a cube of format 1.
+    gain: LowRankStack | None = None
+    fringes: LowRankStack | None = None
+    dark_pattern: LowRankStack | None = None
+    # Reflectance with no hand, if it was taken: `panel[band]`, in blocks of `panel.bin_px` pixels.
+    panel: LowRankStack | None = None
+
+    @property
+    def stacks(self) -> dict[str, LowRankStack]:
+        """Those of the pattern and the panel that are known, by name."""
+        return {name: stack for name in STACK_NAMES if (stack := getattr(self, name)) is not None}
 
     def select(self, bands: Sequence[int]) -> Self:
-        return replace(self, dark=self.dark[list(bands)], white=self.white[list(bands)])
+        """Return the references of these bands, in this order."""
+        stacks: dict[str, Any] = {name: stack.select(bands) for name, stack in self.stacks.items()}
+        return replace(self, dark=self.dark[list(bands)], white=self.white[list(bands)], **stacks)
 
     def correct(self, counts: Array, band: int, top: int = 0, left: int = 0) -> Floats:
         """(raw - dark) / (white - dark) of a window whose first pixel is (top, left) in the frame."""
         dark, white = (
             self._window(image[band], counts.shape, top, left) for image in (self.dark, self.white)
         )
-        reflectance: Floats = (counts.astype(np.float32) - dark) / np.maximum(white - dark, np.float32(1))
+        white -= dark
+        if gains := _windows((self.gain, self.fringes), band, counts.shape, top, left):
+            white *= sum(gains, np.float32(1))
+        reflectance: Floats = counts.astype(np.float32)
+        reflectance -= sum(_windows((self.dark_pattern,), band, counts.shape, top, left), dark)
+        reflectance /= np.maximum(white, np.float32(1), out=white)
         self._patch_bad_pixels(reflectance, top, left)
         return reflectance
 
@@ -60,3 +81,9 @@ class References:
             ring = [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)]
             around = last - np.abs(last - np.abs(bad[:, None] + ring))
             image[bad[:, 0], bad[:, 1]] = np.median(image[around[..., 0], around[..., 1]], axis=1)
+
+
+def _windows(
+    stacks: Sequence[LowRankStack | None], band: int, shape: tuple[int, ...], top: int, left: int
+) -> list[Floats]:
+    return [stack.window(band, shape, top, left) for stack in stacks if stack and len(stack.images)]

@@ -40,12 +40,14 @@ _KEEP_A_CALIBRATION: dict[str, Any] = {
     "lamp": _WIRE_KEYS | {"limit_s", "rest_s", "warm_up_s"},
     "calibration": {"max_age_h"},
     "simulator": {
-        **dict.fromkeys(("filter_faults", "lamp_faults", "camera_faults"), True),
+        **dict.fromkeys(("filter_faults", "lamp_faults", "camera_faults", "slow_steps"), True),
+        **dict.fromkeys(("wavelength_error_nm", "stuck_from_nm", "light_after_calibration"), True),
         "d30x0": {"external_input"},
         "scpi": {"needs_remote"},
         "sensicam": {"layer_bits", "warning_code", "table_layout", "mode_0", "mode_4"},
     },
 }
+_FLAWS = {"fixed_pattern", "dust_specks", "fringes"}  # Stored fingerprints lack them unless they were set.
 # Stored calibrations hold fingerprints of one table for all drivers, with these values where none was set.
 _UNSET_FILTER = {"interpolate": False, "range_nm": None, "profile": asdict(Profile())}
 _UNSET_CAMERA = {
@@ -173,6 +175,8 @@ class RigConfig(Section):
     def fingerprint(self) -> str:
         """Changes with every setting that makes a calibration stale."""
         settings = self.model_dump(mode="json", exclude=_KEEP_A_CALIBRATION)
+        for name in _FLAWS - self.simulator.model_fields_set:
+            del settings["simulator"][name]
         if not self.simulated:
             del settings["simulator"]
         settings["filter"] = _UNSET_FILTER | settings["filter"]

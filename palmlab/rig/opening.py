@@ -14,10 +14,10 @@ from palmlab.rig.config import RigConfig
 from palmlab.rig.connecting import Connector
 from palmlab.rig.device_locks import hold_devices
 from palmlab.rig.session_end import at_session_end, not_at_session_end
-from palmlab.rig.simulation import simulate
+from palmlab.rig.simulation import CalibrationTarget, simulate, target_scene
 from palmlab.rig.transcript import transcribing
 from palmlab_simulators.light_path import LightPath
-from palmlab_simulators.scene import Scene, Target
+from palmlab_simulators.scene import Scene
 
 T = TypeVar("T")
 
@@ -94,13 +94,15 @@ class Rig:
             self.show(self.light_path.scene)
 
     @contextmanager
-    def showing_target(self, reflectance: float) -> Iterator[None]:
-        """Show a simulated camera an even target for a while. A real one sees what it sees."""
-        before = self.simulators.light_path.scene
-        self.show(Target(reflectance))
+    def calibrating(self, target: CalibrationTarget) -> Iterator[None]:
+        """Show a simulated camera a calibration's target for a while. A real one sees what it sees."""
+        light = self.simulators.light_path
+        before, light.calibrating = light.scene, True
+        self.show(target_scene(self.config, target))
         try:
             yield
         finally:
+            light.calibrating = False
             self.show(before)
 
     def reconnect(self, lamps_off: Callable[[], None] | None = None) -> None:

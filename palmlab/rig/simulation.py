@@ -1,6 +1,7 @@
 """The simulators that a rig file asks for, sharing one light path."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from palmlab.core.clock import Clock
 from palmlab.core.plan import PAPER_BANDS_NM
@@ -15,9 +16,13 @@ from palmlab_simulators.firmware.kurios import KuriosFirmware
 from palmlab_simulators.firmware.practice import PracticeFirmware
 from palmlab_simulators.firmware.supply import SupplyFirmware
 from palmlab_simulators.firmware.varispec import VariSpecFirmware
-from palmlab_simulators.light_path import LightPath
+from palmlab_simulators.flaws import Flaws
+from palmlab_simulators.light_path import LightFaults, LightPath
+from palmlab_simulators.scene import Scene, Target
 from palmlab_simulators.sensicam_sdk import SensicamSdk
 from palmlab_simulators.sensor import ImageSource, Sensor
+
+CalibrationTarget = Literal["white", "panel", "dark"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,12 @@ def simulate(
         options.seed,
         warm_up_s=options.lamp_warm_up_s,
         drift_per_min=options.lamp_drift_per_min,
+        faults=LightFaults(
+            options.wavelength_error_nm,
+            options.stuck_from_nm,
+            options.light_after_calibration,
+            tuple((step.at_nm, step.settling_s) for step in options.slow_steps),
+        ),
     )
     cells = Cells(wavelengths_nm)
     filter_cable = lamp_cable = sdk = None
@@ -57,9 +68,10 @@ def simulate(
         supply = SupplyFirmware(light.switch_lamp, options.scpi)
         lamp_cable = Cable(supply, clock, options.lamp_faults, options.seed + 1)
     if config.camera.simulated:
+        flaws = Flaws(options.fixed_pattern, options.dust_specks, options.fringes)
         sdk = SensicamSdk(
             light,
-            sensor or Sensor(options.sensor_shape, options.seed),
+            sensor or Sensor(options.sensor_shape, options.seed, flaws),
             readout_s=config.camera.readout_s if options.readout_s is None else options.readout_s,
             late_start_s=options.late_start_s,
             quirks=options.sensicam,
@@ -68,6 +80,15 @@ def simulate(
             sdk.inject(fault.fault, fault.after_frames)
     table = VoltageTable(cells.wavelengths_nm, CHANNELS, cells.volts(), interpolate=True, simulated=True)
     return Simulators(light, filter_cable, lamp_cable, sdk, table)
+
+
+def target_scene(config: RigConfig, target: CalibrationTarget) -> Scene:
+    """Return what a simulated camera sees in a step of a calibration."""
+    if target == "panel" and config.camera.simulated:
+        from palmlab_simulators.hand.scene import empty_panel
+
+        return empty_panel()
+    return Target(config.calibration.white_reflectance if target == "white" else 0.0)
 
 
 def _filter_firmware(config: RigConfig, light: LightPath, cells: Cells) -> Firmware:

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from palmlab.core.errors import SettingError
 from palmlab.core.plan import PAPER_FRAME_SHAPE
-from palmlab_drivers.settings import Number, Seconds, Section
+from palmlab_drivers.settings import Number, Seconds, Section, Wavelength
 from palmlab_simulators.firmware.cable import WireFaults
 from palmlab_simulators.firmware.d30x0 import D30x0Quirks
 from palmlab_simulators.firmware.kurios import KuriosQuirks
@@ -26,6 +26,13 @@ class CameraFault(Section):
     after_frames: Count = 0
 
 
+class SlowStep(Section):
+    """A wavelength that the simulated filter is slow to cross, as where a cell changes its order."""
+
+    at_nm: Wavelength
+    settling_s: Seconds
+
+
 class SimulatorConfig(Section):
     """The [simulator] table. docs/rig.md describes each key."""
 
@@ -36,6 +43,13 @@ class SimulatorConfig(Section):
     late_start_s: Seconds = 0.0
     lamp_warm_up_s: Annotated[Number, Field(ge=0, le=3600)] = 0.0
     lamp_drift_per_min: Annotated[Number, Field(ge=-10, le=10)] = 0.0
+    fixed_pattern: Annotated[Number, Field(ge=0, le=0.2)] = 0.01
+    dust_specks: Annotated[int, Field(ge=0, le=1000)] = 20
+    fringes: Annotated[Number, Field(ge=0, le=0.5)] = 0.03
+    wavelength_error_nm: Annotated[Number, Field(ge=-200, le=200)] = 0.0
+    stuck_from_nm: Wavelength | None = None
+    light_after_calibration: Annotated[Number, Field(ge=0, le=100)] = 1.0
+    slow_steps: tuple[SlowStep, ...] = ()
     filter_faults: WireFaults = WireFaults()
     lamp_faults: WireFaults = WireFaults()
     camera_faults: tuple[CameraFault, ...] = ()

@@ -1,4 +1,4 @@
-"""Calibration in two steps, between which the operator changes what is in view."""
+"""Calibration in steps, between which the operator changes what is in view."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,13 +9,15 @@ from palmlab.core.clock import FastClock
 from palmlab.core.errors import CalibrationError, InputError, Remedy
 from palmlab.core.monitor import Monitor
 from palmlab.rig.opening import Rig, open_rig
-from palmlab.station.operator import Operator, TargetStep
+from palmlab.rig.simulation import CalibrationTarget
+from palmlab.station.operator import INSTRUCTIONS, Operator, TargetStep
 from palmlab.station.station import Station
 from palmlab.storage.atomic import disk_errors
 from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import calibration_files
 from palmlab_calibration.calibration import Calibration, WhiteStep
 from palmlab_calibration.files import load_white, save_calibration, save_white
+from palmlab_calibration.panel import measure_panel
 from palmlab_calibration.steps import measure_dark, measure_white
 
 Result = TypeVar("Result")
@@ -30,18 +32,26 @@ def calibrate(
 ) -> Calibration | None:
     """Take the `step` whose target is in view, or with None have the operator place each target in turn.
 
-    Return the new calibration, or None after the white step alone. Raise `CalibrationError` if what is in
-    view cannot be measured, or if the dark step has no white one before it.
+    Return the new calibration, which the dark step completes, or else None. The panel step may be left out.
+    Raise `CalibrationError` if what is in view cannot be measured, or if no white step came first.
     """
-    if step not in ("white", "dark", None):
+    if step is not None and step not in INSTRUCTIONS:
         raise InputError(f"{step!r} is no step of a calibration.", Remedy.CALIBRATE_WHITE)
-    if step != "dark":
+    white = None
+    for target in [step] if step else INSTRUCTIONS:
         if not step:
-            operator.place_target("white")
-        _take_white(station, monitor, bands_nm)
-    if not step:
-        operator.place_target("dark")
-    return None if step == "white" else _take_dark(station, monitor)
+            operator.place_target(target)
+        if target == "white":
+            white = _take_white(station, monitor, bands_nm)
+        elif target == "panel":
+            white = _take_panel(station, monitor, white or _load_white(station))
+        else:
+            return _take_dark(station, monitor, white or _load_white(station))
+        with disk_errors(station.study.cache_folder):  # A later step that is refused can then be repeated.
+            station.study.cache_folder.mkdir(exist_ok=True)
+        monitor.report("Saving the references", 0, 1)
+        save_white(_white_path(station), white)
+    return None
 
 
 def plot_path(study: StudyFolder, calibration: Calibration) -> Path:
@@ -49,7 +59,7 @@ def plot_path(study: StudyFolder, calibration: Calibration) -> Path:
     return study.calibration_path(calibration.id).with_suffix(".png")
 
 
-def _take_white(station: Station, monitor: Monitor, bands_nm: Sequence[float] | None) -> None:
+def _take_white(station: Station, monitor: Monitor, bands_nm: Sequence[float] | None) -> WhiteStep:
     config = station.config
     settings = config.calibration
 
@@ -64,20 +74,26 @@ def _take_white(station: Station, monitor: Monitor, bands_nm: Sequence[float] | 
             fingerprint=config.fingerprint,
         )
 
-    white = _on_target(station, settings.white_reflectance, measure, monitor)
-    with disk_errors(station.study.cache_folder):
-        station.study.cache_folder.mkdir(exist_ok=True)
-    monitor.report("Saving the white reference", 0, 1)
-    save_white(_white_path(station), white)
+    return _on_target(station, "white", measure, monitor)
 
 
-def _take_dark(station: Station, monitor: Monitor) -> Calibration:
+def _take_panel(station: Station, monitor: Monitor, white: WhiteStep) -> WhiteStep:
+    def measure(rig: Rig) -> WhiteStep:
+        return measure_panel(rig.devices, white, fingerprint=station.config.fingerprint, monitor=monitor)
+
+    return _on_target(station, "panel", measure, monitor)
+
+
+def _load_white(station: Station) -> WhiteStep:
+    if not _white_path(station).exists():
+        raise CalibrationError("The white reference comes first.", Remedy.CALIBRATE_WHITE)
+    return load_white(_white_path(station))
+
+
+def _take_dark(station: Station, monitor: Monitor, white: WhiteStep) -> Calibration:
     from palmlab.reports.signal_to_noise import plot_signal_to_noise
 
     study, path = station.study, _white_path(station)
-    if not path.exists():
-        raise CalibrationError("The white reference comes first.", Remedy.CALIBRATE_WHITE)
-    white = load_white(path)
 
     def measure(rig: Rig) -> Calibration:
         return measure_dark(
@@ -89,7 +105,7 @@ def _take_dark(station: Station, monitor: Monitor) -> Calibration:
             monitor=monitor,
         )
 
-    calibration = _on_target(station, 0.0, measure, monitor)
+    calibration = _on_target(station, "dark", measure, monitor)
     serials = [int(file.name[:5]) for file in calibration_files(study)]
     calibration = replace(calibration, id=f"{max(serials, default=0) + 1:05d}-{calibration.id}")
     monitor.report("Saving the calibration", 0, 1)
@@ -97,7 +113,7 @@ def _take_dark(station: Station, monitor: Monitor) -> Calibration:
     calibration = replace(calibration, full_references=None)
     station.use_calibration(calibration)
     with disk_errors(path):
-        path.unlink()
+        path.unlink(missing_ok=True)
     study.registry.note("calibration", calibration.id)
     plot_signal_to_noise(calibration, plot_path(study, calibration))
     return calibration
@@ -108,10 +124,10 @@ def _white_path(station: Station) -> Path:
 
 
 def _on_target(
-    station: Station, reflectance: float, measure: Callable[[Rig], Result], monitor: Monitor
+    station: Station, target: CalibrationTarget, measure: Callable[[Rig], Result], monitor: Monitor
 ) -> Result:
     def job(rig: Rig) -> Result:
-        with rig.showing_target(reflectance):
+        with rig.calibrating(target):
             return measure(rig)
 
     def hurried() -> Result:
@@ -124,10 +140,10 @@ def _on_target(
         return station.run_without_rig(hurried)
     station.lamps.vouch(True)  # The operator has said what is in view.
     try:
-        if reflectance:
+        if target != "dark":
             station.switch_lamps_on(monitor)
         result = station.run(job)
-        if reflectance:
+        if target != "dark":
             station.lamps.require_on()
         return result
     finally:

@@ -6,10 +6,11 @@ from palmlab.core.errors import InputError, Remedy
 from palmlab.core.labels import Hand
 from palmlab.station.station import Station
 
-TargetStep = Literal["white", "dark"]
+TargetStep = Literal["white", "panel", "dark"]
 INSTRUCTIONS: dict[TargetStep, str] = {
     "white": "Put the white target where the palm goes, filling the view, with the lens uncovered "
     "and the lamps on.",
+    "panel": "Take the white target away, and leave the panel empty, with the lamps on.",
     "dark": "Cover the lens so that no light gets in.",
 }
 
@@ -66,6 +67,6 @@ class Unattended(Operator):
     def place_target(self, step: TargetStep) -> None:
         raise InputError(
             f"With nobody to prompt, say what is in view. White: {INSTRUCTIONS['white']} "
-            f"Dark: {INSTRUCTIONS['dark']}",
+            f"Panel, which may be left out: {INSTRUCTIONS['panel']} Dark: {INSTRUCTIONS['dark']}",
             Remedy.CALIBRATE_WHITE,
         )

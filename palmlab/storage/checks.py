@@ -10,6 +10,7 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.errors import InputError, PalmlabError
 from palmlab.core.limits import check_cube_size
+from palmlab.core.low_rank import LowRankStack
 from palmlab.core.references import References
 from palmlab.storage.atomic import disk_errors
 
@@ -80,8 +81,9 @@ def checked_per_band(path: Path, name: str, listed: Any, bands: int) -> Floats:
     return values
 
 
-def check_references(path: Path, references: References, bands: int) -> None:
-    """Raise `InputError` unless the references are finite and fit this many bands."""
+def check_references(path: Path, references: References, shape: tuple[int, int, int]) -> None:
+    """Raise `InputError` unless the references are finite and fit a cube of this shape."""
+    bands = shape[0]
     dark, white, bad_pixels = references.dark, references.white, references.bad_pixels
     if not (
         references.bin_px > 0
@@ -90,8 +92,20 @@ def check_references(path: Path, references: References, bands: int) -> None:
         and (not bad_pixels.size or (bad_pixels.shape[1:] == (2,) and bad_pixels.dtype.kind in "iu"))
         and np.isfinite(dark).all()
         and np.isfinite(white).all()
+        and all(_fits(stack, shape, references) for stack in references.stacks.values())
     ):
         raise InputError(
             f"The references for {path} hold non-finite values or do not fit its {bands} bands. "
             "Calibrate again, or restore the file from a backup."
         )
+
+
+def _fits(stack: LowRankStack, shape: tuple[int, int, int], references: References) -> bool:
+    return bool(
+        stack.bin_px > 0
+        and stack.images.dtype == np.int16
+        and stack.weights.shape == (shape[0], len(stack.images))
+        and stack.images.shape[1:] == tuple(-(-side // stack.bin_px) for side in shape[1:])
+        and np.isfinite(stack.weights).all()
+        and (stack is not references.panel or (len(stack.images) and references.bin_px % stack.bin_px == 0))
+    )

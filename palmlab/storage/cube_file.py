@@ -13,6 +13,7 @@ from isal.isal_zlib import crc32
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.cube import Cube, CubeInfo
 from palmlab.core.errors import InputError, StorageError
+from palmlab.core.light import Light
 from palmlab.core.references import WHOLE, References
 from palmlab.storage import hdf5
 from palmlab.storage.atomic import replacing, sha256_of
@@ -27,11 +28,11 @@ from palmlab.storage.checks import (
 )
 from palmlab.storage.chunks import create_stack, open_stack
 from palmlab.storage.description import RecordedCube, info_from_json, info_to_json
+from palmlab.storage.reference_stacks import read_stacks, read_whole, write_images, write_stacks
 from palmlab.storage.spans import span
 
-CUBE_FORMAT_VERSION = 1
+CUBE_FORMAT_VERSION = 2
 _KIND = "an HDF5 cube"
-_WORTH_COMPRESSING_BYTES = 2**17
 
 
 class CubeFile(RecordedCube):
@@ -85,15 +86,10 @@ class CubeFile(RecordedCube):
             self.times_s = self._per_band("time_s")
             self.temperatures_c = tuple(json.loads(hdf5.read_attribute(self._file, "temperatures_c") or "[]"))
             self.references = self._references() if "reference_dark" in self._names else None
+            self.light = self._stored_light() if "light" in self._names else None
 
     def _array(self, name: str) -> Array:
-        dataset, settings = hdf5.open_dataset(self.path, self._file, name)
-        if dataset.rank != 3 or not (stack := open_stack(dataset, settings)):
-            return hdf5.read_array(dataset)
-        values = hdf5.allocate_for(dataset)
-        for index, band in enumerate(values):
-            band[:] = stack.read(index, range(band.shape[0]), range(band.shape[1]))
-        return values
+        return read_whole(self.path, self._file, name)
 
     def _per_band(self, name: str) -> Floats | None:
         if name not in self._names:
@@ -103,9 +99,13 @@ class CubeFile(RecordedCube):
     def _references(self) -> References:
         dark, white, bad_pixels = map(self._array, ("reference_dark", "reference_white", "bad_pixels"))
         bin_px = int(hdf5.read_attribute(self._file, "reference_bin_px"))
-        references = References(dark, white, bin_px, bad_pixels)
-        check_references(self.path, references, self.shape[0])
+        references = References(dark, white, bin_px, bad_pixels, **read_stacks(self.path, self._file))
+        check_references(self.path, references, self.shape)
         return references
+
+    def _stored_light(self) -> Light:
+        levels, errors = self._array("light").reshape(self.shape[0], 2).T
+        return Light(levels, errors, np.asarray_chkfinite(self._array("light_tilt")).reshape(2))
 
 
 def write_cube(path: Path, cube: Cube) -> str:
@@ -127,7 +127,7 @@ def write_unverified(path: Path, cube: Cube, source: Path) -> list[int]:
     if cube.exposures_s is not None:
         checked_per_band(source, "exposure", cube.exposures_s, cube.shape[0])
     if cube.references:
-        check_references(source, cube.references, cube.shape[0])
+        check_references(source, cube.references, cube.shape)
     band_crcs = []
     with hdf5.creating(path) as (file, disk):
         _write_description(file, cube)
@@ -154,7 +154,9 @@ def _read_info(path: Path, file: h5f.FileID) -> CubeInfo | None:
 
 
 def _write_description(file: h5f.FileID, cube: Cube) -> None:
-    hdf5.write_attribute(file, "format_version", CUBE_FORMAT_VERSION)
+    # A cube with nothing that format 2 added stays readable by the first release.
+    newer = cube.references and cube.references.stacks
+    hdf5.write_attribute(file, "format_version", CUBE_FORMAT_VERSION if newer else 1)
     hdf5.write_attribute(file, "palmlab_info", info_to_json(cube.info))
     hdf5.write_attribute(file, "simulated", cube.info.simulated)
     hdf5.write_attribute(file, "complete", cube.info.complete)
@@ -167,14 +169,11 @@ def _write_description(file: h5f.FileID, cube: Cube) -> None:
         hdf5.write_attribute(file, "reference_bin_px", int(references.bin_px))
         hdf5.write_array(file, "bad_pixels", np.asarray(references.bad_pixels, np.int32).reshape(-1, 2))
         for name, images in (("reference_dark", references.dark), ("reference_white", references.white)):
-            _write_images(file, name, images)
-
-
-def _write_images(file: h5f.FileID, name: str, images: Array) -> None:
-    if images.nbytes <= _WORTH_COMPRESSING_BYTES:
-        hdf5.write_array(file, name, images)
-    else:
-        create_stack(file, name, images.shape, images.dtype).write_all(map(np.ascontiguousarray, images))
+            write_images(file, name, images)
+        write_stacks(file, references)
+        if light := cube.light:
+            hdf5.write_array(file, "light", np.column_stack([light.levels, light.errors]))
+            hdf5.write_array(file, "light_tilt", light.tilt)
 
 
 def _verify(path: Path, temporary: Path, cube: Cube, band_crcs: list[int]) -> None:
@@ -199,4 +198,7 @@ def _verify(path: Path, temporary: Path, cube: Cube, band_crcs: list[int]) -> No
 
 def _side_arrays(cube: Cube) -> list[Array]:
     arrays = [cube.wavelengths_nm, np.empty(0) if cube.exposures_s is None else cube.exposures_s]
-    return [*arrays, cube.references.dark, cube.references.white] if cube.references else arrays
+    if references := cube.references:
+        arrays += [references.dark, references.white]
+        arrays += [part for stack in references.stacks.values() for part in (stack.weights, stack.images)]
+    return arrays

@@ -23,14 +23,15 @@ from palmlab.core.bands import SAME_BAND_NM
 from palmlab.core.cube import CubeInfo, Ending
 from palmlab.core.errors import Remedy, StorageError
 from palmlab.core.labels import parse_subject
+from palmlab.core.low_rank import LowRankStack
 from palmlab.core.plan import Frame
-from palmlab.core.references import WHOLE, References
+from palmlab.core.references import STACK_NAMES, WHOLE, References
 from palmlab.storage.atomic import disk_errors, require_free_space, sync_folder
 from palmlab.storage.checks import check_layout, check_references, check_version, reading
 from palmlab.storage.description import RecordedCube, info_from_json, info_to_json
 from palmlab.storage.spans import span
 
-SPOOL_VERSION = 1
+SPOOL_VERSION = 2
 
 _MAGIC = b"PALMSPOL"
 _PREFIX = struct.Struct("<8sIQI")  # Magic, version, header length, header CRC.
@@ -57,7 +58,7 @@ class SpoolWriter:
         # What could not be committed afterwards is refused now, before a hand is under the lamps.
         check_layout(path, (len(info.plan), *frame_shape), _COUNTS)
         if references:
-            check_references(path, references, len(info.plan))
+            check_references(path, references, (len(info.plan), *frame_shape))
         if info.label:
             parse_subject(info.label.subject)
         header = _encode_header(info, frame_shape, references)
@@ -253,6 +254,11 @@ def _encode_header(info: CubeInfo, frame_shape: tuple[int, int], references: Ref
     if references:
         for array in (references.dark, references.white, references.bad_pixels):
             np.save(body, array, allow_pickle=False)
+        stacks = references.stacks
+        np.save(body, np.array([stacks[name].bin_px if name in stacks else 0 for name in STACK_NAMES]))
+        for stack in stacks.values():
+            np.save(body, stack.weights, allow_pickle=False)
+            np.save(body, stack.images, allow_pickle=False)
     header = body.getvalue()
     return _sealed(_PREFIX.pack(_MAGIC, SPOOL_VERSION, len(header), crc32(header))) + header
 
@@ -279,5 +285,9 @@ def _read_header(path: Path, file: io.BufferedIOBase) -> tuple[CubeInfo, tuple[i
     info = info_from_json(body.readline())
     rows, columns, bin_px = np.load(body).tolist()
     check_layout(path, (len(info.plan), rows, columns), _COUNTS)
-    references = References(np.load(body), np.load(body), bin_px, np.load(body)) if bin_px else None
-    return info, (rows, columns), references
+    if not bin_px:
+        return info, (rows, columns), None
+    dark, white, bad_pixels = np.load(body), np.load(body), np.load(body)
+    sides = zip(STACK_NAMES, np.load(body).tolist(), strict=True) if version > 1 else ()
+    stacks = {name: LowRankStack(np.load(body), np.load(body), side) for name, side in sides if side}
+    return info, (rows, columns), References(dark, white, bin_px, bad_pixels, **stacks)

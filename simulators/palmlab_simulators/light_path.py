@@ -43,6 +43,16 @@ class Truth:
 
 
 @dataclass(frozen=True)
+class LightFaults:
+    """Faults that no device reports. docs/rig.md describes each."""
+
+    wavelength_error_nm: float = 0.0
+    stuck_from_nm: float | None = None
+    light_after_calibration: float = 1.0
+    slow_steps: tuple[tuple[float, float], ...] = ()  # A wavelength, and the settling of a move across it.
+
+
+@dataclass(frozen=True)
 class _Move:
     wavelength_nm: float
     start_s: float
@@ -88,12 +98,15 @@ class LightPath:
         *,
         warm_up_s: float = 0.0,
         drift_per_min: float = 0.0,
+        faults: LightFaults = LightFaults(),
     ) -> None:
         self.clock = clock
         self.settling_s = settling_s
         self.seed = seed
         self.warm_up_s = warm_up_s
         self.drift_per_min = drift_per_min
+        self.faults = faults
+        self.calibrating = False  # Two of the faults wait until that is over.
         self.sensor_shape: tuple[int, int] | None = None  # Set by the camera that looks.
         self.exposures: deque[Truth] = deque(maxlen=_RECORDED_EXPOSURES)
         self._lock = threading.Lock()  # Firmware behind a pty or a socket has its own thread.
@@ -116,9 +129,20 @@ class LightPath:
         return self._switches[-1][1]
 
     def move_filter(self, wavelength_nm: float) -> None:
+        """Do what the filter really does when its controller is set to this wavelength."""
+        faults = self.faults
+        if (
+            faults.stuck_from_nm is not None
+            and wavelength_nm >= faults.stuck_from_nm
+            and not self.calibrating
+        ):
+            return
+        wavelength_nm += faults.wavelength_error_nm
         with self._lock:
             if wavelength_nm != self.wavelength_nm:
-                self._moves.append(_Move(wavelength_nm, self.clock.now_s(), self.settling_s))
+                low_nm, high_nm = sorted((self.wavelength_nm, wavelength_nm))
+                slow_s = [settling_s for nm, settling_s in faults.slow_steps if low_nm < nm <= high_nm]
+                self._moves.append(_Move(wavelength_nm, self.clock.now_s(), max([self.settling_s, *slow_s])))
 
     def switch_lamp(self, on: bool) -> None:
         with self._lock:
@@ -165,7 +189,8 @@ class LightPath:
             return 0.0
         cold = math.exp(-max(time_s - since_s, 0.0) / self.warm_up_s) if self.warm_up_s else 0.0
         drift = self.drift_per_min * (time_s - self._created_s) / 60
-        return max((1 - _COLD_LAMP_DEFICIT * cold) * (1 + drift), 0.0)
+        aged = 1.0 if self.calibrating else self.faults.light_after_calibration
+        return max((1 - _COLD_LAMP_DEFICIT * cold) * (1 + drift) * aged, 0.0)
 
 
 def _corner(counts: Counts) -> bytes:

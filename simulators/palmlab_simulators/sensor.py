@@ -6,6 +6,7 @@ import numpy as np
 
 from palmlab.core.arrays import Counts, Floats
 from palmlab.core.plan import PAPER_FRAME_SHAPE
+from palmlab_simulators.flaws import Flaws, Unevenness
 from palmlab_simulators.light_path import Light, photon_flux
 
 OFFSET_COUNTS = 64.0
@@ -32,9 +33,13 @@ class ImageSource(Protocol):
 
 
 class Sensor:
+    """Counts from light, with noise, bad pixels and any `flaws`."""
+
     bits = 12
 
-    def __init__(self, shape: tuple[int, int] = PAPER_FRAME_SHAPE, seed: int = 0) -> None:
+    def __init__(
+        self, shape: tuple[int, int] = PAPER_FRAME_SHAPE, seed: int = 0, flaws: Flaws | None = None
+    ) -> None:
         self.shape = shape
         self._random = np.random.default_rng(seed)
         pixels = shape[0] * shape[1]
@@ -47,6 +52,8 @@ class Sensor:
         )
         self._response[tuple(self.dead_pixels.T)] *= 0.05
         self._noise_pool = self._random.standard_normal(pixels + _NOISE_OFFSETS, np.float32)
+        self._unevenness = Unevenness(flaws or Flaws(), shape, seed)
+        self._response *= self._unevenness.fixed
 
     def expose(self, light: Light, gain: float = 1.0, binning: tuple[int, int] = (1, 1)) -> Counts:
         signal = _binned(self._signal(light), binning)
@@ -72,7 +79,10 @@ class Sensor:
         efficiency = np.interp(wavelength_nm, _EFFICIENCY_AT_NM, _EFFICIENCY)
         rate = _COUNTS_PER_S * photon_flux(wavelength_nm) * efficiency * light.lamp_level
         reflectance = light.scene.reflectance(wavelength_nm, light.scene_time_s, self.shape)
-        return reflectance * np.float32(rate * share * light.exposure_s)
+        lit: Floats = reflectance * np.float32(rate * share * light.exposure_s)
+        if (fringes := self._unevenness.fringes(wavelength_nm)) is not None:
+            lit *= fringes
+        return lit
 
     def _randomise(self, sigma: Floats) -> None:
         """Multiply by a random window on normal noise that was drawn once.

@@ -1,6 +1,7 @@
 """The rig at a glance, its test, and calibration in guided steps."""
 
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from PySide6.QtWidgets import QScrollArea, QWidget
@@ -24,6 +25,7 @@ from palmlab.study.rig_file import set_rig
 from palmlab_calibration.calibration import GOOD_SIGNAL_TO_NOISE, Calibration
 
 _FEW_VOLUNTEERS = 5
+_STEPS = list(INSTRUCTIONS)
 _SIGNAL, _LIVE, _TEST = "Signal to noise", "Live picture", "Rig test"
 
 
@@ -110,7 +112,7 @@ class SetupPage(SteppedPage):
         if self.live.feed.fault or readiness.rig_problem:
             return "The rig needs attention"
         if self.calibrating:
-            return f"Calibration, step {1 if self.calibrating == 'white' else 2} of 2"
+            return f"Calibration, step {_STEPS.index(self.calibrating) + 1} of {len(_STEPS)}"
         if readiness.config is None:
             return "No rig"
         return "Not calibrated" if readiness.calibration_problem else "Ready for volunteers"
@@ -169,11 +171,11 @@ class SetupPage(SteppedPage):
         self.session.start(self, f"Measuring {stage}", measure, self._measured, self._failed, uses_rig=True)
 
     def _measured(self, readiness: Readiness) -> None:
-        self.calibrating = "dark" if self.calibrating == "white" else None
+        self.calibrating = dict(pairwise(_STEPS)).get(self.calibrating or "dark")
         self.session.set_readiness(readiness)
         if not self.calibrating:
             self.tabs.open(_SIGNAL)
-            self.outcome.tell("good", "Uncover the lens, and take the white target away.", "Calibrated")
+            self.outcome.tell("good", "Uncover the lens.", "Calibrated")
 
     def _failed(self, failure: Failure) -> None:
         self.outcome.tell(failure.tone, failure.message)
