@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from palmlab.core.errors import CalibrationError, InputError, StorageError
+from palmlab.core.low_rank import LowRankStack
 from palmlab.core.plan import Step
+from palmlab.core.references import References
 from palmlab.reports.signal_to_noise import plot_signal_to_noise
 from palmlab_calibration.files import (
     load_calibration,
@@ -34,8 +36,8 @@ def path(tmp_path, calibration):
 def assert_same(found, expected):
     assert vars(found).keys() == vars(expected).keys()
     for name, value in vars(expected).items():
-        if name == "references":
-            assert_same(found.references, value)
+        if isinstance(value, References | LowRankStack):
+            assert_same(getattr(found, name), value)
         elif isinstance(value, np.ndarray):
             assert np.array_equal(getattr(found, name), value)
         else:
@@ -78,7 +80,7 @@ def test_other_files_are_refused(path):
     with pytest.raises(InputError, match="not a palmlab white reference"):
         load_white(path)
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     with pytest.raises(InputError, match="newer palmlab"):
         load_calibration(path)
     path.write_bytes(path.read_bytes()[:5000])

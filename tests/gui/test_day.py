@@ -19,7 +19,7 @@ def start_a_study(operator, folder, rig_file):
     operator.click("Create")
     operator.reads("Not calibrated")
     assert "SIMULATED RIG" in operator.screen()
-    for prompt in ("Put the white target", "Cover the lens", "Ready for volunteers"):
+    for prompt in ("Put the white target", "leave the panel empty", "Cover the lens", "Ready for volunteers"):
         operator.key("Space")
         operator.reads(prompt)
         operator.idle()

@@ -196,8 +196,8 @@ def test_a_file_that_leads_to_other_files_is_refused(tmp_path, path, kind):
 def test_a_newer_version_is_refused(path):
     write_cube(path, samples.cube())
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(InputError, match="version 2, from a newer palmlab"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(InputError, match="version 3, from a newer palmlab"):
         CubeFile(path)
 
 

@@ -128,8 +128,8 @@ def test_a_damaged_header_before_frames_is_not_torn(whole, at):
 
 def test_a_newer_spool_is_refused(whole):
     content = whole.read_bytes()
-    prefix = content[:8] + struct.pack("<I", 2) + content[12:24]
-    with pytest.raises(InputError, match="version 2, from a newer palmlab"):
+    prefix = content[:8] + struct.pack("<I", 3) + content[12:24]
+    with pytest.raises(InputError, match="version 3, from a newer palmlab"):
         reread(whole, prefix + struct.pack("<I", zlib.crc32(prefix)) + content[28:])
 
 
