@@ -94,7 +94,7 @@ def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
     operator.reads("the rig's settings have changed")
     operator.click("Test the rig")
     operator.reads("Every check passed")
-    for prompt in ("Put the white target", "Cover the lens", "Ready for volunteers"):
+    for prompt in ("Put the white target", "leave the panel empty", "Cover the lens", "Ready for volunteers"):
         operator.key("Space")
         operator.reads(prompt)
         operator.idle()
