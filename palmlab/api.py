@@ -18,6 +18,7 @@ from palmlab.core.labels import Hand, check_count, parse_hand
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, Volunteer
 from palmlab.recognition.matcher import Matcher
+from palmlab.storage.formats.options import Wavelengths, parse_options
 from palmlab.study import volunteers
 
 if TYPE_CHECKING:
@@ -25,16 +26,60 @@ if TYPE_CHECKING:
     from palmlab.analysis.evaluation import StudyEvaluation
     from palmlab.exchange.importing import Import
 
-__all__ = ["Answer", "Cancelled", "Cube", "CubeRecord", "Monitor", "PalmlabError", "Study", "open_cube"]
+__all__ = [
+    "Answer",
+    "Cancelled",
+    "Cube",
+    "CubeRecord",
+    "Monitor",
+    "PalmlabError",
+    "Study",
+    "convert",
+    "open_cube",
+]
 
 AnyPath = str | PathLike[str]
 
 
-def open_cube(path: AnyPath) -> Cube:
-    """Open any file that can be imported. Bands are read when asked for; close it, or use `with`."""
+def open_cube(
+    path: AnyPath,
+    *,
+    wavelengths_nm: Wavelengths | None = None,
+    dataset: str | None = None,
+    axes: str | None = None,
+) -> Cube:
+    """Open any file that can be imported. Bands are read when asked for; close it, or use `with`.
+
+    `wavelengths_nm` are for a file that states none, in the order of its bands or by colour, as in
+    `{"red": 620}`. `dataset` names an array of a MATLAB or HDF5 file, and `axes` gives its order, as in
+    `"row,column,band"`. Raise `PalmlabError` if the file cannot be read, or is in doubt without them.
+    """
     from palmlab.storage.formats import opening
 
-    return opening.open_cube(Path(path))
+    return opening.open_cube(Path(path), parse_options(wavelengths_nm, dataset, axes))
+
+
+def convert(
+    source: AnyPath,
+    dest: AnyPath,
+    *,
+    roi: bool = False,
+    reflectance: bool = False,
+    overwrite: bool = False,
+    wavelengths_nm: Wavelengths | None = None,
+    dataset: str | None = None,
+    axes: str | None = None,
+) -> list[Path]:
+    """Write a cube, or its ROI, as `.h5`, `.hdr` or `.ome.tif`, and return the files written.
+
+    `source` is read as by `open_cube`. Raise `PalmlabError` if it cannot be, or if `dest` exists.
+    """
+    from palmlab.exchange import convert as exports
+
+    options = parse_options(wavelengths_nm, dataset, axes)
+    return exports.convert(
+        Path(source), Path(dest), roi=roi, reflectance=reflectance, overwrite=overwrite, options=options
+    )
 
 
 class Study:
@@ -166,12 +211,18 @@ class Study:
         *,
         roi: bool = False,
         pattern: str | None = None,
+        wavelengths_nm: Wavelengths | None = None,
+        dataset: str | None = None,
+        axes: str | None = None,
         monitor: Monitor | None = None,
     ) -> "Import":
-        """A manifest, or a folder with a name pattern. The result lists `failed` and `unmatched` files."""
+        """A manifest, or a folder with a name pattern. The result lists `failed` and `unmatched` files.
+
+        Files are read as by `open_cube`, and `wavelengths_nm` also serves a pattern's `{band}`.
+        """
         from palmlab.exchange.importing import find_samples, import_samples
 
-        found = find_samples(Path(source), pattern)
+        found = find_samples(Path(source), pattern, parse_options(wavelengths_nm, dataset, axes))
         return import_samples(self._study, found, monitor or Monitor(), cropped=roi)
 
     def identify(

@@ -182,7 +182,7 @@ def _eight_bits(values: Array, low: float, high: float) -> Array:
 
 def _sample(values: Array) -> Array:
     step = max(min(values.shape) // 128, 1)
-    return values[::step, ::step]
+    return np.nan_to_num(values[::step, ::step], posinf=0, neginf=0)
 
 
 def _shrunk(values: Array, largest_px: int) -> Array:

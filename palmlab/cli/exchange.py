@@ -1,14 +1,31 @@
 """Commands that bring data in and take it out."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from palmlab.cli.console import Bands, Cropped, Json, Overwrite, StudyArgument, bands_of, command
+from palmlab.cli.console import Bands, Cropped, Json, Overwrite, StudyArgument, bands_of, command, parsed
+from palmlab.cli.remedies import REMEDIES
+from palmlab.storage.formats.options import ReadOptions, parse_options
+
+if TYPE_CHECKING:
+    from palmlab.exchange.importing import Failure
 
 app = typer.Typer()
+
+Wavelengths = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LIST",
+        help="For files that state none, in their bands' order: 700,960 or 420-720:10 or red=660,nir=880. "
+        "Three make a colour image's channels its bands.",
+    ),
+]
+Dataset = Annotated[str | None, typer.Option(metavar="NAME", help="Which array of a MATLAB or HDF5 file.")]
+Axes = Annotated[str | None, typer.Option(metavar="ORDER", help="Of that array, as in row,column,band.")]
 
 
 @app.command("import")
@@ -16,21 +33,27 @@ def import_(
     folder: StudyArgument,
     source: Annotated[
         Path,
-        typer.Argument(metavar="MANIFEST", readable=False, help="A CSV file, or a folder with --pattern."),
+        typer.Argument(
+            metavar="MANIFEST", readable=False, help="A CSV or Excel file, or a folder with --pattern."
+        ),
     ],
     roi: Cropped = False,
     pattern: Annotated[
         str | None, typer.Option(help="As in {subject}_{hand}_{wavelength_nm}_{sample}.jpg")
     ] = None,
+    wavelengths: Wavelengths = None,
+    dataset: Dataset = None,
+    axes: Axes = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the labels, and import nothing.")] = False,
     as_json: Json = False,
 ) -> None:
     """Take in images or cubes. Importing twice adds nothing."""
+    options = _read_options(wavelengths, dataset, axes)
     with command("import", as_json) as console:
         from palmlab.exchange.importing import find_samples, import_samples, missing_files
 
         study = console.study(folder)
-        samples, unmatched = find_samples(source, pattern)
+        samples, unmatched = find_samples(source, pattern, options)
         if unmatched:
             console.note(f"{len(unmatched)} images do not fit the pattern, such as {unmatched[0]}")
         console.report({"unmatched": unmatched})
@@ -41,14 +64,15 @@ def import_(
             console.table(header, rows)
             console.report({"samples": [dict(zip(header, row, strict=True)) for row in rows]})
             console.report(
-                {"imported": 0, "failed": [asdict(failure) for failure in missing]},
+                {"imported": 0, "failed": _worded(missing)},
                 f"Found {len(samples)} samples. Nothing was imported.",
             )
             console.fail([failure.reason for failure in missing])
             return
         result = import_samples(study, (samples, unmatched), console.monitor, cropped=roi)
+        failed = _worded(result.failed)
         console.report(
-            asdict(result),
+            asdict(result) | {"failed": failed},
             f"Imported {result.imported} cubes ({result.without_roi} with no ROI); "
             f"{result.already_there} were there already, and {len(result.failed)} failed.",
         )
@@ -58,8 +82,19 @@ def import_(
                 "`palmlab suspects` says why."
             )
         console.fail(
-            [f.reason if str(f.path) in f.reason else f"{f.path}: {f.reason}" for f in result.failed]
+            [f["reason"] if f["path"] in f["reason"] else f"{f['path']}: {f['reason']}" for f in failed]
         )
+
+
+def _read_options(wavelengths: str | None, dataset: str | None, axes: str | None) -> ReadOptions:
+    return parsed(lambda _: parse_options(wavelengths, dataset, axes), "")
+
+
+def _worded(failures: Sequence["Failure"]) -> list[dict[str, str]]:
+    return [
+        {"path": str(f.path), "reason": f.reason.removesuffix(f.remedy) + REMEDIES.get(f.remedy, f.remedy)}
+        for f in failures
+    ]
 
 
 @app.command()
@@ -70,14 +105,20 @@ def convert(
     reflectance: Annotated[
         bool, typer.Option("--reflectance", help="Write reflectance, not counts.")
     ] = False,
+    wavelengths: Wavelengths = None,
+    dataset: Dataset = None,
+    axes: Axes = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Convert or export one cube."""
+    options = _read_options(wavelengths, dataset, axes)
     with command("convert", as_json) as console:
         from palmlab.exchange import convert as exports
 
-        written = exports.convert(source, dest, roi=roi, reflectance=reflectance, overwrite=overwrite)
+        written = exports.convert(
+            source, dest, roi=roi, reflectance=reflectance, overwrite=overwrite, options=options
+        )
         console.report({"files": written}, "\n".join(f"Wrote {path}" for path in written))
 
 

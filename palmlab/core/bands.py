@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
-from palmlab.core.errors import InputError
+from palmlab.core.errors import InputError, Remedy
 from palmlab.core.limits import MAX_BANDS
 
 UNKNOWN_BAND_NM = 0.0
@@ -68,7 +68,7 @@ def describe_bands(bands_nm: Sequence[float]) -> str:
 def require_stated(wavelengths_nm: Sequence[float], source: object) -> None:
     """Only a lone image may leave its wavelength unsaid."""
     if len(wavelengths_nm) > 1 and any(map(math.isnan, wavelengths_nm)):
-        raise InputError(f"{source} does not give the wavelengths of its bands. Add them to its header.")
+        raise InputError(f"{source} does not give the wavelengths of its bands.", Remedy.GIVE_WAVELENGTHS)
 
 
 def require_distinct(wavelengths_nm: Sequence[float], source: object) -> None:

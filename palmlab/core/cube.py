@@ -36,6 +36,8 @@ class CubeInfo:
     calibration_id: str = ""
     uncalibrated: bool = False
     full_scale_counts: int | None = None
+    fwhm_nm: tuple[float, ...] = ()  # Each band's width, where another maker's file states it.
+    bad_bands: tuple[int, ...] = ()  # Counted from 0. Only a converted copy keeps them.
     devices: Mapping[str, str] = field(default_factory=dict)
     source: str = ""  # What an import or a replay was made from.
     software: str = f"palmlab {__version__}"
@@ -46,7 +48,7 @@ class CubeInfo:
 
 
 class Cube(ABC):
-    """Values indexed (band, row, column). A wavelength that the file does not give is NaN."""
+    """Values indexed (band, row, column). A missing pixel is NaN, as is a wavelength that is not given."""
 
     info: CubeInfo
     shape: tuple[int, int, int]

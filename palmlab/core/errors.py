@@ -18,8 +18,15 @@ class Remedy(StrEnum):
     CREATE_STUDY = "Check the name and that its disk is connected, or make a new study."
     DEFINE_FIELD = "Add it to the fields in the study's settings."
     GIVE_PATTERN = "Give a manifest alone, or a folder with a pattern such as {subject}_{hand}_{sample}.jpg."
+    GIVE_WAVELENGTHS = "Give its wavelengths, in the order of its bands."
+    GIVE_WAVELENGTHS_OR_AXES = "Give its wavelengths, or the order of its axes."
     KEEP_COUNTS = "Write it as counts."
     LIST_CUBES = "Take its name from the study's list of cubes."
+    NAME_AXES = "Give the order of its axes, such as row,column,band."
+    NAME_BANDS = (
+        "Give each its wavelength, as in red=660,nir=880, or list them in the order of their numbers."
+    )
+    NAME_DATASET = "Say which dataset it is."
     NAME_HAND = "Say which hand."
     NAME_WAVELENGTH = "Say which wavelength it is."
     SAY_CROPPED = "If it is cropped to the palm already, say that it is an ROI."

@@ -59,6 +59,7 @@ class References:
 
     def _window(self, image: Floats, shape: tuple[int, ...], top: int, left: int) -> Floats:
         if self.bin_px == 1:
+            top = top if len(image) > 1 else 0  # A line scanner's one line holds for every row.
             return image[top : top + shape[0], left : left + shape[1]].astype(np.float32)
         wide = self._stretch(image.astype(np.float32).T, left, shape[1]).T
         return self._stretch(np.ascontiguousarray(wide), top, shape[0])

@@ -12,6 +12,7 @@ from palmlab.core.errors import InputError, Remedy
 from palmlab.core.references import WHOLE, References
 from palmlab.storage.atomic import refuse_to_replace
 from palmlab.storage.formats.opening import open_cube
+from palmlab.storage.formats.options import NO_OPTIONS, ReadOptions
 from palmlab.storage.formats.saving import files_saved_as, save_cube
 from palmlab.study.folder import REGISTRY_NAME, StudyFolder
 
@@ -31,7 +32,13 @@ class _Reflectance(Cube):
 
 
 def convert(
-    source: Path, dest: Path, *, roi: bool = False, reflectance: bool = False, overwrite: bool = False
+    source: Path,
+    dest: Path,
+    *,
+    roi: bool = False,
+    reflectance: bool = False,
+    overwrite: bool = False,
+    options: ReadOptions = NO_OPTIONS,
 ) -> list[Path]:
     """Write a cube, or its ROI, in the format that `dest`'s extension names, and return the files written.
 
@@ -46,7 +53,7 @@ def convert(
     if _study_of(dest):
         raise InputError(f"{dest.parent} is a study's own folder of cubes. Write the copy somewhere else.")
     study = _study_of(source)
-    with open_cube(source) as cube:
+    with open_cube(source, options, keep_bad_bands=not roi) as cube:
         correct = reflectance and cube.info.values != "reflectance"
         if correct and cube.references is None:
             raise InputError(f"{source} has no dark and white references.", Remedy.KEEP_COUNTS)

@@ -1,9 +1,10 @@
 """Importing images and cubes into a study."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from palmlab.core.bands import band_keys, require_distinct, require_stated
 from palmlab.core.cube import Cube
@@ -13,6 +14,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.exchange.intake import Store, Stored, take_in
 from palmlab.storage.content_digest import content_digest
 from palmlab.storage.cube_file import CubeFile
+from palmlab.storage.formats.options import NO_OPTIONS, ReadOptions
 from palmlab.storage.manifest import Sample, open_sample, read_manifest
 from palmlab.storage.name_pattern import match_folder
 from palmlab.study.folder import StudyFolder
@@ -28,6 +30,11 @@ class Failure:
 
     path: Path
     reason: str
+    remedy: str = field(default="", repr=False)  # The end of `reason`, which a front end may word anew.
+
+    @classmethod
+    def of(cls, path: Path, error: PalmlabError) -> Self:
+        return cls(path, str(error), error.remedy)
 
 
 @dataclass(frozen=True)
@@ -52,12 +59,12 @@ class _Holder:
     wavelengths_nm: tuple[float, ...]
 
 
-def find_samples(source: Path, pattern: str | None) -> Found:
+def find_samples(source: Path, pattern: str | None, options: ReadOptions = NO_OPTIONS) -> Found:
     """Return what a manifest, or a folder with a name pattern, holds. Raise `InputError` for a faulty one."""
     source = Path(source).expanduser().resolve()
     if source.is_dir() != (pattern is not None):
         raise InputError(f"{source} is {'a' if pattern is None else 'not a'} folder.", Remedy.GIVE_PATTERN)
-    return (read_manifest(source), []) if pattern is None else match_folder(source, pattern)
+    return (read_manifest(source, options), []) if pattern is None else match_folder(source, pattern, options)
 
 
 def missing_files(samples: Sequence[Sample]) -> list[Failure]:
@@ -102,7 +109,7 @@ def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> 
     try:
         cube = open_sample(sample)
     except PalmlabError as error:
-        return _unreadable_files(sample) or [Failure(getattr(error, "path", path), str(error))]
+        return _unreadable_files(sample) or [Failure.of(getattr(error, "path", path), error)]
     with cube:
         cropped = cropped or cube.info.cropped
         cube.info = replace(
@@ -116,7 +123,7 @@ def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> 
                 _require_same(holder, cube, digest)
                 return []
         except PalmlabError as error:
-            return [Failure(path, str(error))]
+            return [Failure.of(path, error)]
         return store(cube, digest)  # Outside the `try`: if the study's own disk fails, everything stops.
 
 
@@ -127,7 +134,7 @@ def _unreadable_files(sample: Sample) -> list[Failure]:
             with open_sample(replace(sample, files=(file,))) as cube:
                 content_digest(cube)
         except PalmlabError as error:
-            failures.append(Failure(file[0], str(error)))
+            failures.append(Failure.of(file[0], error))
     return failures
 
 

@@ -17,6 +17,7 @@ from palmlab.core.labels import Hand
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan
 from palmlab.core.records import bands_in
+from palmlab.recognition.roi.resample import finite
 from palmlab.rig.replay import open_replay_rig
 from palmlab.station.capture import Capture, spool_sweep
 from palmlab.station.cubes import describe
@@ -101,6 +102,7 @@ def _source_id(study: StudyFolder, source: Cube) -> str | None:
 
 
 def _as_counts(values: Array) -> tuple[Array, dict[str, str]]:
+    values = np.stack([finite(band) for band in values]) if not np.isfinite(values).all() else values
     low, high = float(values.min()), float(values.max())
     if low >= 0 and high <= _MOST_COUNTS and (values.dtype.kind in "iu" or (values % 1 == 0).all()):
         return values.astype(np.uint16, copy=False), {}

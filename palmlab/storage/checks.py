@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from palmlab.core.arrays import Array, Floats
+from palmlab.core.arrays import Floats
 from palmlab.core.errors import InputError, PalmlabError
 from palmlab.core.limits import check_cube_size
 from palmlab.core.low_rank import LowRankStack
 from palmlab.core.references import References
 from palmlab.storage.atomic import disk_errors
+
+_SPARE_BLOCK_BYTES = 2**26
 
 
 @contextmanager
@@ -63,14 +65,13 @@ def checked_wavelengths(path: Path, wavelengths_nm: Any, bands: int) -> Floats:
     return values
 
 
-def checked_finite(path: Path, band: int, values: Array) -> Array:
-    """Return a band's values. Raise `InputError` if any is NaN or infinite."""
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
+def check_block_size(path: Path, blocks: str, blocks_bytes: int, array_bytes: int) -> None:
+    """Raise `InputError` if the tiles or chunks that hold an array unpack to far more than the array."""
+    if blocks_bytes > 8 * array_bytes + _SPARE_BLOCK_BYTES:
         raise InputError(
-            f"{path}: band {band + 1} holds non-finite values (NaN or infinity). "
-            "Replace them with numbers and export the cube again."
+            f"{path} has {blocks} of {blocks_bytes // 2**20:,} MiB for {array_bytes:,} bytes of values.",
+            f"That is over the limit: save it with {blocks} that are no larger than the image.",
         )
-    return values
 
 
 def checked_per_band(path: Path, name: str, listed: Any, bands: int) -> Floats:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import h5py
@@ -21,7 +22,6 @@ from palmlab.storage.checks import (
     check_layout,
     check_references,
     check_version,
-    checked_finite,
     checked_per_band,
     checked_wavelengths,
     reading,
@@ -60,7 +60,7 @@ class CubeFile(RecordedCube):
                     index, down.start : down.stop, across.start : across.stop
                 ]
                 values = values.astype(self.dtype, copy=False)
-        return checked_finite(self.path, index, values[::row_step, ::column_step])
+        return values[::row_step, ::column_step]
 
     def close(self) -> None:
         if self._file.valid:
@@ -108,6 +108,12 @@ class CubeFile(RecordedCube):
         return Light(levels, errors, np.asarray_chkfinite(self._array("light_tilt")).reshape(2))
 
 
+def is_own_cube(path: Path) -> bool:
+    """Tell whether palmlab wrote an HDF5 file. Raise `InputError` if it is damaged."""
+    with reading(path, _KIND), closing(h5f.open(os.fsencode(path), h5f.ACC_RDONLY)) as file:
+        return bool(h5py.h5a.exists(file, b"palmlab_info"))
+
+
 def write_cube(path: Path, cube: Cube) -> str:
     """Write, sync, read back, compare and rename a cube's file, and return its SHA-256.
 
@@ -136,7 +142,7 @@ def write_unverified(path: Path, cube: Cube, source: Path) -> list[int]:
         def bands() -> Iterator[Array]:
             for index in range(cube.shape[0]):
                 disk.check()
-                values = checked_finite(source, index, np.ascontiguousarray(cube.band(index), dtype))
+                values = np.ascontiguousarray(cube.band(index), dtype)
                 band_crcs.append(crc32(values.data))
                 yield values
 

@@ -1,6 +1,7 @@
 """Small, guarded steps on an HDF5 file, through h5py's low-level calls: the others cost milliseconds."""
 
 import io
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,14 +9,19 @@ from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5a, h5d, h5f, h5l, h5p, h5s, h5t
+from h5py import h5a, h5d, h5f, h5l, h5p, h5s, h5t, h5z
+from isal import isal_zlib
 
 from palmlab.core.arrays import Array
-from palmlab.storage.checks import links_out
+from palmlab.core.errors import InputError
+from palmlab.storage.checks import check_block_size, links_out
 
-MAX_SIDE_ARRAY_BYTES = 2**31
+MAX_SIDE_IMAGES_BYTES = 2**31
+MAX_SIDE_LIST_BYTES = 2**26
 _MAX_COMPACT_BYTES = 60_000
 _CHUNK_CACHE_BYTES = 2**28
+_HARMLESS_CHUNK_BYTES = 2**17  # Deflate packs by at most 1,032 to 1.
+_CHUNK_SLACK_BYTES = 2**10
 _CHUNK_CACHE_SLOTS = 4099
 
 
@@ -99,7 +105,8 @@ def read_array(dataset: h5d.DatasetID) -> Array:
 def allocate_for(dataset: h5d.DatasetID) -> Array:
     """Return an empty array for a dataset. Raise `ValueError` if it is not numeric, or too large."""
     shape, dtype = dataset.shape, dataset.dtype
-    if dtype.kind not in "uif" or np.prod(shape, dtype=float) * dtype.itemsize > MAX_SIDE_ARRAY_BYTES:
+    most_bytes = MAX_SIDE_IMAGES_BYTES if len(shape) == 3 else MAX_SIDE_LIST_BYTES
+    if dtype.kind not in "uif" or math.prod(shape) * dtype.itemsize > most_bytes:
         raise ValueError(f"one of its lists is {shape} {dtype}")
     return np.empty(shape, dtype.newbyteorder("="))
 
@@ -122,4 +129,30 @@ def open_dataset(path: Path, file: h5f.FileID, name: str) -> tuple[h5d.DatasetID
     settings = dataset.get_create_plist()
     if settings.get_layout() == h5d.VIRTUAL or settings.get_external_count():
         raise links_out(path)
+    if settings.get_layout() == h5d.CHUNKED:
+        padded = [
+            -(-length // side) * side
+            for length, side in zip(dataset.shape, settings.get_chunk(), strict=True)
+        ]
+        size = dataset.dtype.itemsize
+        check_block_size(path, "chunks", math.prod(padded) * size, math.prod(dataset.shape) * size)
     return dataset, settings
+
+
+def check_filters(path: Path, dataset: h5d.DatasetID, settings: h5p.PropDCID) -> None:
+    """Raise `InputError` for a compression that needs a plug-in, and `ValueError` for an overfull chunk."""
+    filters = [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
+    if not all(map(h5z.filter_avail, filters)):
+        raise InputError(
+            f"{path} has a compression that needs an HDF5 plug-in.", "Save it with gzip, or none."
+        )
+    if h5z.FILTER_DEFLATE not in filters:
+        return
+    # The library inflates a chunk to its end, however far past its stated size that lies.
+    most_bytes = math.prod(settings.get_chunk()) * dataset.dtype.itemsize + _CHUNK_SLACK_BYTES
+    large: list[Any] = []
+    dataset.chunk_iter(lambda chunk: large.append(chunk) if chunk.size > _HARMLESS_CHUNK_BYTES else None)
+    for chunk in large:
+        skipped, stored = dataset.read_direct_chunk(chunk.chunk_offset)
+        if not skipped and len(isal_zlib.decompressobj().decompress(stored, most_bytes)) == most_bytes:
+            raise ValueError("a chunk holds more than it states")

@@ -136,14 +136,12 @@ def test_a_cube_that_reads_back_differently_is_not_kept(path, monkeypatch, garbl
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_non_finite_values_are_neither_written_nor_read(path, value):
+def test_a_missing_pixel_is_kept(path, value):
     cube = samples.cube(np.float32)
     cube.band(2)[3, 4] = value
-    with pytest.raises(InputError, match="band 3 holds non-finite"):
-        write_cube(path, cube)
-    assert not list(path.parent.iterdir())
-    with CubeFile(foreign(path, data=cube.array())) as stored, pytest.raises(InputError, match="non-finite"):
-        stored.array()
+    write_cube(path, cube)
+    with CubeFile(path) as stored:
+        assert np.array_equal(stored.array(), cube.array(), equal_nan=True)
 
 
 @pytest.mark.parametrize("layout", [{}, {"compression": "lzf"}, {"compression": "gzip", "shuffle": True}])

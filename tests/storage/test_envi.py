@@ -5,7 +5,7 @@ import pytest
 from spectral.io import envi as spectral_envi
 
 from palmlab.core.errors import InputError
-from palmlab.storage.formats import envi
+from palmlab.storage.formats import slabs
 from palmlab.storage.formats.opening import open_cube
 from palmlab.storage.formats.saving import save_cube
 from tests.storage import samples
@@ -47,7 +47,7 @@ def test_other_makers_cubes_convert_exactly(
 @pytest.mark.parametrize("interleave", ["bsq", "bil", "bip"])
 @pytest.mark.parametrize("byte_order", [0, 1])
 def test_every_layout_that_spectral_python_writes(tmp_path, monkeypatch, interleave, byte_order):
-    monkeypatch.setattr(envi, "_SLAB_BYTES", 100)  # Several slabs, as with a large cube.
+    monkeypatch.setattr(slabs, "SLAB_BYTES", 100)  # Several slabs, as with a large cube.
     for dtype in ["u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]:
         values, path = samples.counts((3, 4, 5), dtype=dtype), tmp_path / f"{dtype}.hdr"
         spectral_envi.save_image(

@@ -77,6 +77,9 @@ def test_tifffile_reads_an_export_exactly(tmp_path, dtype):
         {"bigtiff": True, "byteorder": ">"},
         {"compression": "zlib", "predictor": True},
         {"tile": (16, 16)},
+        {"imagej": True, "truncate": True},
+        {"truncate": True, "byteorder": ">"},
+        {"volumetric": True, "tile": (2, 16, 16)},
         {"planarconfig": "separate", "photometric": "minisblack", "metadata": None},
     ],
     ids=str,
@@ -155,10 +158,8 @@ def test_an_ome_tiff_spread_over_files_is_refused(tmp_path):
     [
         (np.stack([STACK] * 2), {"ome": True}, "several cubes"),
         (np.stack([STACK] * 2), {"imagej": True}, "several cubes"),
-        (STACK, {"imagej": True, "truncate": True}, "describes 5 images"),
-        (STACK, {"truncate": True}, "describes an array"),
+        (np.stack([STACK] * 2), {}, "several cubes"),
         (STACK, {"extratags": [(274, "H", 1, 2, False)]}, "orientation"),
-        (np.full((2, 5, 5), np.nan), {}, "non-finite"),
     ],
 )
 def test_a_tiff_that_would_be_misread_is_refused(tmp_path, values, options, message):
@@ -262,6 +263,6 @@ def test_libraries_load_only_when_a_format_needs_them():
     script = (
         "import sys, palmlab.storage.tables; assert 'numpy' not in sys.modules;"
         "import palmlab.storage.name_pattern, palmlab.storage.formats.saving;"
-        "assert not {'h5py', 'cv2', 'PIL', 'tifffile', 'spectral'} & set(sys.modules)"
+        "assert not {'h5py', 'cv2', 'PIL', 'tifffile', 'imagecodecs', 'scipy', 'pydantic'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

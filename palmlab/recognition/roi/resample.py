@@ -11,10 +11,15 @@ from palmlab.recognition.roi.placement import ROI_BOX, Box, Placement
 
 
 def finite(image: Array) -> Floats:
-    """The image as float32, with 0 where another maker's file marks missing data by NaN or infinity."""
+    """The image as float32. A lone missing pixel takes its neighbours' mean, and a missing area is 0."""
     values = np.asarray(image, np.float32)
-    if image.dtype.kind == "f" and not np.isfinite(values).all():
-        return np.nan_to_num(values, nan=0, posinf=0, neginf=0)
+    if image.dtype.kind != "f" or (known := np.isfinite(values)).all():
+        return values
+    values = np.where(known, values, np.float32(0))
+    is_lone = ~known & (
+        cv2.morphologyEx(known.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)) > 0
+    )
+    values[is_lone] = cv2.blur(values, (5, 5))[is_lone] / cv2.blur(known.astype(np.float32), (5, 5))[is_lone]
     return values
 
 

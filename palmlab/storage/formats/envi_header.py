@@ -1,23 +1,26 @@
-"""The text header of an ENVI cube.
-
-Spectral Python's reader is not used for it: that one fails on a header that is not in the system's
-encoding, as Cubert's is not, on a blank line in a list, and on a missing byte order.
-"""
+"""The text header of an ENVI cube."""
 
 import re
-from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 
 from palmlab.core.arrays import Floats
 from palmlab.core.errors import InputError
+from palmlab.storage.checks import checked_per_band
+from palmlab.storage.formats.scaling import Scaling
+from palmlab.storage.formats.wavelengths import exponent_to_nm, from_names, scaled
+from palmlab.storage.text import ENCODINGS, read_text
 
-MAX_HEADER_BYTES = 2**22
+MAX_HEADER_BYTES = 4_200_000
 
-_UNIT_EXPONENTS = {"mm": 6, "millimeter": 6, "cm": 7, "centimeter": 7, "m": 9, "meter": 9, "angstrom": -1}
-_NM_OR_UM = re.compile(r"|unknown|<?unspecified>?|nm|nano.*|um|micro.*|[^\x00-\x7f]+m")
-_MAX_MICROMETRES = 100
+_REFLECTANCE_KEYS = (
+    "data reflectance gain values",
+    "data reflectance offset values",
+    "reflectance scale factor",
+)
+_NO_LENGTH = re.compile(r"wave ?number|cm\W*(-|!U-)1|1/cm|[GMT]Hz|\bk?eV|index|number", re.IGNORECASE)
+SCALING_KEYS = ("data ignore value", "data gain values", "data offset values", *_REFLECTANCE_KEYS)
 
 
 class Header:
@@ -25,13 +28,11 @@ class Header:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with path.open("rb") as file:
-            content = file.read(MAX_HEADER_BYTES + 1)
-        if not re.match(rb"\W*ENVI", content, re.IGNORECASE):
+        # Only remarks are ever outside ASCII, so one in any other code page is no reason to refuse it.
+        text = read_text(path, MAX_HEADER_BYTES, "an ENVI header", (*ENCODINGS, "latin_1"))
+        if not re.match(r"\W*ENVI", text, re.IGNORECASE):
             raise InputError(f"{path} is not an ENVI header: its first word is not ENVI. Name another file.")
-        if len(content) > MAX_HEADER_BYTES:
-            raise InputError(f"{path} is over the limit of 4 MiB for a header. Remove what is not needed.")
-        self._fields = self._parse(content.decode(errors="replace"))
+        self._fields = self._parse(text)
 
     def text(self, key: str, default: str | None = None) -> str:
         """Return a field's text, or `default`."""
@@ -47,28 +48,53 @@ class Header:
         return int(text)
 
     def numbers(self, key: str, exponent: int = 0) -> Floats:
-        """Return a list times 10**exponent, worked in decimal so that 0.454 µm is exactly 454 nm."""
-        items = self.text(key, "").replace(",", " ").split()
+        """Return a list times 10**exponent."""
         try:
-            return np.array([float(Decimal(item).scaleb(exponent)) for item in items])
+            return scaled(self.text(key, "").replace(",", " ").split(), exponent)
         except (ArithmeticError, ValueError):
             raise self.error(key, "a list of numbers") from None
 
-    def wavelengths_nm(self, bands: int, own: bool) -> Floats:
-        """Return the wavelengths; NaN where the header gives none, or something that is no length."""
-        listed = self.numbers("wavelength")
-        unit = self.text("wavelength units", "").casefold().replace("metre", "meter").removesuffix("s")
+    def per_band(self, key: str, bands: int, exponent: int = 0) -> tuple[float, ...]:
+        """Return a finite number for each band, or nothing. A single one holds for all."""
+        if not (listed := self.numbers(key, exponent)).size:
+            return ()
+        listed = np.repeat(listed, bands) if listed.size == 1 else listed
+        return tuple(checked_per_band(self.path, f"'{key}'", listed, bands).tolist())
+
+    def spectral_axis(self, bands: int, own: bool) -> tuple[Floats, tuple[float, ...]]:
+        """Return the wavelengths in nm, NaN where the header gives none, and the bands' widths, if any."""
+        listed, unit = self.numbers("wavelength"), self.text("wavelength units", "")
         if not listed.size:
-            return np.full(bands, np.nan)
-        if own and unit == "nanometer":
-            return listed
-        if unit in _UNIT_EXPONENTS:
-            return self.numbers("wavelength", _UNIT_EXPONENTS[unit])
-        counts_bands = bands > 1 and listed[0] in (0, 1) and (np.diff(listed) == 1).all()
-        if counts_bands or not _NM_OR_UM.fullmatch(unit):
-            return np.full(listed.size, np.nan)
-        # Headers mix up these two units, but no imager works below 100 nm or above 100 µm.
-        return listed if (listed >= _MAX_MICROMETRES).any() else self.numbers("wavelength", 3)
+            named_nm = from_names(self.text("band names", "").rstrip(", ").split(","))
+            widths = self.numbers("fwhm")
+            in_um = widths.size and (widths < 0.1).all()
+            fwhm_nm = self.per_band("fwhm", bands, 3 if in_um else 0)
+            return np.array(named_nm if len(named_nm) == bands else [np.nan] * bands), fwhm_nm
+        exponent = 0 if own and unit == "Nanometers" else exponent_to_nm(listed, unit)
+        title = self.text("z plot titles", "").partition(",")[0]
+        if exponent is None or (unit.casefold() in ("", "unknown") and _NO_LENGTH.search(title)):
+            return np.full(listed.size, np.nan), ()
+        return self.numbers("wavelength", exponent), self.per_band("fwhm", bands, exponent)
+
+    def scaling(self, bands: int) -> Scaling:
+        """Return how the stored numbers stand for measurements."""
+        for key in ("data ignore value", "reflectance scale factor"):
+            if self.numbers(key).size > 1:
+                raise self.error(key, "one number")
+        kind = "data reflectance" if any(self.text(key, "") for key in _REFLECTANCE_KEYS[:2]) else "data"
+        divisor = float(next(iter(self.numbers("reflectance scale factor")), 1))
+        if not 0 < divisor < np.inf:
+            raise self.error("reflectance scale factor", "a positive number")
+        return Scaling(
+            float(next(iter(self.numbers("data ignore value")), np.nan)),
+            self.per_band(f"{kind} gain values", bands),
+            self.per_band(f"{kind} offset values", bands),
+            divisor,
+        )
+
+    @property
+    def states_reflectance(self) -> bool:
+        return any(self.text(key, "") for key in _REFLECTANCE_KEYS)
 
     def error(self, key: str, expected: str) -> InputError:
         """Return the error for a field that is not what is `expected`."""
@@ -76,7 +102,7 @@ class Header:
 
     def _parse(self, text: str) -> dict[str, str]:
         fields = {}
-        lines = (line.strip() for line in text.splitlines() if not line.lstrip().startswith(";"))
+        lines = (line.strip() for line in text.split("\n") if not line.lstrip().startswith(";"))
         for line in lines:
             name, _, value = line.partition("=")
             key, parts = " ".join(name.casefold().split()), [value.strip()]

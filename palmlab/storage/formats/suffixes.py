@@ -1,9 +1,18 @@
-"""Which extension means which format, in lower case."""
+"""What the name of a file says that it holds. Extensions are in lower case."""
+
+import re
+from pathlib import PurePath
 
 HDF5 = (".h5", ".hdf5", ".hdf", ".he5")
 ENVI_HEADER = (".hdr",)
 TIFF = (".tif", ".tiff")
-IMAGE = (".png", ".bmp", ".jpg", ".jpeg")
-READABLE = HDF5 + ENVI_HEADER + TIFF + IMAGE
+IMAGE = (".png", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm", ".pnm")
+ARRAYS = (".mat", ".npy", ".npz")
+READABLE = HDF5 + ENVI_HEADER + TIFF + IMAGE + ARRAYS
 ENVI_DATA = ("", ".img", ".dat", ".raw", ".bin", ".cue", ".bsq", ".bil", ".bip", ".hyspex", ".sli")
 ENVI_DATA_WRITTEN = ".img"
+
+
+def is_reference(path: PurePath) -> bool:
+    """Tell whether a file has the name of a scanner's dark or white reference, and so shows no palm."""
+    return bool(re.fullmatch(r"(dark|white|whitedark)(ref_.+|ref|reference)", path.stem, re.IGNORECASE))

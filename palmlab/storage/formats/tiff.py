@@ -2,27 +2,31 @@
 
 import logging
 import math
-import struct
 import threading
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC, PLANARCONFIG, TIFF
+from tifffile import PHOTOMETRIC, PLANARCONFIG
 
 from palmlab.core.arrays import Array
 from palmlab.core.cube import Cube, CubeInfo
 from palmlab.core.errors import InputError
-from palmlab.core.limits import MAX_BANDS
 from palmlab.core.references import WHOLE
 from palmlab.storage.atomic import replacing, require_free_space
-from palmlab.storage.checks import check_layout, checked_finite, checked_wavelengths, reading
-from palmlab.storage.formats.images import to_grey
-from palmlab.storage.formats.ome import Planes, describe_planes, read_planes, wavelength_in_name
+from palmlab.storage.checks import check_layout, checked_wavelengths, reading
+from palmlab.storage.formats import colours
+from palmlab.storage.formats.ome import Planes, describe_planes, read_planes
+from palmlab.storage.formats.options import AXES, ReadOptions, axes_named
+from palmlab.storage.formats.tiff_metadata import stated_pages, stated_scaling, stated_wavelengths
+from palmlab.storage.formats.tiff_pages import full_pages
+from palmlab.storage.formats.variables import Variable, VariableCube
 
 _KIND = "a TIFF image"
+_COLOURED = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+_JPEG = (6, 7, 33003, 33005, 33007, 34892)  # Their decoders return RGB.
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25
 
 # tifffile logs a fault and reads on. Here each one that matters is an error, so it need not be printed too.
@@ -30,98 +34,140 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class TiffCube(Cube):
-    """A TIFF's bands. A grey or colour page is one band; otherwise each of its samples is a band."""
+    """A TIFF's bands. A photograph's colours make one grey band; any other sample of a page is a band."""
 
-    def __init__(self, path: Path, file: tifffile.TiffFile) -> None:
-        self.path = path
-        self._file = file
-        self._pages = _full_pages(path, file)
-        first = self._pages[0]
-        # tifffile calls any array of 3 or 4 planes RGB, unless told otherwise.
-        stacked = first.planarconfig == PLANARCONFIG.SEPARATE and (file.is_shaped or file.is_ome)
-        self._colour = first.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and not stacked
-        opacities = 0 if stacked else sum(kind != 0 for kind in first.extrasamples)
-        self._bands_a_page = 1 if self._colour else first.samplesperpixel - opacities
-        bands = len(self._pages) * self._bands_a_page
-        self.shape = (bands, first.imagelength, first.imagewidth)
-        self.dtype = np.dtype(np.uint8 if first.dtype == bool else first.dtype.name)
-        check_layout(path, (len(self._pages) * first.samplesperpixel, *self.shape[1:]), self.dtype)
-        planes = self._planes(colours=first.samplesperpixel // self._bands_a_page)
-        self._stored_order = planes.stored_order
-        self.wavelengths_nm = checked_wavelengths(path, planes.wavelengths_nm, bands)
-        self.exposures_s = np.array(planes.exposures_s) if planes.exposures_s else None
-        self.info = planes.info or CubeInfo()
+    def __init__(self, path: Path, file: tifffile.TiffFile, options: ReadOptions) -> None:
+        self.path, self._file = path, file
+        self._pages = full_pages(path, file)
+        self._first = first = self._pages[0]
         self._last_page: dict[int, Array] = {}
         self._lock = threading.Lock()
+        self._stored_dtype = np.dtype(np.uint8 if first.dtype == bool else first.dtype.name)
+        planes = self._count_pages() * first.imagedepth
+        size = (first.imagelength, first.imagewidth)
+        check_layout(path, (planes * first.samplesperpixel, *size), self._stored_dtype)
+        self._samples = self._choose_samples(planes, options)  # None stands for the grey of the first three.
+        bands = planes * len(self._samples)
+        self.shape = (bands, *size)
+        self._scaling = stated_scaling(first, first.samplesperpixel)
+        self.dtype = self._scaling.dtype(self._stored_dtype)
+        described = self._describe(planes, options)
+        self._stored_order = described.stored_order
+        self.wavelengths_nm = checked_wavelengths(path, described.wavelengths_nm, bands)
+        self.exposures_s = np.array(described.exposures_s) if described.exposures_s else None
+        self.info = described.info or CubeInfo()
 
     def band(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
-        page, sample = divmod(self._stored_order[index], self._bands_a_page)
+        plane, place = divmod(self._stored_order[index], len(self._samples))
         with self._lock, reading(self.path, _KIND):
-            if page not in self._last_page:
-                self._last_page = {page: self._decode(self._pages[page])}
-            values = self._last_page[page][rows, columns, sample]
-        return checked_finite(self.path, index, values.astype(self.dtype))
+            pixels, sample = self._plane(plane)[rows, columns], self._samples[place]
+            stored = colours.to_grey(pixels) if sample is None else pixels[..., sample]
+            return self._scaling.apply(stored.astype(self._stored_dtype, copy=False), sample or 0)
 
     def close(self) -> None:
         self._file.close()
 
-    def _planes(self, colours: int) -> Planes:
+    def _count_pages(self) -> int:
+        """ImageJ lists only the first page of a stack of over 4 GB, and the others follow it."""
+        first, listed = self._first, len(self._pages)
+        stated = stated_pages(self.path, self._file, first) or listed
+        if stated <= listed:
+            return listed
+        end = first.dataoffsets[0] + stated * first.nbytes
+        if listed > 1 or not first.is_final or end > self._file.filehandle.size:
+            raise ValueError(f"it describes {stated} images and holds fewer")
+        return stated
+
+    def _choose_samples(self, planes: int, options: ReadOptions) -> Sequence[int | None]:
+        first, file = self._first, self._file
+        every = list(range(first.samplesperpixel))
+        is_rgb = first.photometric in _COLOURED and len(every) >= 3
+        # tifffile calls any array of 3 or 4 planes RGB, unless told otherwise.
+        is_array = first.planarconfig == PLANARCONFIG.SEPARATE and (file.is_shaped or file.is_ome)
+        if len(every) == 1 or not np.isnan(stated_wavelengths(file, self._pages, planes * len(every))).all():
+            return every
+        is_photograph = is_rgb and planes == 1 and (options.band_names or not is_array)
+        if is_photograph and (channels := colours.channels_asked(options)):
+            colours.require_colour(self.path, [self._plane(0)[..., at] for at in channels])
+            return channels
+        if is_array or len(options.wavelengths_nm) == planes * len(every):
+            return every
+        opaque = 1 if self._stored_dtype.kind == "f" else 2**first.bitspersample - 1
+        opacities = [
+            sample
+            for sample, kind in zip(every[::-1], first.extrasamples[::-1], strict=False)
+            if kind and colours.is_opacity(self._plane(0)[..., sample], opaque)
+        ]
+        kept = [sample for sample in every if sample not in opacities]
+        return [None] if is_rgb and len(kept) == 3 else kept
+
+    def _describe(self, planes: int, options: ReadOptions) -> Planes:
         bands = self.shape[0]
+        described = Planes(list(range(bands)), [math.nan] * bands)
+        if options.band_names and planes == 1 and self._first.photometric in _COLOURED:
+            return replace(described, wavelengths_nm=list(options.wavelengths_nm))
         if xml := self._file.ome_metadata:
-            return read_planes(self.path, xml, bands, colours)
-        imagej = self._file.imagej_metadata or {}
-        if imagej.get("images", len(self._pages)) != len(self._pages):
-            raise ValueError(f"it describes {imagej['images']} images and lists {len(self._pages)}")
-        if sum(imagej.get(axis, 1) > 1 for axis in ("channels", "slices", "frames")) > 1:
-            raise InputError(f"{self.path} is a hyperstack of several cubes. Export one to a file.")
-        stated_shape = self._file.shaped_metadata[0]["shape"] if self._file.shaped_metadata else ()
-        if math.prod(stated_shape) > len(self._pages) * self._pages[0].size:
-            raise ValueError(f"it describes an array of {stated_shape} and lists {len(self._pages)} pages")
-        names = imagej.get("Labels", [])
-        names = [names] if isinstance(names, str) else names
-        named_nm = [wavelength_in_name(name) for name in names] if len(names) == bands else []
-        return Planes(list(range(bands)), named_nm or [math.nan] * bands)
+            described = read_planes(self.path, xml, planes, self._first.samplesperpixel, len(self._samples))
+        if np.isnan(described.wavelengths_nm).all():
+            listed_nm = stated_wavelengths(self._file, self._pages, bands)
+            return replace(described, wavelengths_nm=[listed_nm[at] for at in described.stored_order])
+        return described
 
-    def _decode(self, page: Any) -> Array:
+    def _plane(self, index: int) -> Array:
         """(row, column, sample)"""
-        if page.compression in TIFF.DECOMPRESSORS and page.predictor <= 2:
+        page, depth = divmod(index, self._first.imagedepth)
+        if page not in self._last_page:
+            self._last_page = {}
+            self._last_page = {page: self._decode(page)}
+        return np.asarray(self._last_page[page][depth])
+
+    def _decode(self, index: int) -> Array:
+        """(depth, row, column, sample)"""
+        page, file = self._pages[min(index, len(self._pages) - 1)], self._file
+        if index < len(self._pages):
             pixels = page.asarray(squeeze=False, maxworkers=1)
-            pixels = np.moveaxis(pixels, 0, -1).reshape(*self.shape[1:], -1)
-            if page.photometric == PHOTOMETRIC.PALETTE and not self._file.is_imagej:  # ImageJ's only tints.
-                palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-                pixels = to_grey(palette)[pixels]
-            elif page.photometric == PHOTOMETRIC.MINISWHITE and not self._file.is_imagej:
-                pixels = ~pixels
         else:
-            pixels = self._decode_with_opencv(page)
-        return to_grey(pixels)[..., None] if self._colour else pixels
-
-    def _decode_with_opencv(self, page: Any) -> Array:
-        """tifffile alone has no LZW or JPEG decoder."""
-        import cv2
-
-        flags = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_COLOR if self._colour else cv2.IMREAD_GRAYSCALE)
-        decoded, images = cv2.imdecodemulti(self._content, flags, None, (page.index, page.index + 1))
-        if not decoded or self._bands_a_page > 1 or images[0].shape[:2] != self.shape[1:]:
-            raise InputError(
-                f"{self.path} is damaged, or its compression cannot be read. Export it with none, or deflate."
-            )
-        return images[0].reshape(*self.shape[1:], -1)[..., ::-1]
-
-    @cached_property
-    def _content(self) -> Array:
-        return np.fromfile(self.path, np.uint8)  # OpenCV cannot open every path on Windows.
+            file.filehandle.seek(page.dataoffsets[0] + index * page.nbytes)
+            pixels = file.filehandle.read_array(file.byteorder + page.dtype.char, page.size)
+        pixels = np.moveaxis(pixels.reshape(page.shaped), 0, -1).reshape(*page.shaped[1:4], -1)
+        pixels = pixels.view(np.uint8) if pixels.dtype == bool else pixels
+        if file.is_imagej:  # It writes an inverted or tinted display in these tags.
+            return np.asarray(pixels)
+        if page.photometric == PHOTOMETRIC.PALETTE and not (file.is_shaped or file.is_ome):
+            palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+            if page.bitspersample <= 8 and not colours.is_display_table(palette):
+                pixels[..., 0] = colours.to_grey(palette)[pixels[..., 0]]
+        elif page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind != "f":
+            pixels[..., 0] ^= 2**page.bitspersample - 1 if pixels.dtype.kind == "u" else -1
+        elif page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG:
+            pixels[..., :3] = colours.from_ycbcr(pixels)
+        return np.asarray(pixels)
 
 
-def open_tiff(path: Path) -> Cube:
+def open_tiff(path: Path, options: ReadOptions) -> Cube:
     """Open a TIFF as a cube. Raise `InputError` if it is damaged, or holds anything but one cube."""
     with reading(path, _KIND):
         file = tifffile.TiffFile(path)
         try:
-            return TiffCube(path, file)
+            cube = TiffCube(path, file, options)
+            return _as_array(cube, file, options) or cube
         except BaseException:
             file.close()
             raise
+
+
+def _as_array(cube: TiffCube, file: tifffile.TiffFile, options: ReadOptions) -> Cube | None:
+    """tifffile writes an array of (row, column, band) with a row in each page."""
+    described = (file.shaped_metadata or [{}])[0]
+    if tuple(described.get("shape", ())) != cube.shape:
+        return None
+    letters = described.get("axes", "")
+    axes = options.axes or axes_named([axis if axis in "YX" else "band" for axis in letters])
+    bands = len(options.wavelengths_nm)
+    if axes == AXES or not (axes or (bands != cube.shape[0] and bands in cube.shape)):
+        return None
+    variable = Variable(cube.shape, cube.dtype, lambda index: cube.array()[index], axes=axes)
+    return VariableCube(cube.path, {"cube": variable}, options, cube.close)
 
 
 def save_ome_tiff(path: Path, cube: Cube) -> list[Path]:
@@ -131,7 +177,7 @@ def save_ome_tiff(path: Path, cube: Cube) -> list[Path]:
         raise InputError(f"{path} cannot be written: OME-TIFF has no 64-bit integers. Use .hdr or .h5.")
     size_bytes = math.prod(cube.shape) * dtype.itemsize
     require_free_space(path.parent, size_bytes)
-    bands = (checked_finite(path, index, cube.band(index)).astype(dtype) for index in range(cube.shape[0]))
+    bands = (cube.band(index).astype(dtype) for index in range(cube.shape[0]))
     with (
         replacing(path) as temporary,
         tifffile.TiffWriter(temporary, bigtiff=size_bytes > _CLASSIC_TIFF_BYTES, ome=True) as writer,
@@ -144,31 +190,3 @@ def save_ome_tiff(path: Path, cube: Cube) -> list[Path]:
             metadata=describe_planes(cube),
         )
     return [path]
-
-
-def _full_pages(path: Path, file: tifffile.TiffFile) -> list[Any]:
-    """The pages that are no thumbnails, having checked that all of them are there and alike."""
-    pages: list[Any] = []
-    for count, page in enumerate(file.pages, 1):
-        if count > MAX_BANDS:
-            raise InputError(f"{path} is over the limit of {MAX_BANDS} pages. Export fewer bands.")
-        if not ((full := page.aspage()).is_reduced and pages):
-            pages.append(full)
-    file.filehandle.seek(file.pages.next_page_offset or 0)
-    if not pages or file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
-        raise ValueError("its list of pages breaks off")
-    # An OME description comes last in the file. Without it, wavelengths and marks would be lost unseen.
-    file.filehandle.seek(pages[0].offset)
-    (tag_count,) = struct.unpack(file.tiff.tagnoformat, file.filehandle.read(file.tiff.tagnosize))
-    description = pages[0].description
-    if (not description and len(pages[0].tags) < tag_count) or ("<OME" in description and not file.is_ome):
-        raise ValueError("its description is cut off")
-    for page in pages:
-        if (page.shape, page.dtype) != (pages[0].shape, pages[0].dtype):
-            raise InputError(f"The pages of {path} differ in size or type. Export bands that are all alike.")
-        if page.tags.valueof("Orientation", 1) > 1:  # Programs disagree on it, and it can swap the hands.
-            raise InputError(f"{path} is turned or mirrored by an orientation tag. Save it upright.")
-        parts = zip(page.dataoffsets, page.databytecounts, strict=True)
-        if not all(start and size and start + size <= file.filehandle.size for start, size in parts):
-            raise ValueError("some of its pixels are missing")
-    return pages

@@ -1,0 +1,82 @@
+"""Other people's HDF5 files, as named arrays. MATLAB's of version 7.3 and netCDF-4 are HDF5 too."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from palmlab.core.arrays import Array
+from palmlab.core.cube import Cube
+from palmlab.core.limits import MAX_BANDS
+from palmlab.storage import hdf5
+from palmlab.storage.checks import reading
+from palmlab.storage.formats.options import ReadOptions, axes_named
+from palmlab.storage.formats.variables import Variable, VariableCube, in_memory
+from palmlab.storage.formats.wavelengths import LIST_NAME
+
+_RELEASED_NAMES = ("", "cube", "wavelength_nm", "exposure_s")
+_ATTRIBUTES = ("units", "unit", "axes", "_FillValue", "missing_value", "scale_factor", "add_offset")
+
+
+def open_other_hdf5(path: Path, options: ReadOptions) -> Cube:
+    """Open the cube in an HDF5 file. Raise `InputError` if it is absent, in doubt or in other files."""
+    with reading(path, "an HDF5 cube"):
+        file = h5py.File(path, "r")
+        try:
+            return VariableCube(path, dict(_variables(path, file)), options, file.close)
+        except BaseException:
+            file.close()
+            raise
+
+
+def _variables(path: Path, file: h5py.File) -> Iterator[tuple[str, Variable]]:
+    for name in ["", *sorted(hdf5.own_names(path, file.id))]:
+        if name.startswith("#subsystem#") or (item := file.get(name or "/")) is None:
+            continue
+        if name not in _RELEASED_NAMES and isinstance(file.get(name, getlink=True), h5py.SoftLink):
+            continue  # It is listed under its other name.
+        for key in filter(LIST_NAME.fullmatch, item.attrs):
+            if (listed := np.asarray(item.attrs[key])).size <= MAX_BANDS:
+                yield f"{name}/{key}".lstrip("/"), in_memory(listed.reshape(-1))
+        holds_numbers = _text(item.attrs.get("MATLAB_class")) not in ("char", "logical")
+        if holds_numbers and isinstance(item, h5py.Dataset) and item.shape is not None:
+            yield name, _variable(path, file, name, item)
+
+
+def _variable(path: Path, file: h5py.File, name: str, item: h5py.Dataset) -> Variable:
+    attributes = {key: _text(item.attrs[key]) for key in _ATTRIBUTES if key in item.attrs}
+    opened = cache(partial(_checked_dataset, path, file, name))
+    if "MATLAB_class" in item.attrs or (file.userblock_size and path.suffix.lower() == ".mat"):
+        # MATLAB lists the axes in the opposite order.
+        return Variable(item.shape[::-1], item.dtype, lambda index: np.asarray(opened()[index[::-1]]).T)
+
+    def read(index: tuple[slice, ...]) -> Array:
+        return np.asarray(opened()[index])
+
+    axes = _axes(item, attributes.get("axes", "")) if item.ndim == 3 else ()
+    return Variable(item.shape, item.dtype, read, attributes, axes)
+
+
+def _checked_dataset(path: Path, file: h5py.File, name: str) -> h5py.Dataset:
+    dataset, settings = hdf5.open_dataset(path, file.id, name)
+    hdf5.check_filters(path, dataset, settings)
+    return h5py.Dataset(dataset)
+
+
+def _axes(item: h5py.Dataset, stated: Any) -> tuple[str, ...]:
+    """From an attribute, the dimensions' labels, or the names of their scales."""
+    listed = (
+        re.findall(r"[^\W_]+", stated)
+        if isinstance(stated, str)
+        else [str(_text(n)) for n in np.ravel(stated)]
+    )
+    labels = [axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "") for axis in item.dims]
+    return axes_named(listed) or axes_named(labels)
+
+
+def _text(value: Any) -> Any:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value

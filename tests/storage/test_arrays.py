@@ -1,0 +1,161 @@
+"""MATLAB, NumPy, Netpbm and other people's HDF5."""
+
+import zlib
+
+import h5py
+import hdf5storage
+import numpy as np
+import pytest
+import scipy.io
+
+from palmlab.core.errors import InputError
+from palmlab.storage.formats import slabs
+from tests.storage.odd_files import BANDS_LAST, CUBE, NM, assert_reads, read
+
+
+def save_hdf5(path, arrays):
+    with h5py.File(path, "w") as file:
+        file.update(arrays)
+
+
+def save_new_matlab(path, arrays):
+    hdf5storage.savemat(str(path), arrays, format="7.3", store_python_metadata=False, truncate_existing=True)
+
+
+SAVERS = {
+    "v5.mat": scipy.io.savemat,
+    "v7.mat": lambda path, arrays: scipy.io.savemat(path, arrays, do_compression=True),
+    "v73.mat": save_new_matlab,
+    "a.h5": save_hdf5,
+    "a.npz": lambda path, arrays: np.savez(path, **arrays),
+}
+
+
+@pytest.fixture(params=SAVERS)
+def save(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(slabs, "SLAB_BYTES", 2000)  # Several slabs, as with a large cube.
+
+    def saved(**arrays):
+        SAVERS[request.param](tmp_path / request.param, {name: np.array(a) for name, a in arrays.items()})
+        return tmp_path / request.param
+
+    return saved
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"cube": BANDS_LAST, "wavelength": NM},
+        {"cube": CUBE, "wavelength_nm": [NM]},
+        {"cube": BANDS_LAST, "wavelength_nm": NM},
+        {"data": CUBE, "wavelengths": NM},
+        {
+            "hsi": CUBE.transpose(1, 0, 2)[None],
+            "wl": np.float32(NM)[:, None] / 1000,
+            "bands": [1, 2, 3, 4, 5],
+        },
+        {"ref": BANDS_LAST, "bands": NM, "gt": CUBE[0], "rgb": BANDS_LAST[..., :3], "count": 5},
+    ],
+    ids=lambda arrays: " ".join(arrays),
+)
+def test_the_cube_its_wavelengths_and_its_axes_are_found(save, arrays):
+    assert_reads(save(**arrays))
+
+
+def test_what_is_in_doubt_takes_an_option(save):
+    path = save(raw=BANDS_LAST, white=BANDS_LAST + 1)
+    with pytest.raises(InputError, match=r"raw \(18x26x5\), white \(18x26x5\). Say which dataset"):
+        read(path)
+    with pytest.raises(InputError, match="has no array 'dark'"):
+        read(path, dataset="dark")
+    with pytest.raises(InputError, match=r"which axis .* Give its wavelengths, or"):
+        read(path, dataset="raw")
+    with pytest.raises(InputError, match="2 wavelengths for an array of 18x26x5"):
+        read(path, dataset="raw", wavelengths_nm=NM[:2])
+    assert_reads(path, dataset="raw", wavelengths_nm=NM)
+    assert_reads(path, CUBE + 1, None, dataset="/white", axes="row,column,band")
+    path = save(data=BANDS_LAST[:5], wavelength=NM)
+    with pytest.raises(InputError, match="Give the order of its axes"):
+        read(path)
+    assert_reads(path, CUBE[:, :5].transpose(0, 2, 1), axes="x,y,band")
+
+
+def test_a_lone_image_and_what_is_no_cube(save):
+    assert_reads(save(image=CUBE[0]), CUBE[:1], None)
+    for arrays, message in [
+        ({"a": [1, 2, 3]}, "no array of numbers"),
+        ({"a": [CUBE, CUBE]}, "several cubes"),
+        ({"a": CUBE[0] * 1j}, "complex|no array of numbers"),
+        ({"a": CUBE[0], "wavelength": NM}, "5 wavelengths for 1 bands"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(save(**arrays))
+
+
+@pytest.mark.parametrize("write", [scipy.io.savemat, save_new_matlab])
+def test_a_matlab_struct(tmp_path, write):
+    fields = {"Data": BANDS_LAST, "Wavelength": np.array(NM), "name": "palm"}
+    write(tmp_path / "a.mat", {"scan": fields, "other": {"wavelength": np.array(NM) + 1}})
+    assert_reads(tmp_path / "a.mat")
+    assert_reads(tmp_path / "a.mat", dataset="scan.Data")
+
+
+@pytest.mark.parametrize("values", [BANDS_LAST, np.asfortranarray(BANDS_LAST), CUBE.astype(">u2")])
+def test_npy(tmp_path, values):
+    np.save(tmp_path / "a.npy", values)
+    assert_reads(tmp_path / "a.npy", wavelengths_nm="500-900:100")
+
+
+def test_pickled_objects_are_never_loaded(tmp_path):
+    np.save(tmp_path / "a.npy", CUBE.astype(object))
+    with pytest.raises(InputError, match="no array of numbers"):
+        read(tmp_path / "a.npy")
+
+
+def test_hdf5_attributes_give_wavelengths_axes_and_scale(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        data = file.create_dataset("scan/values", data=CUBE[:, :5].T, compression="gzip")
+        data.attrs.update({"wavelength": NM, "scale_factor": 0.5, "_FillValue": CUBE[0, 0, 0]})
+        for axis, label in zip(data.dims, ["x", "y", "band"], strict=True):
+            axis.label = label
+        file["latest"] = h5py.SoftLink("/scan/values")
+    assert_reads(tmp_path / "a.h5", np.where(CUBE[0, 0, 0] == CUBE, np.nan, CUBE / 2).astype("f4")[:, :5])
+
+
+def test_the_documented_layout_has_its_bands_first_whatever_its_shape(tmp_path):
+    save_hdf5(tmp_path / "a.h5", {"cube": CUBE[:, :5], "wavelength_nm": NM, "dark": CUBE})
+    assert_reads(tmp_path / "a.h5", CUBE[:, :5])
+
+
+@pytest.mark.parametrize("name", ["cube", "wavelength_nm"])
+def test_huge_chunks_are_refused_unread(tmp_path, name):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for key, values in (("cube", CUBE), ("wavelength_nm", np.array(NM))):
+            chunks = (1, 2**15, 2**15) if key == "cube" else (2**28,)
+            huge = {"chunks": chunks, "maxshape": (None,) * values.ndim} if key == name else {"data": values}
+            file.create_dataset(key, values.shape, values.dtype, compression="gzip", **huge)
+    with pytest.raises(InputError, match=r"chunks of [\d,]+ MiB"):
+        read(tmp_path / "a.h5")
+
+
+def test_a_chunk_that_inflates_past_its_size_is_refused(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        data = file.create_dataset("image", (64, 64), "u2", chunks=(64, 64), compression="gzip")
+        data.id.write_direct_chunk((0, 0), zlib.compress(bytes(2**18), 0))
+    with pytest.raises(InputError, match="more than it states"):
+        read(tmp_path / "a.h5")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"P5 26 18 65535\n" + CUBE[0].astype(">u2").tobytes(),
+        b"P5\r\n# 12 bits\r\n26 18\r\n4095\r\n" + CUBE[0].astype(">u2").tobytes(),
+        b"P2 26 18 4095\n" + " ".join(map(str, CUBE[0].flat)).encode(),
+        b"P6 26 18 4095\n" + CUBE[0].repeat(3).astype(">u2").tobytes(),
+    ],
+    ids=["binary", "12 bits", "text", "colour"],
+)
+def test_netpbm_values_are_not_stretched(tmp_path, content):
+    (tmp_path / "a.pgm").write_bytes(content)
+    assert_reads(tmp_path / "a.pgm", CUBE[:1], None)
