@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from palmlab.core.bands import band_keys, require_distinct, require_stated
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, PalmlabError, Remedy
@@ -117,6 +119,7 @@ def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> 
         )
         try:
             digest = content_digest(cube)
+            _require_values(cube, path)
             require_stated(cube.wavelengths_nm.tolist(), path)
             require_distinct(cube.wavelengths_nm.tolist(), path)
             if holder:
@@ -136,6 +139,12 @@ def _unreadable_files(sample: Sample) -> list[Failure]:
         except PalmlabError as error:
             failures.append(Failure.of(file[0], error))
     return failures
+
+
+def _require_values(cube: Cube, path: Path) -> None:
+    bands = (cube.band(index) for index in range(cube.shape[0]))
+    if cube.dtype.kind == "f" and not any(np.isfinite(band).any() for band in bands):
+        raise InputError(f"Every pixel of {path} is missing.", "Export it again.")
 
 
 def _require_same(holder: _Holder, cube: Cube, digest: str) -> None:
