@@ -5,10 +5,9 @@ bands. There are three steps, each dearer than the one before and left with far 
 
 1. An impostor whose two smallest margins have a positive sum wins no combination, and is dropped. Those
    that remain are the rivals.
-2. The nearest few rivals are scored for whole runs of combinations at once, in vector registers. The others
-   are stood in for by their envelope, the least margin in each band, which none of them can beat.
-3. Where only the envelope wins, or a result lies within rounding error of a tie, all the rivals are scored
-   with the float32 sums that fusion itself forms: band by band, ascending.
+2. `gaps.py` scores the rivals with margins that are rounded to 16 bits, in vector registers.
+3. Where a result lies within rounding error of a tie, all the rivals are scored with the float32 sums that
+   fusion itself forms: band by band, ascending.
 """
 
 from typing import NamedTuple
@@ -16,14 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from palmlab.core.arrays import Array, Counts, Floats, Integers, Mask
+from palmlab.recognition.bands.gaps import Rounded, fill_gaps, make_room, round_margins
 from palmlab.recognition.kernel_cache import kernel
 
-_NEAR_RIVALS = 6
-_LANES = 64  # Rivals are padded to whole passes of an unrolled vector loop.
+_WORD = 64  # Rivals are padded to whole passes of the vector loops.
 _INFINITY = np.float32(np.inf)
 _INFINITY_BITS = _INFINITY.view(np.int32)
 _EPSILON = float(np.finfo(np.float32).eps)
-_TINY = float(np.finfo(np.float32).tiny)
+_TINY = 1e-30  # Large enough to divide by.
 
 
 class _Field(NamedTuple):
@@ -33,19 +32,6 @@ class _Field(NamedTuple):
     genuine: Floats
     rival_columns: Integers
     rivals: Floats
-
-
-class _Bounds(NamedTuple):
-    """A row for each genuine sample, then each near rival, and last the envelope.
-
-    `margins` is (row, band) and `sums` (row, pair). `least` and `most` are the extremes of the sums of the
-    pairs from each band onward.
-    """
-
-    margins: Floats
-    sums: Floats
-    least: Floats
-    most: Floats
 
 
 @kernel
@@ -71,15 +57,15 @@ def add_errors(tables: Floats, probe: int, genuine: Integers, largest: int, erro
     """
     own = _gather(tables, probe, genuine, len(genuine))
     anchor = own[:, own.sum(axis=0).argmin()].copy()
-    columns, nearness, slack = _find_rivals(tables, probe, genuine, anchor, largest)
+    columns, nearness, deepest, slack = _find_rivals(tables, probe, genuine, anchor, largest)
     if not len(columns):
         return
-    padded = (len(columns) + _LANES - 1) // _LANES * _LANES
+    padded = (len(columns) + _WORD - 1) // _WORD * _WORD
     field = _Field(genuine, own, columns, _gather(tables, probe, columns, padded))
-    bounds = _bounds(_margins(field, anchor, nearness))
+    rounded = round_margins(own, field.rivals, anchor, nearness, deepest, slack, largest)
     start = 0
     for size in range(2, largest + 1):
-        start += _decide(field, bounds, slack, size, errors[start:])
+        start += _decide(field, rounded, size, errors[start:])
 
 
 @kernel
@@ -96,8 +82,8 @@ def _gather(tables: Floats, probe: int, columns: Integers, width: int) -> Floats
 @kernel
 def _find_rivals(
     tables: Floats, probe: int, genuine: Integers, anchor: Floats, largest: int
-) -> tuple[Integers, Floats, np.float32]:
-    """Their columns, their summed margins, and the slack.
+) -> tuple[Integers, Floats, np.float32, np.float32]:
+    """Their columns, their summed margins, the least margin of any sample, and the slack.
 
     The slack exceeds what rounding can put between a sum of k margins and the difference of the two fused
     scores, which is under 4 k² epsilon times the largest distance.
@@ -113,33 +99,16 @@ def _find_rivals(
             magnitude[column] = max(magnitude[column], abs(distances[column]))
             next_smallest[column] = min(next_smallest[column], max(smallest[column], margin))
             smallest[column] = min(smallest[column], margin)
-    slack = np.float32(8 * largest * largest * _EPSILON * magnitude.max() + _TINY)
+    barred = np.zeros(samples, np.bool_)
+    deepest, farthest = _least(smallest, barred), -_least(-magnitude, barred)
+    slack = np.float32(8 * largest * largest * _EPSILON * farthest + _TINY)
     for column in genuine:
         smallest[column] = _INFINITY
     columns, found = np.empty(samples, np.intp), 0
     for column in range(samples):
         columns[found], nearness[found] = column, nearness[column]
         found += smallest[column] + next_smallest[column] < slack
-    return columns[:found], nearness[:found], slack
-
-
-@kernel
-def _margins(field: _Field, anchor: Floats, nearness: Floats) -> Floats:
-    bands, own = field.genuine.shape
-    near = min(_NEAR_RIVALS, len(nearness))
-    margins = np.empty((own + near + 1, bands), np.float32)
-    taken = np.zeros(len(nearness), np.bool_)
-    for row in range(own):
-        for band in range(bands):
-            margins[row, band] = field.genuine[band, row] - anchor[band]
-    for row in range(own, own + near):
-        nearest = nearness.argmin()
-        taken[nearest], nearness[nearest] = True, _INFINITY
-        for band in range(bands):
-            margins[row, band] = field.rivals[band, nearest] - anchor[band]
-    for band in range(bands):
-        margins[-1, band] = _least(field.rivals[band], taken) - anchor[band]
-    return margins
+    return columns[:found], nearness[:found], deepest, slack
 
 
 @kernel
@@ -148,11 +117,11 @@ def _least(values: Floats, barred: Mask) -> np.float32:
 
     LLVM vectorises a minimum of integers but not of floats, so they are read as integers that sort alike.
     """
-    bits, least = values.view(np.int32), _INFINITY_BITS
+    bits, lowest = values.view(np.int32), _INFINITY_BITS
     for index in range(len(barred)):
         key = _sortable(bits[index])
-        least = min(least, _INFINITY_BITS if barred[index] else key)
-    return np.int32(_sortable(least)).view(np.float32)
+        lowest = min(lowest, _INFINITY_BITS if barred[index] else key)
+    return np.int32(_sortable(lowest)).view(np.float32)
 
 
 @kernel
@@ -162,75 +131,25 @@ def _sortable(bits: np.int32) -> np.int32:
 
 
 @kernel
-def _bounds(margins: Floats) -> _Bounds:
-    rows, bands = margins.shape
-    sums = np.empty((rows, bands * (bands - 1) // 2), np.float32)
-    least, most = np.empty((rows, bands), np.float32), np.empty((rows, bands), np.float32)
-    for row in range(rows):
-        stop = sums.shape[1]
-        low = high = margins[row, bands - 1]
-        least[row, bands - 1], most[row, bands - 1] = _INFINITY, -_INFINITY
-        for first in range(bands - 2, -1, -1):
-            margin, later = margins[row, first], margins[row, first + 1 :]
-            run = sums[row, stop - len(later) : stop]
-            for second in range(len(later)):
-                run[second] = margin + later[second]
-            stop -= len(later)
-            least[row, first] = min(least[row, first + 1], margin + low)
-            most[row, first] = max(most[row, first + 1], margin + high)
-            low, high = min(low, margin), max(high, margin)
-    return _Bounds(margins, sums, least, most)
-
-
-@kernel
-def _decide(field: _Field, bounds: _Bounds, slack: np.float32, size: int, errors: Counts) -> int:
+def _decide(field: _Field, rounded: Rounded, size: int, errors: Counts) -> int:
     """Returns how many combinations of `size` there are.
 
     Those that share a stem, which is all but their last two bands, are one run.
     """
-    margins, sums, least, most = bounds
-    rows, bands = margins.shape
-    own, envelope, pairs = len(field.genuine_columns), rows - 1, sums.shape[1]
-    stem, offsets = np.arange(size - 2), np.empty(rows, np.float32)
-    ours, theirs = np.empty(pairs, np.float32), np.empty(pairs, np.float32)
-    flags = np.zeros(pairs // 8 + 1, np.uint64)
-    unsure = flags.view(np.uint8)
-    own_stem, rival_stem = np.empty(own, np.float32), np.empty(field.rivals.shape[1], np.float32)
+    (bands, padded), stem, room = field.rivals.shape, np.arange(size - 2), make_room(rounded)
+    flags = np.zeros(bands * (bands - 1) // 2 // 8 + 1, np.uint64)
+    unsure, gaps = flags.view(np.uint8), room.gaps
+    low, high = np.int16(-rounded.slack), np.int16(rounded.slack)
+    own_stem, rival_stem = np.empty(rounded.own, np.float32), np.empty(padded, np.float32)
     done, more = 0, True
     while more:
         first = stem[-1] + 1 if size > 2 else 0
         length = (bands - first) * (bands - first - 1) // 2
-        our_best, their_best, their_surest = _INFINITY, _INFINITY, _INFINITY
-        for row in range(rows):
-            offset = np.float32(0)
-            for band in stem:
-                offset += margins[row, band]
-            offsets[row] = offset
-            if row < own:
-                our_best = min(our_best, offset + least[row, first])
-            else:
-                their_best = min(their_best, offset + least[row, first])
-                if row < envelope:
-                    their_surest = min(their_surest, offset + most[row, first])
-        run = errors[done : done + length]
-        if their_surest < our_best - slack:
+        if fill_gaps(rounded, stem, first, room):
+            run = errors[done : done + length]
             for pair in range(length):
-                run[pair] += np.uint16(1)
-        elif their_best < slack:
-            for pair in range(length):
-                ours[pair], theirs[pair] = 0, _INFINITY
-            for row in range(envelope):
-                offset = offsets[row]
-                if offset + least[row, first] < (0 if row < own else slack):
-                    lowest, tail = ours if row < own else theirs, sums[row, pairs - length :]
-                    for pair in range(length):
-                        lowest[pair] = min(lowest[pair], tail[pair] + offset)
-            offset, tail = offsets[envelope], sums[envelope, pairs - length :]
-            for pair in range(length):
-                lost = theirs[pair] < ours[pair] - slack
-                won = min(theirs[pair], tail[pair] + offset) > ours[pair] + slack
-                run[pair] += np.uint16(lost)
-                unsure[pair] = not (lost | won)
+                run[pair] += np.uint16(gaps[pair] < low)
+                unsure[pair] = (gaps[pair] >= low) & (gaps[pair] <= high)
             _settle(field, flags, stem, first, own_stem, rival_stem, run)
         done += length
         more = _advance(stem, bands - 2)

@@ -1,0 +1,233 @@
+"""The search's quick step: by how much the best rival trails the best genuine sample, in 16-bit arithmetic.
+
+Combinations that share all but their last two bands, their stem, are a run. The genuine samples and the
+nearest rivals are scored for a whole run at once. What they leave standing is then defended against the other
+rivals a row at a time, where a row is the combinations that differ in their last band alone.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from palmlab.core.arrays import Floats, Integers
+from palmlab.recognition.bands import vectors as v
+from palmlab.recognition.bands.vectors import WIDTH
+
+_NEAR_RIVALS = 8
+_UNCOUNTED: dict[str, Any] = {"_nrt": False}  # Counting references to arrays would take longer than the work.
+_LARGEST_SUM = 16_000  # The difference of two still fits 16 bits.
+_COST_OF_A_RIVAL = 3  # Of scoring it for a row, in steps of scoring one combination for all rivals.
+
+
+class Rounded(NamedTuple):
+    """Margins in whole steps, whose sums differ by over `slack` only where the fused scores differ too."""
+
+    own: int
+    slack: int
+    leaders: Integers  # (sample, band): the `own` genuine samples, then the nearest rivals.
+    leader_pairs: Integers  # (sample, pair)
+    by_rival: Integers  # (rival, band)
+    by_band: Integers  # (band, rival)
+    envelope: Integers  # (band,): the least of any rival.
+    later: Integers  # (band, rival): the least in any later band.
+    onward: Integers  # (band, rival): the least sum of two bands, from this one on.
+
+
+class Room(NamedTuple):
+    """Working space. `gaps` has the result."""
+
+    gaps: Integers
+    ours: Integers
+    leader_stems: Integers
+    stems: Integers
+    rows: Integers
+    hopeful: Integers
+
+
+@njit(nogil=True)
+def round_margins(
+    genuine: Floats,
+    rivals: Floats,
+    anchor: Floats,
+    nearness: Floats,
+    deepest: np.float32,
+    slack: np.float32,
+    largest: int,
+) -> Rounded:
+    """Round (band, sample) distances, less the anchor's. `deepest` is the least margin of any sample.
+
+    A margin that no other bands could make up for is cut short, which leaves finer steps for the rest.
+    """
+    (bands, own), padded, top = genuine.shape, rivals.shape[1], _LARGEST_SUM // largest
+    widest = np.float32(2 * slack * largest - deepest * (largest - 0.9))
+    scale = np.float32(top) / widest
+    by_band, by_rival = _aligned(bands, padded), _aligned(padded, bands + WIDTH)
+    for band in range(bands):
+        distances, steps, own_distance = rivals[band], by_band[band], anchor[band]
+        for rival in range(padded):
+            steps[rival] = np.int32(min(distances[rival] - own_distance, widest) * scale)
+    for rival in range(len(nearness)):
+        steps = by_rival[rival]
+        for band in range(bands):
+            steps[band] = by_band[band, rival]
+    leaders = _aligned(own + min(_NEAR_RIVALS, len(nearness)), bands + WIDTH)
+    for row in range(len(leaders)):
+        if row < own:
+            for band in range(bands):
+                leaders[row, band] = np.int32(min(genuine[band, row] - anchor[band], widest) * scale)
+        else:
+            nearest = nearness.argmin()
+            nearness[nearest] = np.inf
+            for band in range(bands):
+                leaders[row, band] = by_rival[nearest, band]
+    envelope, later, onward = _aligned(1, bands + WIDTH)[0], _aligned(bands, padded), _aligned(bands, padded)
+    _bound(by_band, top, envelope, later, onward)
+    steps_of_slack = int(slack * scale) + 2 + 2 * largest  # Rounding moves both sums by a step a band.
+    pairs = _pair_sums(leaders, bands)
+    return Rounded(own, steps_of_slack, leaders, pairs, by_rival, by_band, envelope, later, onward)
+
+
+@njit(nogil=True)
+def make_room(rounded: Rounded) -> Room:
+    """Return the working space for `fill_gaps`."""
+    pairs, rivals = _aligned(2, rounded.leader_pairs.shape[1]), _aligned(2, rounded.by_band.shape[1])
+    leader_stems, hopeful = np.empty(len(rounded.leaders), np.int16), np.empty(rivals.shape[1] + 8, np.uint32)
+    return Room(pairs[0], pairs[1], leader_stems, rivals[0], rivals[1], hopeful)
+
+
+@njit(nogil=True, **_UNCOUNTED)
+def fill_gaps(rounded: Rounded, stem: Integers, first: int, room: Room) -> bool:
+    """Fill `room.gaps` for a run, whose pairs start at band `first`. Return False if no rival comes close.
+
+    A gap is exact within the slack, and elsewhere on the right side of it.
+    """
+    own, slack, leaders, leader_pairs, _, by_band, _, _, onward = rounded
+    (bands, padded), threats = by_band.shape, 0
+    for at in range(0, padded, WIDTH):
+        sums = v.repeat(0)
+        for place in range(len(stem)):
+            sums = v.plus(sums, v.load(by_band, stem[place] * padded + at))
+        v.store(room.stems, at, sums)
+        threats |= v.below(v.plus(sums, v.load(onward, first * padded + at)), v.repeat(slack + 1))
+    if not threats:
+        return False
+    for row in range(len(leaders)):
+        room.leader_stems[row] = 0
+        for place in range(len(stem)):
+            room.leader_stems[row] += leaders[row, stem[place]]
+    length = (bands - first) * (bands - first - 1) // 2
+    skipped = bands * (bands - 1) // 2 - length
+    for at in range(0, length, WIDTH):
+        ours = theirs = v.repeat(_LARGEST_SUM)
+        for row in range(len(leaders)):
+            pairs = v.load(leader_pairs, row * leader_pairs.shape[1] + skipped + at)
+            sums = v.plus(pairs, v.repeat(room.leader_stems[row]))
+            if row < own:
+                ours = v.minimum(ours, sums)
+            else:
+                theirs = v.minimum(theirs, sums)
+        v.store(room.ours, at, ours)
+        v.store(room.gaps, at, v.minus(theirs, ours))
+    at = 0
+    for band in range(first, bands - 1):
+        _defend_row(rounded, room, band, at)
+        at += bands - 1 - band
+    return True
+
+
+@njit(nogil=True, inline="always")
+def _defend_row(rounded: Rounded, room: Room, band: int, row_start: int) -> None:
+    """Lower the gaps of the combinations whose last band but one is `band`, where far rivals may matter."""
+    _, slack, _, _, by_rival, by_band, envelope, later, _ = rounded
+    (bands, padded), limit = by_band.shape, v.repeat(slack + 1)
+    summed, best_start, hopeful = False, 0, -1
+    for start in range(band + 1, bands, WIDTH):
+        at, width = row_start + start - band - 1, min(bands - start, WIDTH)
+        gaps, ours = v.load(room.gaps, at), v.load(room.ours, at)
+        standing = v.below(v.repeat(-slack - 1), gaps) & (1 << width) - 1
+        if standing and not summed:
+            summed, lowest = True, v.repeat(_LARGEST_SUM)
+            for rival in range(0, padded, WIDTH):
+                sums = v.plus(v.load(room.stems, rival), v.load(by_band, band * padded + rival))
+                v.store(room.rows, rival, sums)
+                lowest = v.minimum(lowest, sums)
+            best_start = v.least(lowest)
+        standing &= v.below(v.minus(v.plus(v.load(envelope, start), v.repeat(best_start)), ours), limit)
+        one_by_one = v.bit_count(standing)
+        if one_by_one > 2 and hopeful < 0:
+            hopeful = _list_hopeful(room, later, band, slack)
+        if one_by_one > 2 and hopeful * _COST_OF_A_RIVAL < one_by_one * (padded // WIDTH + _COST_OF_A_RIVAL):
+            theirs = v.repeat(_LARGEST_SUM)
+            for place in range(hopeful):
+                which = room.hopeful[place]
+                margins = v.load(by_rival, np.intp(which) * by_rival.shape[1] + start)
+                theirs = v.minimum(theirs, v.plus(margins, v.repeat(room.rows[which])))
+            v.store(room.gaps, at, v.first(width, v.minimum(gaps, v.minus(theirs, ours)), gaps))
+            continue
+        for _ in range(one_by_one):
+            lane, theirs = v.lowest_bit(standing), v.repeat(_LARGEST_SUM)
+            for rival in range(0, padded, WIDTH):
+                margins = v.load(by_band, (start + lane) * padded + rival)
+                theirs = v.minimum(theirs, v.plus(margins, v.load(room.rows, rival)))
+            room.gaps[np.uintp(at + lane)] = v.least(theirs) - room.ours[np.uintp(at + lane)]
+            standing &= standing - 1
+
+
+@njit(nogil=True, inline="always")
+def _list_hopeful(room: Room, later: Integers, band: int, slack: int) -> int:
+    """List the rivals that some later band could bring ahead, and return how many there are."""
+    count, padded, limit = 0, later.shape[1], v.repeat(slack + 1)
+    for word in range(0, padded, 2 * WIDTH):
+        at = band * padded + word
+        bits = v.below(v.plus(v.load(room.rows, word), v.load(later, at)), limit)
+        bits |= v.below(v.plus(v.load(room.rows, word + WIDTH), v.load(later, at + WIDTH)), limit) << WIDTH
+        place, count = count, count + v.bit_count(bits)
+        while True:  # Four at a time, and at least once, which spares branches that cannot be foreseen.
+            for _ in range(4):
+                room.hopeful[np.uintp(place)] = word + v.lowest_bit(bits)
+                bits &= bits - 1
+                place += 1
+            if not bits:
+                break
+    return count
+
+
+@njit(nogil=True)
+def _bound(by_band: Integers, top: int, envelope: Integers, later: Integers, onward: Integers) -> None:
+    bands, padded = by_band.shape
+    for start in range(0, padded, WIDTH):
+        single, double = v.load(by_band, (bands - 1) * padded + start), v.repeat(2 * top)
+        for at in range((bands - 2) * padded + start, -1, -padded):
+            double = v.minimum(double, v.plus(v.load(by_band, at), single))
+            v.store(later, at, single)
+            v.store(onward, at, double)
+            single = v.minimum(single, v.load(by_band, at))
+    for band in range(bands):
+        lowest = v.repeat(top)
+        for start in range(0, padded, WIDTH):
+            lowest = v.minimum(lowest, v.load(by_band, band * padded + start))
+        envelope[band] = v.least(lowest)
+
+
+@njit(nogil=True)
+def _pair_sums(margins: Integers, bands: int) -> Integers:
+    """Each band's sums spill into the next one's, which are written later."""
+    sums = _aligned(len(margins), bands * (bands - 1) // 2 + WIDTH)
+    for row in range(len(margins)):
+        at = row * sums.shape[1]
+        for band in range(bands - 1):
+            for start in range(band + 1, bands, WIDTH):
+                following = v.load(margins, row * margins.shape[1] + start)
+                v.store(sums, at, v.plus(following, v.repeat(margins[row, band])))
+                at += min(bands - start, WIDTH)
+    return sums
+
+
+@njit(nogil=True)
+def _aligned(rows: int, columns: int) -> Integers:
+    """Zeros that start on a cache line, with rows of whole vectors. A load across two lines costs double."""
+    columns += -columns % WIDTH
+    space = np.zeros(rows * columns + WIDTH, np.int16)
+    start = -np.int64(space.ctypes.data) % (2 * WIDTH) // 2
+    return space[start : start + rows * columns].reshape(rows, columns)
