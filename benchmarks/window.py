@@ -161,9 +161,9 @@ def sweeping(folder):
 def browsing(operator, browser):
     with stalls("opening a full cube in the browser"):
         operator.key("Ctrl+4")
-        operator.until(browser.plot.view.isVisible)
+        operator.until(browser.spectra.plot.view.isVisible)
     times_s = []
-    browser.shown.connect(
+    browser.picture.drawn.connect(
         lambda: (browser.picture.view.viewport().repaint(), times_s.append(time.perf_counter()))
     )
     for values in ("Reflectance", "Raw"):

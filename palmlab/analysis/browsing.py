@@ -15,6 +15,8 @@ from palmlab.core.references import WHOLE
 from palmlab.recognition.roi.extract import Extraction
 from palmlab.storage.formats.opening import open_cube
 
+Pixel = tuple[int, int]  # Row and column.
+Levels = tuple[float, float]  # The values shown as black and as white.
 GAMMA = 1 / 2.2
 _TO_SCREEN = np.rint(255 * (np.arange(256) / 255) ** GAMMA).astype(np.uint8)
 _LARGEST_PX = 2048
@@ -37,6 +39,7 @@ class Rendering:
     shape: tuple[int, int]  # Of the image that they stand for, which may be larger.
     caption: str
     tiles: Array | None = None  # Of a contact sheet: the band in each row and column, or -1.
+    levels: Levels | None = None  # Of a grey one.
 
 
 class BrowsedCube(Cube):
@@ -80,20 +83,23 @@ class BrowsedCube(Cube):
         return self.corrected(index, rows, columns) if reflectance else self.band(index, rows, columns)
 
 
-def band_view(cube: BrowsedCube, index: int, reflectance: bool) -> Rendering:
+def band_view(cube: BrowsedCube, index: int, reflectance: bool, levels: Levels | None = None) -> Rendering:
     """Show one band in grey."""
     values = _shrunk(cube.values(index, reflectance), _LARGEST_PX)
-    return Rendering(_on_screen(cube, values, reflectance), cube.shape[1:], cube.band_name(index))
+    levels = levels or _levels(cube, values, reflectance)
+    return Rendering(_on_screen(cube, values, levels), cube.shape[1:], cube.band_name(index), levels=levels)
 
 
-def roi_view(cube: BrowsedCube, extraction: Extraction, index: int) -> Rendering:
-    """Show a band's ROI, stretched to show the lines and veins."""
-    return Rendering(
-        stretched(extraction.rois[index]), extraction.rois[index].shape[:2], cube.band_name(index)
-    )
+def roi_view(
+    cube: BrowsedCube, extraction: Extraction, index: int, levels: Levels | None = None
+) -> Rendering:
+    """Show a band's ROI, by default stretched to show the lines and veins."""
+    roi = extraction.rois[index]
+    levels = levels or _span(roi)
+    return Rendering(_eight_bits(roi, *levels), roi.shape[:2], cube.band_name(index), levels=levels)
 
 
-def contact_sheet(cube: BrowsedCube, reflectance: bool) -> Rendering:
+def contact_sheet(cube: BrowsedCube, reflectance: bool, levels: Levels | None = None) -> Rendering:
     """Show up to 100 bands as labelled tiles."""
     bands = _spread(np.arange(cube.shape[0]), _MOST_TILES)
     across = math.ceil(math.sqrt(len(bands)))
@@ -105,14 +111,17 @@ def contact_sheet(cube: BrowsedCube, reflectance: bool) -> Rendering:
     for place, band in enumerate(bands.tolist()):
         values = cube.values(band, reflectance).astype(np.float32, copy=False)
         small = cv2.resize(values, (width - 4, height - 4), interpolation=cv2.INTER_AREA)
-        tile, name = _on_screen(cube, small, reflectance), cube.band_name(band).removesuffix(" nm")
+        tile, name = (
+            _on_screen(cube, small, levels or _levels(cube, small, reflectance)),
+            cube.band_name(band).removesuffix(" nm"),
+        )
         (text_width, text_height), _ = cv2.getTextSize(name, cv2.FONT_HERSHEY_SIMPLEX, 0.8, 2)
         tile[-text_height - 10 :, : text_width + 8] = 0
         cv2.putText(tile, name, (4, height - 9), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 255, 2, cv2.LINE_AA)
         top, left = place // across * height + 2, place % across * width + 2
         sheet[top : top + height - 4, left : left + width - 4] = tile
     some = f"{len(bands)} of {cube.shape[0]} bands" if len(bands) < cube.shape[0] else ""
-    return Rendering(sheet, sheet.shape[:2], some, tiles)
+    return Rendering(sheet, sheet.shape[:2], some, tiles, levels)
 
 
 def true_colour(cube: BrowsedCube) -> Rendering:
@@ -131,7 +140,7 @@ def true_colour(cube: BrowsedCube) -> Rendering:
     channels = np.zeros((3, 1, 1), np.float32)
     for band, weight in zip(bands.tolist(), weights, strict=True):
         channels = channels + weight[:, None, None] * _shrunk(cube.corrected(band), _LARGEST_PX)
-    pixels = np.dstack([_on_screen(cube, channel, True) for channel in channels])
+    pixels = np.dstack([_on_screen(cube, channel, _levels(cube, channel, True)) for channel in channels])
     return Rendering(pixels, cube.shape[1:], "Approximate colour")
 
 
@@ -147,30 +156,46 @@ def false_colour(cube: BrowsedCube) -> Rendering:
     return Rendering(pixels, cube.shape[1:], "   ".join(names))
 
 
-def spectrum(cube: BrowsedCube, row: int, column: int, reflectance: bool) -> Floats:
-    """Return each band's mean over the 5x5 pixels about a point."""
+def region(corner: Pixel, opposite: Pixel) -> tuple[slice, slice]:
+    """Return the rows and columns between two pixels. About one pixel they are 5x5."""
+    reach = _SPECTRUM_REACH_PX * (corner == opposite)
     rows, columns = (
-        slice(max(at - _SPECTRUM_REACH_PX, 0), min(at + _SPECTRUM_REACH_PX + 1, size))
-        for at, size in zip((row, column), cube.shape[1:], strict=True)
+        slice(max(min(ends) - reach, 0), max(ends) + reach + 1) for ends in zip(corner, opposite, strict=True)
+    )
+    return rows, columns
+
+
+def spectrum(cube: BrowsedCube, corner: Pixel, opposite: Pixel, reflectance: bool) -> Floats:
+    """Return each band's mean over a `region`."""
+    rows, columns = (
+        slice(span.start, min(span.stop, size))
+        for span, size in zip(region(corner, opposite), cube.shape[1:], strict=True)
     )
     return np.array([cube.values(band, reflectance, rows, columns).mean() for band in range(cube.shape[0])])
 
 
 def stretched(values: Array) -> Array:
     """Return an image in 8 bits, with its contrast stretched to fill them."""
-    low, high = np.percentile(_sample(values), [0.5, 99.5])
-    return _eight_bits(values, low, high)
+    return _eight_bits(values, *_span(values))
 
 
-def _on_screen(cube: BrowsedCube, values: Array, reflectance: bool) -> Array:
+def _span(values: Array, top_percent: float = 99.5) -> Levels:
+    low, high = np.percentile(_sample(values), [0.5, top_percent])
+    return float(low), float(high)
+
+
+def _levels(cube: BrowsedCube, values: Array, reflectance: bool) -> Levels:
     """Bands with references share one scale, so that they can be compared. Others fill the range."""
     if reflectance and cube.references:
-        low, high = 0.0, 1.0
-    elif cube.dtype == np.uint8:  # Made for a screen already.
-        return _eight_bits(values, 0, 255)
-    else:
-        low, high = np.percentile(_sample(values), [0.5, 99.8])
-    return np.asarray(cv2.LUT(_eight_bits(values, min(low, 0.0), high), _TO_SCREEN))
+        return 0.0, 1.0
+    low, high = (0.0, 255.0) if cube.dtype == np.uint8 else _span(values, 99.8)
+    return min(low, 0.0), high
+
+
+def _on_screen(cube: BrowsedCube, values: Array, levels: Levels) -> Array:
+    pixels = _eight_bits(values, *levels)
+    made_for_a_screen = cube.dtype == np.uint8 and not cube.references
+    return pixels if made_for_a_screen else np.asarray(cv2.LUT(pixels, _TO_SCREEN))
 
 
 def _eight_bits(values: Array, low: float, high: float) -> Array:

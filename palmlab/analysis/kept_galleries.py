@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from palmlab.analysis.answers import Answer, Claim
 from palmlab.core.cube import Cube
 from palmlab.core.monitor import Monitor
+from palmlab.recognition.roi.placement import Placement
 from palmlab.study.folder import StudyFolder
 
 if TYPE_CHECKING:
@@ -21,11 +22,13 @@ def warm_up() -> None:
     code.warm_up()
 
 
-def first_look(study: StudyFolder, cube: Cube) -> str:
-    """Return why a cube that is not stored would be a retake, or "" if it would pass."""
+def first_look(study: StudyFolder, cube: Cube) -> tuple[str, Placement | None]:
+    """Return why a cube that is not stored would be a retake, or else "" and where its palm lies."""
     from palmlab.analysis.verdicts import find_fault
+    from palmlab.recognition.roi.extract import extract
 
-    return find_fault(study, cube)[0]
+    fault, _ = find_fault(study, cube)
+    return fault, None if fault else extract(cube).placement
 
 
 def load_ahead(study: StudyFolder, bands_nm: tuple[float, ...]) -> None:

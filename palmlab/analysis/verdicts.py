@@ -1,13 +1,17 @@
 """Finding the faults for which a capture must be retaken."""
 
+from collections.abc import Set
+
 from palmlab.analysis.galleries import load_galleries
 from palmlab.analysis.identification import compare
+from palmlab.analysis.rois import load_rois
 from palmlab.core.arrays import Floats
 from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube
 from palmlab.core.errors import StorageError
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.monitor import Monitor
+from palmlab.core.records import CubeRecord
 from palmlab.recognition.living_skin import LivingSkin, living_skin_of
 from palmlab.recognition.quality import assess
 from palmlab.study.folder import StudyFolder
@@ -42,15 +46,35 @@ def _skin_problem(skin: LivingSkin) -> str:
     return skin.liveness.reason if skin.liveness.unusable else ""
 
 
+def stored_identity_problem(study: StudyFolder, record: CubeRecord, label: Label, without: Set[int]) -> str:
+    """Return why a stored palm is not the one that `label` names, or "". The slots `without` are ignored."""
+    rois = load_rois(study, [record], record.wavelengths_nm, Monitor())
+    if rois.failures:
+        return rois.failures[0][1]
+    return _identity_problem(
+        study, label, rois.cubes([0], record.wavelengths_nm)[0], record.wavelengths_nm, without=without
+    )
+
+
 def _identity_problem(
-    study: StudyFolder, label: Label, rois: Floats, bands_nm: tuple[float, ...], *, in_memory: bool
+    study: StudyFolder,
+    label: Label,
+    rois: Floats,
+    bands_nm: tuple[float, ...],
+    *,
+    in_memory: bool = False,
+    without: Set[int] = frozenset(),
 ) -> str:
     galleries = load_galleries(study, bands_nm, Monitor(), in_memory=in_memory)
-    own = {record.slot: record for record in study.registry.cubes(label.subject) if record.hand == label.hand}
+    own = {
+        r.slot: r
+        for r in study.registry.cubes(label.subject)
+        if r.hand == label.hand and r.slot not in without
+    }
     claimed = compare(galleries, rois, bands_nm, _WRONG_PERSON_PASSES, own.__contains__, verify=True)
     if claimed.decision == "match":
         return ""
-    among = (lambda slot: slot not in own) if claimed.candidates else None
+    among = (lambda slot: slot not in own and slot not in without) if claimed.candidates or without else None
     other = compare(galleries, rois, bands_nm, _FALSELY_FLAGGED, among)
     if other.subject and subject_key(other.subject) == subject_key(label.subject):
         return f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand."

@@ -112,14 +112,16 @@ def relabel(
     """Correct a cube's label."""
     side = hand_of(hand)
     with command("relabel", as_json) as console:
-        from palmlab.study import corrections
+        from palmlab.analysis.relabelling import correct_labels
 
         study = console.study(folder)
-        record = corrections.relabel(study, cube, reason, subject=subject, hand=side, session=session)
+        (record,) = correct_labels(
+            study, [cube], reason, console.monitor, subject=subject, hand=side, session=session
+        )
         path = study.cube_path(record.cube_id)
         console.report(
             {"path": path, **asdict(record.label), "verdict": record.verdict},
-            f"The cube is now {record.title} ({record.status}), in {path}",
+            f"The cube is now {record.title} ({record.status}), in {path}. {record.reason}".rstrip(". "),
         )
 
 

@@ -68,7 +68,7 @@ class Workspace(QWidget):
             },
         )
         sidebar = Card(column(*self.links.values(), spacing=2), None, self.options, role="sidebar", margin=8)
-        sidebar.setFixedWidth(124)
+        sidebar.setFixedWidth(130)
         content = column((self._stack, 1), margin=10)
         self.lamps, middle = LampBanner(session), row(sidebar, (content, 1), spacing=0)
         self.setLayout(column(self.lamps, (middle, 1), self._status_line(), spacing=0))

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from typing import TypeVar
 
 from palmlab.acquisition.sweep import SweepTiming, limit_s, sweep
@@ -16,10 +18,11 @@ from palmlab.core.monitor import BandTaken, Monitor
 from palmlab.core.plan import Frame, Plan
 from palmlab.core.records import CubeRecord
 from palmlab.core.references import References
+from palmlab.recognition.roi.movement import MovementWatch
 from palmlab.rig.opening import Rig
 from palmlab.station.cubes import describe
 from palmlab.station.operator import Operator
-from palmlab.station.precheck import fault_before_sweep
+from palmlab.station.precheck import look_before_sweep
 from palmlab.station.station import Station
 from palmlab.storage.spool import SpoolWriter
 from palmlab_calibration.calibration import Calibration
@@ -62,19 +65,39 @@ def capture(
     plan = station.prepare(monitor, bands_nm, uncalibrated=uncalibrated)
     calibration = None if uncalibrated else station.calibration
 
-    def take(rig: Rig, sweeper: Sweeper) -> Capture:
-        return spool_sweep(station, rig, *describe(rig, plan, calibration, label), sweeper, monitor)
+    watch: MovementWatch | None = None
 
     def check() -> None:
+        nonlocal watch
         if operator.stops_early and calibration:
-            fault = fault_before_sweep(station, label, plan, calibration, monitor)
+            fault, placement = look_before_sweep(station, label, plan, calibration, monitor)
             if fault and not operator.overrides(fault):
                 raise HandError(fault, "Nothing was stored.")
+            watch = MovementWatch(placement, calibration.references_for(plan)) if placement else None
+
+    def take(rig: Rig, sweeper: Sweeper) -> Capture:
+        sweeper = partial(_until_moved, sweeper, watch, len(plan)) if watch else sweeper
+        return spool_sweep(station, rig, *describe(rig, plan, calibration, label), sweeper, monitor)
 
     station.lamps.seat((label.subject, session))
     return sweep_hand(
         station, operator, (label.subject, hand, session), plan, calibration, monitor, take, check
     )
+
+
+def _until_moved(
+    sweeper: Sweeper, watch: MovementWatch, bands: int, on_frame: Callable[[Frame], None]
+) -> SweepTiming:
+    numbers = count()
+
+    def watched(frame: Frame) -> None:
+        on_frame(frame)
+        if (band := next(numbers)) < bands - 1 and watch.moved_too_far(frame.counts, band):
+            raise HandError(
+                "The hand moved, so the sweep was stopped.", "Keep it still until the sweep ends."
+            )
+
+    return sweeper(watched)
 
 
 def sweep_hand(

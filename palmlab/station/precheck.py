@@ -9,6 +9,7 @@ from palmlab.core.cube import Cube
 from palmlab.core.labels import Label
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan
+from palmlab.recognition.roi.placement import Placement
 from palmlab.rig.opening import Rig
 from palmlab.station.cubes import cube_of, describe
 from palmlab.station.preview import DEFAULT_BAND_NM
@@ -16,10 +17,10 @@ from palmlab.station.station import Station
 from palmlab_calibration.calibration import Calibration
 
 
-def fault_before_sweep(
+def look_before_sweep(
     station: Station, label: Label, plan: Plan, calibration: Calibration, monitor: Monitor
-) -> str:
-    """Return what the verdict would say of one frame of the hand, or "" if it would pass. Store nothing."""
+) -> tuple[str, Placement | None]:
+    """Judge one frame of the hand, and store nothing. Return its fault, or "" and where the palm lies."""
     # The gallery has templates of these bands already.
     bands_nm = matching_bands([step.wavelength_nm for step in plan], station.study.registry.settings())
     one = calibration.plan([min(bands_nm, key=lambda nm: abs(nm - DEFAULT_BAND_NM))])
@@ -29,6 +30,6 @@ def fault_before_sweep(
         return cube_of([frame], *describe(rig, one, calibration, label))
 
     monitor.report("Checking the hand", 0, 1)
-    fault = station.keeper.analyst().run(partial(first_look, station.study, station.run(take)))
+    found = station.keeper.analyst().run(partial(first_look, station.study, station.run(take)))
     monitor.check()
-    return fault
+    return found

@@ -8,6 +8,8 @@ from palmlab.rig.config import RigConfig
 from palmlab.station.capture import expected_sweep_s
 from palmlab.station.doctor import room_for_volunteers
 from palmlab.station.station import Station
+from palmlab.study.overview import volunteers_to_come
+from palmlab.study.visits import roster
 from palmlab_calibration.calibration import Calibration
 
 
@@ -19,6 +21,8 @@ class Readiness:
     calibration: Calibration | None = None
     calibration_problem: str = ""
     room: int = 0  # For volunteers.
+    to_come: float = 0.0  # What the study still plans to take, in volunteers' worth.
+    has_target: bool = False
     sweep_s: float = 0.0
 
 
@@ -31,6 +35,9 @@ def read_readiness(station: Station) -> Readiness:
     try:
         found = replace(found, config=station.config)
         found = replace(found, room=room_for_volunteers(station.study, station.config))
+        settings = station.study.registry.settings()
+        to_come = volunteers_to_come(roster(station.study), settings)
+        found = replace(found, to_come=to_come, has_target=settings.target_volunteers > 0)
         rig = station.run(lambda opened: opened)
         found = replace(found, devices=rig.identities)
     except PalmlabError as error:

@@ -55,7 +55,7 @@ def test_red_light_is_shown_red_and_a_spectrum_is_the_points_own(tmp_path):
         values[band, :, 10 * band : 10 * band + 10] = 1000
     with browsed(tmp_path / "c.h5", values, [620, 540, 450]) as cube:
         assert browsing.true_colour(cube).pixels[5, [5, 15, 25]].argmax(axis=1).tolist() == [0, 1, 2]
-        assert browsing.spectrum(cube, 9, 15, True).tolist() == [0, 1000, 0]
+        assert browsing.spectrum(cube, (9, 15), (9, 15), True).tolist() == [0, 1000, 0]
     with pytest.raises(Cancelled):
         cube.band(0)
 
@@ -67,4 +67,4 @@ def test_other_makers_cubes_are_shown(shared):
         with browsing.BrowsedCube(header) as cube:
             assert browsing.band_view(cube, cube.shape[0] // 2, True).pixels.shape == cube.shape[1:]
             assert browsing.contact_sheet(cube, True).pixels.any()
-            assert len(browsing.spectrum(cube, 0, 0, True)) == cube.shape[0]
+            assert len(browsing.spectrum(cube, (0, 0), (0, 0), True)) == cube.shape[0]

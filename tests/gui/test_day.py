@@ -25,9 +25,11 @@ def start_a_study(operator, folder, rig_file):
         operator.idle()
     operator.reads("more volunteers")
     operator.key("Ctrl+7")
+    operator.click("Protocol")
     operator.type("1", operator.space.study.samples)
     operator.click("Save settings")
     operator.reads("Settings saved")
+    operator.click("At a glance")
 
 
 def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
@@ -119,7 +121,7 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
 
     for kept in (study, StudyFolder.open(tmp_path / "backup")):
         assert labels(kept) == [
-            ("V0001", "left", 1, "retake"),
+            ("V0001", "left", 1, "incomplete"),
             ("V0001", "left", 1, "pass"),
             ("V0001", "right", 1, "pass"),
             ("P3", "left", 1, "incomplete"),

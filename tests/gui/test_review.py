@@ -1,5 +1,7 @@
 """The browser and what is done from it, in a study with no rig."""
 
+from datetime import date
+
 import numpy as np
 import pytest
 import tifffile
@@ -7,14 +9,19 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
 from palmlab.gui.widgets.basic import Choice
+from palmlab.storage.cube_file import write_cube
 from palmlab.storage.formats.opening import open_cube
+from palmlab.study.volunteers import enrol
+from palmlab_simulators.hand.roi_cube import roi_cube
+from tests.gui.operating import pause
+from tests.gui.rigs import BANDS_NM
 
 
 @pytest.fixture
 def review(operator, rigless):
     space = operator.open(rigless.folder)
     assert space.page is space.review
-    operator.until(lambda: space.review.browser.view)
+    operator.until(lambda: space.review.browser.picture.rendering)
     return space.review
 
 
@@ -37,26 +44,26 @@ def test_every_view_of_a_cube(operator, review):
     operator.until(lambda: picture.caption.text() == "880 nm")
     operator.until(lambda: picture.outline.polygon().size() == 4)
 
-    operator.reads("Spectrum at")
-    palm = browser.plot.curve.yData
+    operator.reads("Click to pin it")
+    palm = browser.spectra.plot.curve.yData
     QTest.mouseMove(picture.view.viewport(), on_screen(picture, 20, 20))
-    operator.until(lambda: browser.plot.curve.yData.max() < palm.max() / 4)
+    operator.until(lambda: browser.spectra.plot.curve.yData.max() < palm.max() / 4)
     operator.choose(browser.values, "Raw")
-    operator.until(lambda: browser.plot.curve.yData.max() > 10)
+    operator.until(lambda: browser.spectra.plot.curve.yData.max() > 10)
 
     for name, caption in [("True colour", "Approximate"), ("False colour", "R 970 nm"), ("ROI", "880 nm")]:
         operator.click(name)
         operator.until(lambda caption=caption: picture.caption.text().startswith(caption))
     assert picture.shape == (128, 128)
     operator.click("All bands")
-    operator.until(lambda: browser.view and browser.view.tiles is not None)
+    operator.until(lambda: browser.picture.rendering and browser.picture.rendering.tiles is not None)
     QTest.mouseClick(picture.view.viewport(), Qt.MouseButton.LeftButton, pos=on_screen(picture, 200, 600))
     operator.until(lambda: picture.caption.text() == "540 nm")
 
 
 def test_replay_gives_the_same_counts(operator, review, rigless):
     source = review.path
-    operator.click("Replay…")
+    operator.menu(review.more, "Replay…")
     operator.answer()
     operator.until(lambda: review.browser.picture.caption.text().startswith("Replay, "))
     operator.reads("Replayed as PBB right")
@@ -65,45 +72,134 @@ def test_replay_gives_the_same_counts(operator, review, rigless):
     assert np.array_equal(values_of(review.path), values_of(source))
 
 
-def test_corrections_need_a_reason(operator, review, rigless):
+def select(review, *rows):
+    review.table.clearSelection()
+    for row in rows:
+        place = review.table.visualRect(review.table.model().index(row, 0)).center()
+        QTest.mouseClick(
+            review.table.viewport(), Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier, place
+        )
+
+
+def test_a_cube_that_is_moved_to_somebody_else_is_checked(operator, review, rigless):
     operator.click("Correct label…")
     operator.answer(volunteer="paa")
     operator.reads("The reason must be")
     operator.answer(reason="<b>Mixed up</b>")
+    operator.reads("Retake, left out of analysis. The palm does not match this volunteer's")
     operator.reads("PAA right, visit 1, sample 2")
-    operator.click("Overrule…")
+    operator.menu(review.more, "Overrule…")
     operator.answer(reason="<img src=x>")
-    operator.reads("Retake, left out of analysis. <img src=x>")
+    operator.reads("Pass, used in analysis. <img src=x>")
     assert review.verdict.textFormat() == Qt.TextFormat.PlainText
-    assert [r.status for r in rigless.registry.cubes("PAA")] == ["pass", "pass", "retake"]
-    assert [entry.action for entry in rigless.registry.audit()[-2:]] == ["label given", "verdict"]
+
+
+def test_a_whole_visit_is_corrected_in_one_dialog(operator, review, rigless, tmp_path):
+    enrol(review.session.study, "PCC", "v1")
+    operator.type("pbb", review.table.search)
+    review.table.setFocus()
+    operator.key("Ctrl+A")
+    operator.reads("2 cubes of 1 volunteer")
+    operator.click("Correct label…")
+    operator.answer(volunteer="PCC", visit="2", reason="Checked in as another")
+    operator.reads("Corrected: 2 cubes.")
+    assert [(r.hand, r.session, r.status) for r in rigless.registry.cubes("PCC")] == [
+        ("left", 2, "pass"),
+        ("right", 2, "pass"),
+    ]
+
+    operator.until(review.relabel.isEnabled)
+    operator.type("", review.table.search)
+    select(review, 0, 2, 3)
+    operator.menu(review.more, "Export…")
+    operator.click("Choose where…")
+    operator.name_file(tmp_path)
+    operator.reads("Wrote 3 cubes")
+    assert len(list(tmp_path.glob("*.hdr"))) == 3
+    operator.menu(review.more, "Overrule…")
+    operator.answer(reason="A smudge")
+    operator.reads("Now a retake: 3 cubes")
+    assert [r.status for r in rigless.registry.cubes()] == ["retake", "retake", "pass", "retake"]
+
+
+def test_levels_pins_and_two_cubes_side_by_side(operator, review):
+    browser, picture = review.browser, review.browser.picture
+    assert review.table.model().index(0, 5).data() == str(date.today())
+    operator.choose(browser.values, "Raw")
+    operator.until(lambda: picture.rendering.levels[1] > 100)
+    operator.type("900", browser.levels.white)
+    operator.key("Tab")
+    browser.slider.setValue(0)
+    operator.until(lambda: picture.caption.text() == "460 nm")
+    assert picture.rendering.levels == (0, 900)
+
+    for point, modifier in [
+        ((200, 160), "NoModifier"),
+        ((10, 10), "NoModifier"),
+        ((40, 30), "ShiftModifier"),
+    ]:
+        QTest.mouseClick(
+            picture.view.viewport(),
+            Qt.MouseButton.LeftButton,
+            Qt.KeyboardModifier[modifier],
+            on_screen(picture, *point),
+        )
+        pause(0.05)
+    (top, left), (bottom, right) = browser.spectra.pins[1]
+    assert (len(browser.spectra.pins), round(bottom, -1), round(right, -1)) == (2, 40, 30)
+    expected = values_of(review.path)[:, top : bottom + 1, left : right + 1].mean(axis=(1, 2))
+    curve = browser.spectra.plot._pins[1]
+    operator.until(lambda: curve.yData is not None and np.allclose(curve.yData, expected))
+
+    select(review, 0, 3)
+    operator.until(lambda: browser.beside.rendering and picture.rendering)
+    assert browser.beside.caption.text() == "PAA left\nvisit 1, sample 1\n460 nm"
+    assert browser.beside.rendering.levels == (0, 900)
+    assert not np.array_equal(browser.beside.rendering.pixels, picture.rendering.pixels)
+
+
+def test_import_and_the_export_of_all_rois(operator, review, rigless, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    write_cube(folder / "PDD_left_1.h5", roi_cube("PDD", "left", 1, 1, BANDS_NM))
+    operator.menu(review.files, "Import…")
+    operator.answer(manifest_or_folder=folder, pattern="{subject}_{hand}_{sample}.h5")
+    operator.reads("Imported 1 cube.")
+    (dest := tmp_path / "out").mkdir()
+    operator.menu(review.files, "Export all ROIs…")
+    operator.name_file(dest)
+    operator.reads("Wrote 5 samples")
+    assert np.load(dest / "rois-simulated.npy").shape == (5, len(BANDS_NM), 128, 128)
 
 
 def test_exports_and_other_files_open(operator, review, tmp_path):
     source = review.path
     for kind, name in [("ENVI", "copy.hdr"), ("OME-TIFF", "copy.ome.tif")]:
-        operator.click("Export…")
+        operator.menu(review.more, "Export…")
         operator.choose(operator.dialog().findChild(Choice), kind)
-        operator.click("Choose a file…")
+        operator.click("Choose where…")
         operator.name_file(tmp_path / name)
         operator.reads(f"Wrote {tmp_path / name}")
-        operator.click("Open another file…")
+        operator.menu(review.files, "Open another file…")
         operator.name_file(tmp_path / name)
-        operator.until(lambda name=name: review.browser.view and review.browser.cube.path.name == name)
+        operator.until(
+            lambda name=name: (
+                review.browser.picture.rendering and review.browser.picture.cube.path.name == name
+            )
+        )
         assert review.browser.picture.mark.isVisible()
         assert np.array_equal(values_of(tmp_path / name), values_of(source))
 
     tifffile.imwrite(tmp_path / "stack.tif", np.arange(600, dtype=np.int16).reshape(5, 10, 12) - 50)
-    operator.click("Open another file…")
+    operator.menu(review.files, "Open another file…")
     operator.name_file(tmp_path / "stack.tif")
     operator.reads("12×10 pixels, 5 bands, int16")
-    operator.until(lambda: review.browser.view)
+    operator.until(lambda: review.browser.picture.rendering)
     assert not review.browser.picture.mark.isVisible()
-    assert not review.buttons["relabel"].isEnabled()
+    assert not review.relabel.isEnabled()
     operator.click("True colour")
     operator.reads("which this cube lacks")
 
     (tmp_path / "torn.h5").write_bytes(source.read_bytes()[:5000])
-    operator.click("Open another file…")
+    operator.menu(review.files, "Open another file…")
     operator.name_file(tmp_path / "torn.h5")
     operator.until(lambda: "torn.h5" in review.browser.picture.message.text())

@@ -2,13 +2,21 @@
 
 import csv
 
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QPlainTextEdit
 
+from palmlab.core.monitor import Monitor
+from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.gui.widgets.basic import Notice, Tick
+from palmlab.station.calibrate import calibrate
+from palmlab.station.station import Station
 from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import holding
+from palmlab.study.settings import change_settings
 from palmlab.study.volunteers import enrol
+from palmlab_simulators.hand.scene import Spoil
+from tests.support import take
 
 
 def test_a_study_that_cannot_be_opened_says_why(operator, rigless, tmp_path):
@@ -39,7 +47,7 @@ def test_a_broken_rig_file_leaves_the_study_open_for_review(operator, study):
     operator.key("Space")
     operator.reads("checks failed")
     operator.key("Ctrl+4")
-    operator.until(lambda: space.review.browser.view)
+    operator.until(lambda: space.review.browser.picture.rendering)
 
 
 def test_no_simulator_stands_in_for_a_real_rig(operator, study, tmp_path, monkeypatch):
@@ -66,6 +74,7 @@ def test_checking_in(operator, rigless, tmp_path):
     space = operator.open(rigless.folder)
     page, form = space.check_in, space.check_in.form
     operator.key("Ctrl+7")
+    operator.click("Protocol")
     operator.type("<i>age</i>, skin & tone", space.study.fields)
     operator.click("Save settings")
     operator.reads("Settings saved")
@@ -101,10 +110,42 @@ def test_checking_in(operator, rigless, tmp_path):
         assert not label.text() or label.textFormat() == Qt.TextFormat.PlainText
 
     operator.key("Ctrl+7")
+    operator.click("Audit trail")
     operator.click("Roster…")
     operator.name_file(tmp_path / "people")
     operator.reads("Exported")
     with (tmp_path / "people.csv").open(encoding="utf-8-sig", newline="") as file:
         assert [row["subject"] for row in csv.DictReader(file)] == ["PAA", "PBB", "V1", "V10", "PC"]
+    operator.click("At a glance")
     operator.click("Check every cube")
     operator.reads("Every cube is intact")
+
+
+@pytest.mark.parametrize("typed", ["0", "", "99999"])
+def test_a_number_out_of_range_is_refused_and_never_put_back(operator, rigless, typed):
+    space = operator.open(rigless.folder)
+    operator.key("Ctrl+7")
+    operator.click("Protocol")
+    operator.type(typed, space.study.days)
+    operator.key("Tab")
+    operator.click("Save settings")
+    operator.reads("Days between visits must be from 1 to 3,650")
+    assert "Settings saved" not in operator.screen()
+
+
+def test_the_study_at_a_glance(operator, study):
+    change_settings(study, target_volunteers=900_000)
+    with Station(study, real_time=False) as station:
+        for move_px in (20, 30):
+            take(station, "PAA", "left", 1, spoil=Spoil(move_px=move_px, move_at_s=move_px / 70))
+        calibrate(station, SimulatedOperator(), Monitor(), None, [700, 880])
+    operator.open(study.folder)
+    operator.reads("but the study needs room for 900,000")
+    operator.key("Ctrl+7")
+    for line in (
+        "2 of 900,000 enrolled, 0 finished",
+        "2 of 6 sweeps\n33.3%  The hand moved",
+        "100% of their light",
+        "! Never made",
+    ):
+        operator.reads(line)

@@ -56,7 +56,7 @@ def test_fourteen_cubes_and_two_retakes_take_one_press(operator, study):
     assert screen.picture.mark.isVisible()
     assert [operator.heard.count(sound) for sound in ("start", "lift", "pass", "retake")] == [16, 16, 14, 2]
     operator.key("Ctrl+4")
-    operator.until(lambda: space.review.browser.view)
+    operator.until(lambda: space.review.browser.picture.rendering)
     assert screen.picture.item.image is None
 
 

@@ -39,6 +39,8 @@ class SimulatorPanel(Card):
         who = Choice("Simulated person", _PEOPLE)
         hand = Choice("Simulated hand", ["Expected hand", "Left hand", "Right hand"])
         mishap, unplugged = Choice("Simulated mishap", _MISHAPS), Tick("Unplug")
+        for choice in (who, hand, mishap):
+            choice.setMinimumContentsLength(4)
         controls = row((who, 1), (hand, 1), (mishap, 1), unplugged, spacing=4)
         super().__init__(controls, role="simulator", margin=4)
         self.setToolTip("The simulator: who sits down, which hand they place, and what goes wrong")

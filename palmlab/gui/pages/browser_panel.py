@@ -1,96 +1,71 @@
-"""One cube: a band, all bands, colour, the ROI, and the spectrum under the cursor."""
+"""A cube, or two side by side, with the controls that they share."""
 
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QSlider, QWidget
 
-from palmlab.analysis import browsing
-from palmlab.analysis.browsing import BrowsedCube, Rendering
-from palmlab.core.arrays import Floats
-from palmlab.gui.app.threads import Failure, Latest, Workers
-from palmlab.gui.widgets.basic import Choice, Text, Tick, column, form, panel, row
-from palmlab.gui.widgets.picture import Picture
-from palmlab.gui.widgets.plot import Plot
+from palmlab.analysis.browsing import BrowsedCube, Pixel
+from palmlab.core.words import counted
+from palmlab.gui.app.threads import Workers
+from palmlab.gui.pages.cube_view import BAND, ROI, VIEWS, CubeView, Look
+from palmlab.gui.pages.spectra_panel import SpectraPanel
+from palmlab.gui.widgets.basic import Choice, Text, Tick, column, form, row, scrolling
+from palmlab.gui.widgets.levels import Levels
 from palmlab.gui.widgets.tabs import Switch
-from palmlab.recognition.roi.extract import Extraction, extract
 
-BAND, SHEET, TRUE_COLOUR, FALSE_COLOUR, ROI = "Band", "All bands", "True colour", "False colour", "ROI"
 _FIRST_BAND_NM = 760.0
 
 
 class BrowserPanel(QWidget):
-    shown = Signal()
-
     def __init__(self, workers: Workers) -> None:
         super().__init__()
-        self._workers = workers
-        self.cube: BrowsedCube | None = None
-        self.view: Rendering | None = None
-        self.extraction: Extraction | None = None
-        self._no_roi = ""
-        self._openings = 0
-        self._band_nm = _FIRST_BAND_NM
-        self._point: tuple[int, int] | None = None
-        self._views, self._rois, self._spectra = Latest(workers), Latest(workers), Latest(workers)
-        self.picture, self.plot = Picture("Cube"), Plot("Spectrum", guide_angle=90)
-        self.mode = Switch([BAND, SHEET, TRUE_COLOUR, FALSE_COLOUR, ROI])
+        self._band_nm, self._unit = _FIRST_BAND_NM, ""
+        self.on_click: Callable[[Pixel], object] | None = None  # Takes the clicks that would pin a spectrum.
+        self.picture, self.beside = CubeView(workers), CubeView(workers)
+        self.spectra, self.levels, self.mode = SpectraPanel(workers, self.picture), Levels(), Switch(VIEWS)
         self.values, self.outline = Choice("Values", ["Reflectance", "Raw"]), Tick("ROI outline", True)
         self.slider, self.band_text = QSlider(Qt.Orientation.Horizontal), Text(wrap=False)
         self.slider.setAccessibleName("Band")
-        self.band_text.setMinimumWidth(70)
-        self.plot.setFixedHeight(210)
-        self.plot_text, self.facts = Text("", "muted"), Text("", "muted")
+        self.band_text.setMinimumWidth(60)
+        self.facts = Text("", "muted")
         tools = form([("Values", self.values), ("Zoom", self.picture.zoom)])
-        side = column(tools, self.outline, self.plot, self.plot_text, self.facts, None)
-        image = column((self.picture, 1), row((self.slider, 1), self.band_text))
-        self.setLayout(column(self.mode, (row((image, 1), panel(side, 250), spacing=14), 1)))
-        self.mode.changed.connect(self._ask_view)
+        self.side = column(self.spectra, tools, self.levels, self.outline, self.facts, None)
+        image = column(
+            (row((self.picture, 1), (self.beside, 1), spacing=4), 1), row((self.slider, 1), self.band_text)
+        )
+        self.setLayout(column(self.mode, (row((image, 1), scrolling(self.side, 210)), 1), spacing=6))
+        for changed in (self.mode.changed, self.levels.changed, self.outline.toggled, self.beside.opened):
+            changed.connect(self._draw)
         self.values.currentIndexChanged.connect(self._change_values)
-        self.outline.toggled.connect(self._show_outline)
         self.slider.valueChanged.connect(self._change_band)
-        self.picture.pointed.connect(self._point_at)
-        self.picture.clicked.connect(self._open_tile)
+        self.picture.opened.connect(self._opened)
+        self.picture.located.connect(self._point_at_palm)
+        self.picture.drawn.connect(self._drawn)
+        self.picture.pointed.connect(self._pointed)
+        self.picture.clicked.connect(self._clicked)
+        for zoomed in (self.picture.box.sigRangeChangedManually, self.picture.zoom.activated):
+            zoomed.connect(lambda: self.beside.zoom_like(self.picture))
         self.release()
 
-    @property
-    def _reflectance(self) -> bool:
-        return self.values.currentIndex() == 0
-
-    def open(self, path: Path) -> None:
-        self.release("Opening…")
-        opening = self._openings
-        self._workers.run(
-            partial(BrowsedCube, path), partial(self._opened, opening), partial(self._unopened, opening)
-        )
-
     def release(self, message: str = "") -> None:
-        """Let the file go, since Windows will not erase one that is open."""
-        self._openings += 1
-        for requests in (self._views, self._rois, self._spectra):
-            requests.forget()
-        if self.cube:
-            self._workers.run(self.cube.close, lambda _: None)
-        self.cube = self.view = self.extraction = self._point = None
-        self._no_roi = ""
-        self.picture.clear(message)
-        self.plot.view.hide()
-        for text in (self.plot_text, self.facts, self.band_text):
-            text.clear()
+        """Let both files go."""
+        self.picture.release(message)
+        self.close_beside()
+        self.spectra.follow(None)
+        self.facts.clear()
+        self.band_text.clear()
 
-    def _unopened(self, opening: int, failure: Failure) -> None:
-        if opening == self._openings:
-            self._failed(failure)
+    def close_beside(self) -> None:
+        self.beside.release()
+        self.beside.hide()
 
-    def _opened(self, opening: int, cube: BrowsedCube) -> None:
-        if opening != self._openings or not cube.shape[0]:
-            self._workers.run(cube.close, lambda _: None)
-            self._unopened(opening, Failure("This sweep was stopped before its first frame.", False))
-            return
-        self.cube = cube
+    def _opened(self) -> None:
+        cube = self.picture.cube
+        assert cube
         self.values.setEnabled(cube.references is not None)
         self.values.setItemText(0, cube.unit(True))
         self.values.setItemText(1, "Raw" if cube.references else cube.unit(True))
@@ -99,116 +74,71 @@ class BrowserPanel(QWidget):
         self.slider.setValue(cube.nearest_band(self._band_nm))
         self.slider.blockSignals(False)
         self.facts.setText(_describe(cube))
-        self._ask_view()
-        self._rois.run(partial(extract, cube), self._located, self._not_located)
-
-    def _change_band(self, index: int) -> None:
-        if self.cube and self.cube.has_wavelengths:
-            self._band_nm = float(self.cube.wavelengths_nm[index])
-        if self.mode.chosen in (BAND, ROI):
-            self._ask_view()
-        else:
-            self.mode.choose(BAND)
+        self._change_values()
 
     def _change_values(self) -> None:
-        self._ask_view()
-        self._ask_spectrum()
+        if cube := self.picture.cube:
+            reflectance = self.values.currentIndex() == 0
+            if self._unit != cube.unit(reflectance):  # Levels mean nothing in another unit.
+                self._unit = cube.unit(reflectance)
+                self.levels.hold.setChecked(False)
+            self.spectra.follow(cube, reflectance)
+            self._draw()
 
-    def _ask_view(self) -> None:
-        if not (cube := self.cube):
+    def _change_band(self, index: int) -> None:
+        if (cube := self.picture.cube) and cube.has_wavelengths:
+            self._band_nm = float(cube.wavelengths_nm[index])
+        self.mode.choose(ROI if self.mode.chosen == ROI else BAND)
+
+    def _draw(self) -> None:
+        if not (cube := self.picture.cube):
             return
-        band, mode = self.slider.value(), self.mode.chosen
+        band, reflectance = self.slider.value(), self.values.currentIndex() == 0
         self.band_text.setText(cube.band_name(band))
-        works: dict[str, Callable[[], Rendering]] = {
-            BAND: partial(browsing.band_view, cube, band, self._reflectance),
-            SHEET: partial(browsing.contact_sheet, cube, self._reflectance),
-            TRUE_COLOUR: partial(browsing.true_colour, cube),
-            FALSE_COLOUR: partial(browsing.false_colour, cube),
-        }
-        if self.extraction:
-            works[ROI] = partial(browsing.roi_view, cube, self.extraction, band)
-        if mode not in (BAND, ROI) or mode not in works:
-            self._views.forget()
-            self.view = None
-            self.picture.clear(self._no_roi if mode == ROI and self._no_roi else "Working…")
-        if mode in works:
-            self._views.run(works[mode], self._show, self._failed)
+        self.spectra.plot.guide.setValue(cube.wavelengths_nm[band] if cube.has_wavelengths else band + 1)
+        look = Look(self.mode.chosen, band, reflectance, self.levels.held, self.outline.isChecked())
+        self.picture.draw(look)
+        if other := self.beside.cube:
+            by_number = not (cube.has_wavelengths and other.has_wavelengths)
+            band = (
+                min(band, other.shape[0] - 1) if by_number else other.nearest_band(cube.wavelengths_nm[band])
+            )
+            alike = other.unit(reflectance) == cube.unit(reflectance)
+            self.beside.draw(replace(look, band=band, levels=look.levels if alike else None))
 
-    def _show(self, view: Rendering) -> None:
-        assert self.cube
-        self.view, band = view, self.slider.value()
-        simulated, smooth = self.cube.info.simulated, not self._whole_frame
-        self.picture.display(view.pixels, view.caption, simulated, shape=view.shape, smooth=smooth)
-        self.plot.guide.setValue(self.cube.wavelengths_nm[band] if self.cube.has_wavelengths else band + 1)
-        self._show_outline()
-        self.shown.emit()
+    def _drawn(self) -> None:
+        self.levels.follow(self.picture.rendering.levels if self.picture.rendering else None)
+        self.spectra.mark(self.picture.whole_frame)
 
-    def _failed(self, failure: Failure) -> None:
-        self.view = None
-        self.picture.clear(failure.message)
+    def _point_at_palm(self) -> None:
+        cube, found = self.picture.cube, self.picture.extraction
+        if cube and self.spectra.point is None:
+            size = np.array(cube.shape[1:])
+            centre = found.placement.corners.mean(axis=0)[::-1] if found and found.placement else size / 2
+            row_px, column_px = np.clip(centre, 0, size - 1)
+            self.spectra.point_at((int(row_px), int(column_px)))
 
-    def _located(self, extraction: Extraction) -> None:
-        self.extraction = extraction
-        place = extraction.placement
-        self._found_roi(place.corners.mean(axis=0)[::-1] if place else None)
+    def _pointed(self, row_px: int, column_px: int) -> None:
+        if self.picture.whole_frame:
+            self.spectra.point_at((row_px, column_px))
 
-    def _not_located(self, failure: Failure) -> None:
-        self._no_roi = f"No ROI. {failure.message}"
-        self._found_roi(None)
-
-    def _found_roi(self, centre: Floats | None) -> None:
-        assert self.cube
-        size = np.array(self.cube.shape[1:])
-        if self._point is None:
-            row_px, column_px = np.clip(size / 2 if centre is None else centre, 0, size - 1)
-            self._point = int(row_px), int(column_px)
-            self._ask_spectrum()
-        if self.mode.chosen == ROI:
-            self._ask_view()
-        self._show_outline()
-
-    @property
-    def _whole_frame(self) -> bool:
-        return self.view is not None and self.mode.chosen not in (SHEET, ROI)
-
-    def _show_outline(self) -> None:
-        found, corners = self.extraction, None
-        if found and found.placement and self._whole_frame and self.outline.isChecked():
-            corners = found.placements[self.slider.value()].corners
-        self.picture.show_outline(corners)
-
-    def _point_at(self, row_px: int, column_px: int) -> None:
-        if self.cube and self._whole_frame and self.picture.shape == self.cube.shape[1:]:
-            self._point = row_px, column_px
-            self._ask_spectrum()
-
-    def _ask_spectrum(self) -> None:
-        if self.cube and self._point:
-            work = partial(browsing.spectrum, self.cube, *self._point, self._reflectance)
-            done = partial(self._show_spectrum, self._point, self.cube.unit(self._reflectance))
-            self._spectra.run(work, done, lambda failure: self.plot_text.setText(failure.message))
-
-    def _show_spectrum(self, point: tuple[int, int], unit: str, values: Floats) -> None:
-        assert self.cube
-        if self.cube.has_wavelengths:
-            order = np.argsort(self.cube.wavelengths_nm)
-            self.plot.display(self.cube.wavelengths_nm[order], values[order], "Wavelength (nm)", unit)
-        else:
-            self.plot.display(range(1, len(values) + 1), values, "Band", unit)
-        self.plot.view.show()
-        self.plot_text.setText(f"Spectrum at x {point[1]}, y {point[0]}. Point at the picture for another.")
-
-    def _open_tile(self, row_px: int, column_px: int) -> None:
-        if self.view and (tiles := self.view.tiles) is not None:
-            down, across = np.array([row_px, column_px]) * tiles.shape // self.view.shape
+    def _clicked(self, row_px: int, column_px: int) -> None:
+        rendering = self.picture.rendering
+        if rendering and (tiles := rendering.tiles) is not None:
+            down, across = np.array([row_px, column_px]) * tiles.shape // rendering.shape
             if tiles[down, across] >= 0:
                 self.slider.setValue(int(tiles[down, across]))
                 self.mode.choose(BAND)
+        elif self.picture.whole_frame and self.on_click:
+            self.on_click((row_px, column_px))
+        elif self.picture.whole_frame:
+            shift = QGuiApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier
+            self.spectra.pin((row_px, column_px), region=bool(shift))
 
 
 def _describe(cube: BrowsedCube) -> str:
     (bands, rows, columns), info = cube.shape, cube.info
-    lines = [f"{columns}×{rows} pixels, {bands} band{'s' * (bands != 1)}, {cube.dtype.name}"]
+    lines = [f"{columns}×{rows} pixels, {counted(bands, 'band')}, {cube.dtype.name}"]
     if info.created_utc:
         lines.append(f"{info.origin.capitalize()} {info.created_utc[:16].replace('T', ' ')} UTC")
     if not info.complete:

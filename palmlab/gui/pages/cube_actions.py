@@ -1,45 +1,58 @@
-"""What can be done with the cube under review: replay it, export it, correct its label or its verdict."""
+"""What can be done with the cubes under review, one or many at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from palmlab.core.labels import HANDS, MAX_COUNT, Hand, parse_note, parse_subject
+from palmlab.analysis.relabelling import correct_labels
+from palmlab.core.errors import InputError
+from palmlab.core.labels import HANDS, MAX_COUNT, Hand, check_count, parse_note, parse_subject
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, Verdict
-from palmlab.exchange.convert import convert
+from palmlab.core.words import counted
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure
 from palmlab.gui.app.wording import name_of
-from palmlab.gui.widgets.basic import Choice, Entry, Notice, Number, Tick
-from palmlab.gui.widgets.dialogs import Question, ask_path
+from palmlab.gui.widgets.basic import Choice, Entry, Notice, Tone
+from palmlab.gui.widgets.dialogs import Question
 from palmlab.station.replay import replay
-from palmlab.study.corrections import overrule, relabel
+from palmlab.study.corrections import overrule
 
-_FORMATS = {"ENVI": ".hdr", "OME-TIFF": ".ome.tif", "HDF5": ".h5"}
+Told = tuple[Tone, str]
 
 
 class _LabelFields:
-    def __init__(self, record: CubeRecord | None) -> None:
-        self._subject = Entry("Volunteer", record.subject if record else "")
-        self._hands: list[Hand | None] = [*HANDS] if record and record.hand else [None, *HANDS]
-        self._hand = Choice("Hand", [hand or "not stated" for hand in self._hands])
-        self._hand.setCurrentIndex(self._hands.index(record.hand if record else None))
-        self._session = Number("Visit", record.session if record else 1, 1, MAX_COUNT)
+    """What the cubes have in common is filled in. What is left blank stays as each of them has it."""
+
+    def __init__(self, records: Sequence[CubeRecord], blank: str) -> None:
+        subject, hand, session = (
+            values.pop() if len(values := {getattr(record, name) for record in records}) == 1 else None
+            for name in ("subject", "hand", "session")
+        )
+        self._subject, self._session = (
+            Entry("Volunteer", subject or "", blank),
+            Entry("Visit", str(session or ""), blank),
+        )
+        self._hands: list[Hand | None] = [*HANDS] if hand else [None, *HANDS]
+        self._hand = Choice("Hand", [one or blank or "not stated" for one in self._hands])
+        self._hand.setCurrentIndex(self._hands.index(hand))
         self.rows: list[tuple[str, QWidget]] = [
             ("Volunteer", self._subject),
             ("Hand", self._hand),
             ("Visit", self._session),
         ]
 
-    def typed(self) -> tuple[str, Hand | None, int]:
+    def typed(self) -> tuple[str | None, Hand | None, int | None]:
+        subject, session = self._subject.text().strip(), self._session.text().strip()
+        if session and not (session.isascii() and session.isdigit() and len(session) <= len(str(MAX_COUNT))):
+            raise InputError(f"The visit must be a number, not {session!r}.")
         return (
-            parse_subject(self._subject.text()),
+            parse_subject(subject) if subject else None,
             self._hands[self._hand.currentIndex()],
-            self._session.value(),
+            check_count(int(session), "The visit") if session else None,
         )
 
 
@@ -48,106 +61,112 @@ class CubeActions:
     session: Session
     page: QWidget
     outcome: Notice
-    release_file: Callable[[str], None]
+    release_files: Callable[[str], None]
     reload: Callable[[], None]
 
-    def replay(self, path: Path, record: CubeRecord | None) -> None:
-        label = _LabelFields(record)
+    def replay(self, path: Path, records: Sequence[CubeRecord]) -> None:
+        label, station = _LabelFields(records, ""), self.session.station
 
-        def work(subject: str, hand: Hand | None, session: int, monitor: Monitor) -> str:
-            try:
-                copy = replay(self.session.station, path, subject, hand, session, monitor).record()
-            finally:
-                self.session.station.keeper.wait_until_stored()
-            return f"Replayed as {name_of(copy.label)}. Verdict: {copy.verdict}. {copy.reason}"
+        def start() -> None:
+            subject, hand, session = label.typed()
+
+            def work(monitor: Monitor) -> Told:
+                try:
+                    copy = replay(station, path, subject or "", hand, session or 1, monitor).record()
+                finally:
+                    station.keeper.wait_until_stored()
+                return "good", f"Replayed as {name_of(copy.label)}. Verdict: {copy.verdict}. {copy.reason}"
+
+            parse_subject(subject or "")
+            self.start("Replaying", work, uses_rig=True)
 
         explanation = (
             "The cube goes through the simulators and the drivers, with no hardware. The copy is stored "
             "under this label, is marked as simulated, and stays out of analysis."
         )
-
-        def start() -> None:
-            self._start("Replaying", partial(work, *label.typed()), uses_rig=True)
-
         Question(self.page, "Replay", explanation, label.rows, "Replay", start)
 
-    def export(self, path: Path) -> None:
-        kind, roi, reflectance = (
-            Choice("Format", _FORMATS),
-            Tick("Only the ROI"),
-            Tick("Reflectance, not counts"),
-        )
-
-        def choose_file() -> None:
-            suffix, options = _FORMATS[kind.currentText()], (roi.isChecked(), reflectance.isChecked())
-            name = path.name.partition(".")[0] + suffix
-            ask_path(
-                self.page,
-                "Export",
-                "new",
-                partial(write, *options),
-                f"{kind.currentText()} (*{suffix})",
-                name,
-            )
-
-        def write(only_roi: bool, corrected: bool, dest: Path) -> None:
-            work = partial(convert, path, dest, roi=only_roi, reflectance=corrected, overwrite=dest.exists())
-            self._start("Exporting", lambda _: "\n".join(f"Wrote {file}" for file in work()))
-
-        explanation = "A copy of this study's cube is recorded, so that a withdrawal can list it."
-        fields = [("Format", kind), ("", roi), ("", reflectance)]
-        Question(self.page, "Export this cube", explanation, fields, "Choose a file…", choose_file)
-
-    def relabel(self, record: CubeRecord) -> None:
-        label, reason = _LabelFields(record), Entry("Reason")
+    def relabel(self, records: Sequence[CubeRecord]) -> None:
+        label, reason = _LabelFields(records, "as they are"), Entry("Reason")
 
         def start() -> None:
             (subject, hand, session), why = label.typed(), parse_note(reason.text(), "The reason")
 
-            def work(_: Monitor) -> str:
-                now = relabel(
-                    self.session.study, record.cube_id, why, subject=subject, hand=hand, session=session
+            def work(monitor: Monitor) -> Told:
+                now = correct_labels(
+                    self.session.study,
+                    [record.cube_id for record in records],
+                    why,
+                    monitor,
+                    subject=subject,
+                    hand=hand,
+                    session=session,
+                    run=lambda check: self.session.station.keeper.analyst().run(check, monitor),
                 )
-                still = " It is still a retake: overrule that if the label was its only fault."
-                return f"The cube is now {name_of(now.label)}." + still * (now.verdict == "retake")
+                retakes = [record for record in now if record.verdict == "retake"]
+                if not retakes:
+                    return "good", f"Corrected: {_named(now)}."
+                left_out = f"{counted(len(retakes), 'retake')} left out of analysis, unless you overrule that"
+                return "warn", f"Corrected: {_named(now)}. {left_out}. {retakes[0].reason}"
 
-            self._start("Correcting the label", work)
+            self.start("Correcting the label", work)
 
         explanation = (
-            f"It is now {name_of(record.label)}. The change and your reason go into the audit trail."
+            f"{_named(records)}. Each palm is checked against its new label. The change and your reason go "
+            "into the audit trail."
         )
         Question(
             self.page, "Correct the label", explanation, [*label.rows, ("Reason", reason)], "Correct", start
         )
 
-    def overrule(self, record: CubeRecord) -> None:
-        verdict: Verdict = "retake" if record.verdict == "pass" else "pass"
-        reason = Entry("Reason")
+    def overrule(self, records: Sequence[CubeRecord]) -> None:
+        verdicts: list[Verdict] = ["retake", "pass"]
+        choice, reason = (
+            Choice("Verdict", ["Retake: left out of analysis", "Pass: used in analysis"]),
+            Entry("Reason"),
+        )
+        choice.setCurrentIndex(all(record.verdict != "pass" for record in records))
 
         def start() -> None:
-            work = partial(
-                overrule, self.session.study, record.cube_id, verdict, parse_note(reason.text(), "The reason")
-            )
-            self._start("Overruling", lambda _: f"{name_of(work().label)} is now a {verdict}.")
+            verdict, why = verdicts[choice.currentIndex()], parse_note(reason.text(), "The reason")
+            changing = [record for record in records if record.verdict != verdict and record.complete]
+            if not changing:
+                raise InputError(f"Nothing would become a {verdict}. An incomplete cube is always a retake.")
+            act = partial(overrule, self.session.study, verdict=verdict, reason=why)
+            self.each("Overruling", changing, act, f"Now a {verdict}: {_named(changing)}.")
 
-        effect = "Analysis will use it." if verdict == "pass" else "It is kept, but left out of analysis."
-        explanation = f"{name_of(record.label)}. {effect} Your reason goes into the audit trail."
-        Question(self.page, f"Make this a {verdict}", explanation, [("Reason", reason)], "Overrule", start)
+        explanation = f"{_named(records)}. Your reason goes into the audit trail."
+        Question(
+            self.page, "Overrule", explanation, [("Verdict", choice), ("Reason", reason)], "Overrule", start
+        )
 
-    def _start(self, title: str, work: Callable[[Monitor], str], *, uses_rig: bool = False) -> None:
-        def done(message: str) -> None:
-            self.outcome.tell("good", message)
-            self._finish()
+    def each(
+        self, title: str, records: Sequence[CubeRecord], act: Callable[[str], object], said: str
+    ) -> None:
+        def work(monitor: Monitor) -> Told:
+            for done, record in enumerate(records):
+                monitor.report(title, done, len(records))
+                act(record.cube_id)
+            return "good", said
+
+        self.start(title, work)
+
+    def start(self, title: str, work: Callable[[Monitor], Told], *, uses_rig: bool = False) -> None:
+        """Run a job with the browser's files let go, and show how it ended."""
+
+        def finish(told: Told) -> None:
+            self.outcome.tell(*told)
+            if self.page.isVisible():
+                self.reload()
+            self.session.cubes_changed.emit()
 
         def failed(failure: Failure) -> None:
-            self.outcome.tell(failure.tone, failure.message)
-            self._finish()
+            finish((failure.tone, failure.message))
 
         self.outcome.hide()
-        self.release_file(f"{title}…")
-        self.session.start(self.page, title, work, done, failed, uses_rig=uses_rig)
+        self.release_files(f"{title}…")
+        self.session.start(self.page, title, work, finish, failed, uses_rig=uses_rig)
 
-    def _finish(self) -> None:
-        if self.page.isVisible():
-            self.reload()
-        self.session.cubes_changed.emit()
+
+def _named(records: Sequence[CubeRecord]) -> str:
+    return name_of(records[0].label) if len(records) == 1 else counted(len(records), "cube")

@@ -7,19 +7,22 @@ from palmlab.analysis.browsing import stretched
 from palmlab.core.labels import subject_key
 from palmlab.core.plan import Frame
 from palmlab.core.records import CubeRecord
+from palmlab.core.words import counted
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Latest
 from palmlab.gui.app.wording import name_of
 from palmlab.gui.live.feed import Feed
 from palmlab.gui.pages.browser_panel import BrowserPanel
 from palmlab.gui.pages.cube_actions import CubeActions
+from palmlab.gui.pages.exchange_actions import ask_export, ask_import, ask_study_export
 from palmlab.gui.pages.page import Page
-from palmlab.gui.widgets.basic import Button, Notice, Text, Tone, column, panel, row
+from palmlab.gui.widgets.basic import Button, Menu, Notice, Text, Tone, column, panel, row
 from palmlab.gui.widgets.dialogs import CUBE_FILES, ask_path
 from palmlab.gui.widgets.table import Table
 from palmlab.study.folder import StudyFolder
+from palmlab.study.visits import local_time
 
-_COLUMNS = {"Volunteer": 88, "Hand": 54, "Visit": 44, "No.": 40, "Status": 0}
+_COLUMNS = {"Volunteer": 76, "Hand": 50, "Visit": 40, "No.": 36, "Status": 96, "Date": 90}
 _NOTHING_OPEN = "This study's cubes are listed on the left. Any other cube or image opens too."
 _MARKS = {"pass": "✓ ", "retake": "✕ ", "incomplete": "✕ "}
 
@@ -29,40 +32,55 @@ class ReviewPage(Page):
 
     def __init__(self, session: Session, feed: Feed) -> None:
         super().__init__(session)
-        self.record: CubeRecord | None = None
+        self.records: list[CubeRecord] = []  # Those selected. The first is shown, and of two, both.
         self.path: Path | None = None
         self._loading = Latest(session.workers)
         self._revision, self._newest_slot = -1, -1
         self.table = Table[CubeRecord]("cubes", _COLUMNS, _cells)
+        self.table.setSelectionMode(Table.SelectionMode.ExtendedSelection)
+        self.table.setToolTip("Shift or Ctrl selects several. Two are shown side by side.")
         self.browser, self.outcome = BrowserPanel(session.workers), Notice(dismissable=True)
         self.heading, self.verdict = Text(role="heading"), Text()
-        actions = CubeActions(session, self, self.outcome, self.browser.release, self.enter)
-        self.other = Button(
-            "Open another file…", partial(ask_path, self, "Open", "file", self.open, CUBE_FILES)
+        self.act = act = CubeActions(session, self, self.outcome, self.browser.release, self.enter)
+        self.files = Menu(
+            "Files",
+            {
+                "Open another file…": partial(ask_path, self, "Open", "file", self.open_file, CUBE_FILES),
+                "Import…": partial(ask_import, act),
+                "Export all ROIs…": partial(ask_study_export, act),
+            },
         )
-        self.buttons = {
-            "replay": Button(
-                "Replay…", lambda: actions.replay(self.path, self.record) if self.path else None
-            ),
-            "export": Button("Export…", lambda: actions.export(self.path) if self.path else None),
-            "relabel": Button(
-                "Correct label…", lambda: actions.relabel(self.record) if self.record else None
-            ),
-            "overrule": Button("Overrule…", lambda: actions.overrule(self.record) if self.record else None),
-        }
-        self._list = panel(column(self.table.search, (self.table, 1), self.other), 350)
-        top = row((self.heading, 1), *self.buttons.values(), spacing=6)
-        shown = column(column(top, self.verdict, spacing=0), self.outcome, (self.browser, 1))
-        self.setLayout(row(self._list, (shown, 1), spacing=14))
+        self.relabel = Button("Correct label…", lambda: act.relabel(self.records))
+        self.more = Menu(
+            "More",
+            {
+                "Overrule…": lambda: act.overrule(self.records),
+                "Export…": lambda: ask_export(act, self._paths),
+                "Replay…": lambda: act.replay(self._paths[0], self.records),
+            },
+        )
+        self._list = panel(
+            column(row((self.table.search, 1), self.files, spacing=6), (self.table, 1), spacing=6)
+        )
+        self._list.setMinimumWidth(240)
+        self._list.setMaximumWidth(410)
+        top = row((self.heading, 1), self.relabel, self.more, spacing=6)
+        shown = column(column(top, self.verdict, spacing=0), self.outcome, (self.browser, 1), spacing=6)
+        self.setLayout(row((self._list, 3), (shown, 5)))
         self.table.picked.connect(self._open_chosen)
         session.cubes_changed.connect(self._load)
         session.withdrawn.connect(self._forget)
         feed.frame_came.connect(self._show_replayed)
 
+    @property
+    def _paths(self) -> list[Path]:
+        other = [self.path] if self.path else []
+        return [self.session.study.cube_path(record.cube_id) for record in self.records] or other
+
     def enter(self) -> None:
         self.table.setFocus()
         if self.path and self.path.exists():
-            self.browser.open(self.path)
+            self._open()
         else:
             self.browser.release(_NOTHING_OPEN)
         self._load()
@@ -73,37 +91,62 @@ class ReviewPage(Page):
 
     def refresh(self) -> None:
         idle = self.session.job is None and not self._loading.busy  # Else the record may be out of date.
-        for name, button in self.buttons.items():
-            button.setEnabled(
-                idle and (self.path if name in ("replay", "export") else self.record) is not None
-            )
+        self.relabel.setEnabled(idle and bool(self.records))
+        self.more.setEnabled(idle and self.path is not None)
+        self.files.setEnabled(self.session.job is None)
+        self.more.entries["Overrule…"].setEnabled(bool(self.records))
+        self.more.entries["Replay…"].setEnabled(len(self.records) < 2)
         for part in (self._list, self.browser):
             part.setEnabled(not (self.working and self.session.rig_busy))
 
-    def open(self, path: Path, record: CubeRecord | None = None) -> None:
-        if path != self.path:
-            self.browser.open(path)
-        self.path, self.record = path, record
-        if record:
-            self.heading.setText(name_of(record.label))
-            tone: Tone = "good" if record.usable else "bad" if record.verdict == "retake" else "info"
-            used = "used in analysis" if record.usable else "left out of analysis"
-            self.verdict.tell(tone, f"{record.status.capitalize()}, {used}. {record.reason}")
+    def open_file(self, path: Path) -> None:
+        self.table.clearSelection()
+        self.path, self.records = path, []
+        self.heading.setText(path.name)
+        self.verdict.tell("info", f"Opened from {path.parent}")
+        self._open()
+
+    def _open_chosen(self) -> None:
+        if not (records := self.table.selection):
+            self.records = self.records[:1]  # What is shown stays, but nothing unseen is acted on.
+            records = self.records
+            if not records:
+                return
+        shown = [record.cube_id for record in self.records[:3]]
+        self.records, first = records, records[0]
+        self.path = self.session.study.cube_path(first.cube_id)
+        if len(records) == 1:
+            self.heading.setText(name_of(first.label))
+            tone: Tone = "good" if first.usable else "bad" if first.verdict == "retake" else "info"
+            used = "used in analysis" if first.usable else "left out of analysis"
+            self.verdict.tell(tone, f"{first.status.capitalize()}, {used}. {first.reason}")
         else:
-            self.table.clearSelection()
-            self.heading.setText(path.name)
-            self.verdict.tell("info", f"Opened from {path.parent}")
+            people = len({record.subject for record in records})
+            self.heading.setText(f"{len(records):,} cubes of {counted(people, 'volunteer')}")
+            self.verdict.tell("info", f"{sum(record.usable for record in records):,} are used in analysis.")
+        if shown != [record.cube_id for record in records[:3]]:
+            self._open()
+
+    def _open(self) -> None:
+        browser, paths = self.browser, self._paths if len(self.records) == 2 else [self.path or Path()]
+        browser.release()
+        for view, path, record in zip(
+            (browser.picture, browser.beside), paths, [*self.records, None], strict=False
+        ):
+            view.name = (
+                name_of(record.label).replace(", visit", "\nvisit")
+                if record and len(self.records) > 1
+                else ""
+            )
+            view.open(path)
+            view.show()
 
     def _forget(self) -> None:
-        self.path = self.record = None
+        self.path, self.records = None, []
         self.table.fill([])
         self.outcome.hide()
         self.heading.clear()
         self.verdict.clear()
-
-    def _open_chosen(self) -> None:
-        if record := self.table.chosen:
-            self.open(self.session.study.cube_path(record.cube_id), record)
 
     def _load(self) -> None:
         if self.isVisible():
@@ -114,13 +157,14 @@ class ReviewPage(Page):
             return
         self._revision, records, keys = found
         newest_slot = records[0].slot if records else -1
-        wanted_slot = self.record.slot if self.record and newest_slot == self._newest_slot else newest_slot
-        outside = self.path and not self.record and newest_slot == self._newest_slot
+        kept = {record.slot for record in self.records} & {record.slot for record in records}
+        wanted = kept if kept and newest_slot <= self._newest_slot else {newest_slot}
+        outside = self.path and not self.records and newest_slot == self._newest_slot
         self._newest_slot = newest_slot
         self.table.fill(records, keys)
-        if not outside and not self.table.choose(lambda record: record.slot == wanted_slot):
+        if not outside and not self.table.choose(lambda record: record.slot in wanted):
             self.table.search.clear()
-            if not self.table.choose(lambda record: record.slot == wanted_slot):
+            if not self.table.choose(lambda record: record.slot in wanted):
                 self._forget()
                 self.browser.release(_NOTHING_OPEN)
 
@@ -136,9 +180,20 @@ def _read(study: StudyFolder, known_revision: int) -> tuple[int, list[CubeRecord
         return None
     records = study.registry.cubes()[::-1]
     keys = {subject: subject_key(subject) for subject in {record.subject for record in records}}
-    return revision, records, [f"{keys[r.subject]} {r.hand or ''} {r.status}" for r in records]
+    return (
+        revision,
+        records,
+        [f"{keys[r.subject]} {r.hand or ''} {r.status} visit{r.session}" for r in records],
+    )
 
 
 def _cells(record: CubeRecord) -> tuple[object, ...]:
     status = _MARKS.get(record.status, "") + record.status
-    return record.subject, record.hand or "–", record.session, record.sample, status
+    return (
+        record.subject,
+        record.hand or "–",
+        record.session,
+        record.sample,
+        status,
+        local_time(record.created_utc).date(),
+    )

@@ -11,6 +11,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure
 from palmlab.gui.live.live_panel import LivePanel
+from palmlab.gui.pages.overview_panel import disk_status
 from palmlab.gui.pages.page import NextStep, SteppedPage
 from palmlab.gui.widgets.basic import Bar, Button, Card, Notice, Text, column, form, panel, row
 from palmlab.gui.widgets.dialogs import ask_rig
@@ -24,8 +25,8 @@ from palmlab.station.readiness import Readiness, read_readiness
 from palmlab.study.rig_file import set_rig
 from palmlab_calibration.calibration import GOOD_SIGNAL_TO_NOISE, Calibration
 
-_FEW_VOLUNTEERS = 5
 _STEPS = list(INSTRUCTIONS)
+
 _SIGNAL, _LIVE, _TEST = "Signal to noise", "Live picture", "Rig test"
 
 
@@ -135,8 +136,7 @@ class SetupPage(SteppedPage):
             status["Calibration"].tell("good", f"{age} old; it holds for {config.calibration.max_age_h:g} h")
         else:
             status["Calibration"].tell("warn", readiness.calibration_problem)
-        room = f"Room for {readiness.room:,} more volunteer{'s' * (readiness.room != 1)}"
-        status["Disk"].tell("good" if readiness.room >= _FEW_VOLUNTEERS else "warn", room)
+        status["Disk"].tell(*disk_status(readiness))
 
     def _show_plot(self, calibration: Calibration | None) -> None:
         self.plot.view.setVisible(calibration is not None)

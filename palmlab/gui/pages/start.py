@@ -39,14 +39,14 @@ class StartPage(QWidget):
             None,
             self.create_button,
         )
-        existing.setFixedHeight(320)
+        existing.setMaximumHeight(320)
         self.cards = panel(row((existing, 1), (new, 1), spacing=14))
         title = column(
             Text("palmlab", "title"), Text(f"Hyperspectral palm imaging, {__version__}", "muted"), spacing=0
         )
-        self.setLayout(
-            row(None, panel(column(None, title, self.cards, self.notice, None, spacing=18), 960), None)
-        )
+        middle = panel(column(None, title, self.cards, self.notice, None, spacing=18))
+        middle.setMaximumWidth(960)
+        self.setLayout(row(None, (middle, 20), None, margin=10))
 
     def offer(self, recent: list[Path]) -> None:
         self.cards.setEnabled(True)

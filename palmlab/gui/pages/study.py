@@ -1,12 +1,15 @@
-"""The end of the day, and the study's own settings."""
+"""The study as a whole: its progress, its backups, its protocol and its audit trail."""
 
 from functools import partial
 from pathlib import Path
 
+from palmlab.core.errors import InputError
+from palmlab.core.labels import MAX_COUNT
 from palmlab.core.records import AuditEntry, Settings
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure, Latest
 from palmlab.gui.pages.backup_panel import BackupPanel
+from palmlab.gui.pages.overview_panel import OverviewPanel
 from palmlab.gui.pages.page import Page
 from palmlab.gui.widgets.basic import (
     Button,
@@ -20,15 +23,19 @@ from palmlab.gui.widgets.basic import (
     form,
     panel,
     row,
+    scrolling,
 )
 from palmlab.gui.widgets.dialogs import ask_path
 from palmlab.gui.widgets.table import Table
+from palmlab.gui.widgets.tabs import Tabs
 from palmlab.study.folder import StudyFolder
 from palmlab.study.listings import Listing, export_listing
+from palmlab.study.overview import Overview, read_overview
 from palmlab.study.settings import change_settings
+from palmlab.study.visits import local_time
 
 _LISTINGS: dict[Listing, str] = {"roster": "Roster…", "log": "Capture log…", "audit": "Audit trail…"}
-_AUDIT = {"Time (UTC)": 140, "Action": 110, "Volunteer": 90, "Detail": 0}
+_AUDIT = {"Time": 140, "Action": 110, "Volunteer": 90, "Detail": 0}
 
 
 class StudyPage(Page):
@@ -43,20 +50,38 @@ class StudyPage(Page):
         self.exports = {
             which: Button(text, partial(self._export, which)) for which, text in _LISTINGS.items()
         }
-        self.samples, self.days = Number("Samples", 1, 1, 100), Number("Days between visits", 1, 1, 3650)
-        self.consent = Entry("Consent form version", hint="The version that check-in offers")
+        self.overview = OverviewPanel()
+        self.samples, self.days = (
+            Number("Samples a hand", 1, 1, 100),
+            Number("Days between visits", 1, 1, 3650),
+        )
+        self.target = Number("Volunteers wanted", 0, 0, MAX_COUNT)
+        self.target.setSpecialValueText("No target")
+        self.consent = Entry("Consent form", hint="The version that everybody must have signed")
         self.fields = Entry("Optional fields", hint="age group, handedness")
+        self.alternate = Tick("Alternate the hands, so that each cools")
         self.fakes, self.save = Tick("Check for fakes when identifying"), Button("Save settings", self._save)
-        fields = [
-            ("Samples a hand", self.samples),
-            ("Days between visits", self.days),
-            ("Consent form", self.consent),
-            ("Optional fields", self.fields),
+        named = [
+            (field.accessibleName(), field)
+            for field in (self.target, self.samples, self.days, self.consent, self.fields)
         ]
-        settings = Card(Text("Protocol", "heading"), form(fields), self.fakes, row(self.save, None))
-        export = Card(Text("Export as CSV", "heading"), row(*self.exports.values(), spacing=6))
-        main = column(self.backups, self.outcome, self.audit.search, (self.audit, 1))
-        self.setLayout(row((main, 1), panel(column(settings, export, None), 400), spacing=14))
+        protocol = Card(form([*named, ("", self.alternate), ("", self.fakes)]), row(self.save, None))
+        protocol.setMaximumWidth(560)
+        exports = row(
+            (self.audit.search, 1),
+            Text("Save as CSV:", "muted", wrap=False),
+            *self.exports.values(),
+            spacing=6,
+        )
+        glance = row((scrolling(column(self.overview)), 1), scrolling(column(self.backups, None), 360))
+        self.tabs = Tabs(
+            {
+                "At a glance": panel(glance),
+                "Protocol": scrolling(column(protocol, None)),
+                "Audit trail": panel(column(exports, (self.audit, 1))),
+            }
+        )
+        self.setLayout(column(self.outcome, (self.tabs, 1)))
 
     def enter(self) -> None:
         settings = self.session.settings
@@ -65,19 +90,23 @@ class StudyPage(Page):
         self.consent.setText(settings.consent_version)
         self.fields.setText(", ".join(settings.fields))
         self.fakes.setChecked(settings.check_fakes)
+        self.alternate.setChecked(settings.alternate_hands)
+        self.target.setValue(settings.target_volunteers)
         self.backups.enter()
         self._load()
 
     def refresh(self) -> None:
         self.backups.refresh()
+        self.overview.show_disk(self.session.readiness)
         for button in (self.save, *self.exports.values()):
             button.setEnabled(self.session.job is None)
 
     def _load(self) -> None:
         self._loading.run(partial(_read, self.session.study), self._loaded)
 
-    def _loaded(self, found: tuple[list[AuditEntry], list[str]]) -> None:
-        self.audit.fill(*found)
+    def _loaded(self, found: tuple[list[AuditEntry], list[str], Overview]) -> None:
+        self.audit.fill(*found[:2])
+        self.overview.display(found[2], self.session.settings)
 
     def _failed(self, failure: Failure) -> None:
         self.outcome.tell(failure.tone, failure.message)
@@ -98,14 +127,23 @@ class StudyPage(Page):
         ask_path(self, "Export", "new", write, "CSV (*.csv)", f"{which}.csv")
 
     def _save(self) -> None:
+        try:
+            numbers = {
+                "samples_per_hand": self.samples.value(),
+                "revisit_days": self.days.value(),
+                "target_volunteers": self.target.value(),
+            }
+        except InputError as error:
+            self.outcome.tell("bad", str(error), "Not saved")
+            return
         work = partial(
             change_settings,
             self.session.study,
-            samples_per_hand=self.samples.value(),
-            revisit_days=self.days.value(),
             consent_version=self.consent.text().strip(),
             fields=tuple(name for name in self.fields.text().split(",") if name.strip()),
             check_fakes=self.fakes.isChecked(),
+            alternate_hands=self.alternate.isChecked(),
+            **numbers,
         )
 
         def done(settings: Settings) -> None:
@@ -115,11 +153,11 @@ class StudyPage(Page):
         self.session.start(self, "Saving the settings", lambda _: work(), done, self._failed)
 
 
-def _read(study: StudyFolder) -> tuple[list[AuditEntry], list[str]]:
+def _read(study: StudyFolder) -> tuple[list[AuditEntry], list[str], Overview]:
     entries = study.registry.audit()[::-1]
-    return entries, [" ".join(entry).casefold() for entry in entries]
+    return entries, [" ".join(entry).casefold() for entry in entries], read_overview(study)
 
 
 def _cells(entry: AuditEntry) -> tuple[str, ...]:
     detail = f"{entry.detail}: {entry.reason}" if entry.reason else entry.detail
-    return entry.time_utc[:16].replace("T", " "), entry.action, entry.subject, detail
+    return f"{local_time(entry.time_utc):%Y-%m-%d %H:%M}", entry.action, entry.subject, detail

@@ -1,16 +1,16 @@
 """An image that can be zoomed, with the ROI's outline and a mark where it is simulated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPolygonF
-from PySide6.QtWidgets import QGraphicsPolygonItem, QWidget
+from PySide6.QtWidgets import QGraphicsPolygonItem, QGraphicsRectItem, QWidget
 
 from palmlab.core.arrays import Array, Floats
 from palmlab.gui.widgets.basic import Choice, Text, column, row
-from palmlab.gui.widgets.theme import PICTURE_GROUND
+from palmlab.gui.widgets.theme import PICTURE_GROUND, PIN_COLOURS
 
 _OUTLINE = "#3ddcff"
 _CLOSEST_PX = 16
@@ -27,7 +27,7 @@ class Picture(QWidget):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)
-        self.setMinimumSize(140, 120)
+        self.setMinimumSize(120, 120)
         self.shape = (0, 0)
         self.zoom = Choice("Zoom", _ZOOMS)
         self._zoom: tuple[float, Floats] = (1.0, _MIDDLE)
@@ -44,13 +44,19 @@ class Picture(QWidget):
         self.outline.setPen(pg.mkPen(QColor(_OUTLINE), width=2 * self.devicePixelRatioF()))
         self.box.addItem(self.item)
         self.box.addItem(self.outline, ignoreBounds=True)
+        self.marks = [QGraphicsRectItem() for _ in PIN_COLOURS]
+        for mark, colour in zip(self.marks, PIN_COLOURS, strict=True):
+            mark.setPen(pg.mkPen(QColor(colour), width=2 * self.devicePixelRatioF()))
+            self.box.addItem(mark, ignoreBounds=True)
         self.mark = Text("SIMULATED", "simulated", wrap=False)
         self.caption, self.message = Text(wrap=False), Text()
         self.caption.setStyleSheet(f"background: {PICTURE_GROUND}; color: white; padding: 4px 10px")
         self.message.setStyleSheet("color: #c5ccd6; font-size: 15px")
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.message.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self.view.setLayout(column(row(self.mark, None, self.caption), (self.message, 1), margin=8))
+        self.view.setLayout(
+            column(row(self.mark, None), (self.message, 1), row(None, self.caption), margin=6)
+        )
         self.setLayout(column(self.view))
         self.clear()
         self.view.scene().sigMouseMoved.connect(lambda point: self._locate(point, self.pointed.emit))
@@ -87,11 +93,24 @@ class Picture(QWidget):
         self.item.clear()
         self.view.viewport().update()  # pyqtgraph forgets the image's place before it repaints it.
         self.show_outline(None)
+        self.show_marks([])
         self._label("", False, message)
 
     def show_outline(self, corners: Floats | None) -> None:
         points = [] if corners is None else [QPointF(x + 0.5, y + 0.5) for x, y in corners.tolist()]
         self.outline.setPolygon(QPolygonF(points))
+
+    def show_marks(self, regions: Sequence[tuple[slice, slice]]) -> None:
+        """Frame these (rows, columns), in `PIN_COLOURS`."""
+        for mark in self.marks[len(regions) :]:
+            mark.hide()
+        for mark, (rows, columns) in zip(self.marks, regions, strict=False):
+            mark.setRect(columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start)
+            mark.show()
+
+    def zoom_like(self, other: "Picture") -> None:
+        self._zoom = other._zoom
+        self._keep_zoom()
 
     def _choose_zoom(self) -> None:
         """Towards the ROI, where one is outlined."""

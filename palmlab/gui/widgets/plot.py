@@ -1,6 +1,7 @@
 """One curve against wavelength, legible on light and on dark."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 import pyqtgraph as pg
@@ -9,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from palmlab.core.arrays import Floats
 from palmlab.gui.widgets.basic import column
-from palmlab.gui.widgets.theme import PLOT_AXIS, PLOT_LINE
+from palmlab.gui.widgets.theme import PIN_COLOURS, PLOT_AXIS, PLOT_LINE
 
 
 class Plot(QWidget):
@@ -35,6 +36,7 @@ class Plot(QWidget):
         )
         self.guide = pg.InfiniteLine(angle=guide_angle, pen=pg.mkPen(PLOT_AXIS, style=Qt.PenStyle.DashLine))
         self.view.addItem(self.guide, ignoreBounds=True)
+        self._pins = [self.view.plot(pen=pg.mkPen(colour, width=2), antialias=True) for colour in PIN_COLOURS]
         self.setLayout(column(self.view))
 
     def display(self, x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: str, up: str) -> None:
@@ -42,7 +44,21 @@ class Plot(QWidget):
         values = np.asarray(y, np.float64)  # pyqtgraph's limits overflow single precision.
         self.curve.setData(np.asarray(x, np.float64), values, symbolPen=None, **dots)
         self.view.setXRange(min(map(float, x)) - 1, max(map(float, x)) + 1)
-        self.view.setYRange(values.min(initial=0), values.max(initial=1e-9) * 1.05)
+        self._fit()
         for side, label in (("bottom", across), ("left", up)):
             if self.view.getAxis(side).labelText != label:
                 self.view.setLabel(side, label)
+
+    def pin(self, x: Sequence[float] | Floats, curves: Sequence[Floats]) -> None:
+        """Draw these curves too, in `PIN_COLOURS`."""
+        for pin, curve in zip_longest(self._pins, curves):
+            pin.setData(
+                *([[], []] if curve is None else [np.asarray(x, np.float64), curve.astype(np.float64)])
+            )
+        self._fit()
+
+    def _fit(self) -> None:
+        values = np.concatenate(
+            [[0, 1e-9], *(c.yData for c in (self.curve, *self._pins) if c.yData is not None)]
+        )
+        self.view.setYRange(np.nanmin(values), np.nanmax(values) * 1.05)

@@ -1,9 +1,18 @@
 """A searchable table that formats only the rows in view, so that its size does not matter."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, Generic, TypeVar
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QItemSelection,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    Qt,
+    Signal,
+)
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
@@ -76,8 +85,13 @@ class Table(QTableView, Generic[Item]):
 
     @property
     def chosen(self) -> Item | None:
-        indexes = self.selectedIndexes()
-        return self.items[indexes[0].row()] if indexes else None
+        return next(iter(self.selection), None)
+
+    @property
+    def selection(self) -> list[Item]:
+        """In the table's order."""
+        spans = [(span.top(), span.bottom() + 1) for span in self.selectionModel().selection()]  # type: ignore[attr-defined]
+        return [self.items[index] for index in sorted({index for span in spans for index in range(*span)})]
 
     def fill(self, items: Sequence[Item], keys: Sequence[str] = ()) -> None:
         """`keys` hold, in `casefold` form, what each item can be found by."""
@@ -85,10 +99,18 @@ class Table(QTableView, Generic[Item]):
         self._filter()
 
     def choose(self, wanted: Callable[[Item], bool]) -> bool:
-        index = next((index for index, item in enumerate(self.items) if wanted(item)), None)
-        if index is not None:
-            self.selectRow(index)
-        return index is not None
+        """Select the items that are wanted, or the first where only one can be. Return whether any is."""
+        rows = [index for index, item in enumerate(self.items) if wanted(item)]
+        if self.selectionMode() == QAbstractItemView.SelectionMode.SingleSelection:
+            rows = rows[:1]
+        spans, flags = QItemSelection(), QItemSelectionModel.SelectionFlag
+        for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
+            ends = [self._model.index(index, 0) for _, index in run]
+            spans.select(ends[0], ends[-1])
+        if rows:
+            self.selectionModel().setCurrentIndex(self._model.index(rows[0], 0), flags.NoUpdate)
+            self.selectionModel().select(spans, flags.ClearAndSelect | flags.Rows)
+        return bool(rows)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):

@@ -14,8 +14,8 @@ class Switch(QWidget):
 
     def __init__(self, names: Iterable[str]) -> None:
         super().__init__()
-        self.buttons = {name: Button(name, partial(self.choose, name)) for name in names}
-        self.setLayout(row(*self.buttons.values(), None, spacing=6))
+        self.buttons = {name: Button(name, partial(self.choose, name), "small") for name in names}
+        self.setLayout(row(*self.buttons.values(), None, spacing=4))
         for button in self.buttons.values():
             button.setCheckable(True)
         self.choose(next(iter(self.buttons)))

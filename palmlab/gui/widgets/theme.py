@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 # Plots and pictures keep these in both themes.
 PLOT_LINE = "#2f8fd6"
 PLOT_AXIS = "#7b8594"
+PIN_COLOURS = ("#e69f00", "#009e73", "#cc79a7", "#d55e00", "#8e7cf0")  # Apart in colour blindness too.
 PICTURE_GROUND = "#0c0e11"
 
 _LIGHT_AND_DARK = {
@@ -69,13 +70,13 @@ QPushButton[role=page] {
     background: transparent; border: 2px solid transparent; text-align: left; font-size: 14px;
     padding: 5px 8px;
 }
-QPushButton[role=small] { padding: 2px 10px; }
+QPushButton[role=small], QPushButton[role=small]:focus { padding: 3px 8px; }
 QPushButton[role=page]:hover { background: $ground; }
 QPushButton[role=page]:checked { background: $info_ground; color: $accent; font-weight: 600; }
 QPushButton[role=page]:focus { border-color: $accent; }
 QPushButton:disabled, QPushButton[role=page]:disabled { color: $faint; }
 QPushButton[role=primary]:disabled { background: $control; border-color: $line; color: $muted; }
-QPushButton::menu-indicator { image: url("$icons/down.svg"); subcontrol-position: right; width: 10px; }
+QPushButton::menu-indicator { image: url("$icons/down.svg"); subcontrol-position: right; width: 12px; }
 QLineEdit { background: $field; border: 1px solid $line; border-radius: 6px; padding: 6px; }
 QLineEdit:focus { border: 2px solid $accent; padding: 5px; }
 QPlainTextEdit { background: transparent; border: 1px solid $line; }
