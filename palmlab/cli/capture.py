@@ -236,8 +236,6 @@ def _recognise(
                 )
             operator = operator_for(station, real_operator(console, station), shown_as, hand, fake)
             answer = recognise_live(station, operator, console.monitor, claim, rate)
-    console.report(
-        answer.summary(),
-        f"{answer.headline}\n{answer.reason}\nLiveness: {answer.liveness.verdict.replace('_', ' ')}. "
-        + ("" if answer.decision == "spoof" else answer.liveness.reason),
-    )
+    skin = "" if answer.liveness.reason == answer.reason else answer.liveness.reason
+    liveness = f"Liveness: {answer.liveness.verdict.replace('_', ' ')}. {skin}".rstrip()
+    console.report(answer.summary(), f"{answer.headline}\n{answer.reason}\n{liveness}")

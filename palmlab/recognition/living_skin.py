@@ -50,13 +50,12 @@ def living_skin_of(cube: Cube, extraction: Extraction, *, shape: bool = True) ->
     if cube.references is None and cube.info.values != "reflectance":
         return LivingSkin(NO_REFLECTANCE, extraction.rois)
     spoiled = saturation(cube, extraction) or (
-        "The hand moved in the sweep." if extraction.lost_bands else ""
+        "The hand moved. Keep it still." if extraction.lost_bands else ""
     )
     if not spoiled:
         return find_living_skin(cube.wavelengths_nm, extraction.rois, shape=shape)
     unusable = not missing_bands(cube.wavelengths_nm)
-    reason = f"It cannot be checked for fakes. {spoiled}"
-    return LivingSkin(Liveness("not_checked", reason, unusable), extraction.rois)
+    return LivingSkin(Liveness("not_checked", spoiled, unusable), extraction.rois)
 
 
 def find_living_skin(wavelengths_nm: Floats, rois: Floats, *, shape: bool = True) -> LivingSkin:

@@ -1,17 +1,44 @@
+import re
+
+from palmlab.core.monitor import Monitor
+from palmlab.demo.simulated_operator import SimulatedOperator
+from palmlab.station.calibrate import calibrate
+from palmlab.station.station import Station
+from palmlab.study.settings import change_settings
+
+ROOM_PX = (910 - 144, 480 - 70)  # The smallest window, less its bars and margins.
+
+
+def fits(operator):
+    least = operator.space.identify.minimumSizeHint()
+    return least.width() <= ROOM_PX[0] and least.height() <= ROOM_PX[1]
+
+
 def test_live_and_from_a_file(operator, study):
     space = operator.open(study.folder)
     page, simulator = space.identify, space.live.simulator
     operator.click("5   Identify")
     operator.choose(simulator.who, "PAA")
     operator.choose(simulator.hand, "Right hand")
-    operator.click(page.button)
-    operator.reads("Match: PAA, right hand (SIMULATED)")
+    headline, line = operator.sweep()
+    assert headline == "✓ Match: PAA, right hand (SIMULATED)"
+    assert re.fullmatch(r"\d\d:\d\d:\d\d  Distance 0.\d+, limit 0.\d+.", line)
+    assert not page.candidates.isVisible()
+    assert fits(operator)
+
+    operator.until(lambda: not space.feed.tracker.lift_needed)  # The answer outlasts its own hand.
+    operator.click("Details")
     tiles = [tile for tile in page.candidates.tiles if tile.isVisible()]
     assert [tile.name.text() for tile in tiles[:2]] == ["This palm", "✓ PAA"]
     assert len(tiles) == 5
     assert not any(tile.image.pixmap().isNull() for tile in tiles)
+    assert "false match" in page.candidates.reasons.toPlainText()
+    assert "water dip" in page.candidates.reasons.toPlainText()
+    assert fits(operator)
 
-    operator.choose(simulator.mishap, "Fake: a print")
+    operator.choose(simulator.mishap, "Fake: a worn patch")  # Another hand arrives.
+    operator.until(lambda: "Match" not in operator.screen())
+    assert space.live.isVisible()
     assert operator.sweep()[0].startswith("✕ Fake")
 
     operator.type("PBB ", page.claimed)  # In a text field, Space is a space.
@@ -24,3 +51,15 @@ def test_live_and_from_a_file(operator, study):
     operator.click("Verify")
     operator.reads("Match: PBB, left hand")
     assert len(study.registry.cubes()) == 4
+
+
+def test_a_rig_without_the_bands_gives_no_green_match(operator, study):
+    with Station(study, real_time=False) as station:
+        calibrate(station, SimulatedOperator(), Monitor(), bands_nm=[700, 880])
+    space = operator.open(study.folder)
+    operator.click("5   Identify")
+    operator.reads("needs a band in 960-990 nm and in 1030-1100 nm")
+    assert fits(operator)
+
+    space.session.set_settings(change_settings(study, check_fakes=False))
+    assert operator.sweep()[0] == "! Match: PBB, left hand (not checked for fakes) (SIMULATED)"

@@ -46,12 +46,14 @@ class SimulatorPanel(Card):
         self.setToolTip("The simulator: who sits down, which hand they place, and what goes wrong")
         self.who, self.hand, self.mishap, self.unplugged = who, hand, mishap, unplugged
         self._session, self._feed = session, feed
+        self.waits = False  # Whether the hand stays away, so that an answer can be read.
         self._wanted: object = None
         self._poses = Random()
         self._showing, self._listing = Latest(session.workers), Latest(session.workers)
         unplugged.toggled.connect(self._plug)
         for choice in (who, hand, mishap):
-            choice.currentIndexChanged.connect(lambda: feed.tracker.forget())
+            choice.setMinimumWidth(90)
+            choice.currentIndexChanged.connect(self._choose)
         session.visit_started.connect(self._expect_another)
         session.withdrawn.connect(self._expect_another)
 
@@ -77,7 +79,7 @@ class SimulatorPanel(Card):
             subject = _STRANGER if index == 1 else self.who.currentText()
         hand = (hand, *HANDS)[self.hand.currentIndex()]
         stays = self.mishap.currentText() == _STAYS
-        if self._feed.tracker.lift_needed and not stays:
+        if (self._feed.tracker.lift_needed or self.waits) and not stays:
             subject = None
         material, spoil = _MISHAPS[self.mishap.currentText()]
         wanted = (station, subject and (subject, hand, visit, material, spoil))
@@ -95,6 +97,10 @@ class SimulatorPanel(Card):
         """A mishap lasts for one sweep."""
         if self.mishap.currentText() != _STAYS:
             self.mishap.setCurrentIndex(0)
+
+    def _choose(self) -> None:
+        self.waits = False
+        self._feed.tracker.forget()
 
     def _expect_another(self) -> None:
         self.who.setCurrentIndex(0)

@@ -1,33 +1,64 @@
-"""The ROI that was asked about, beside those of the nearest palms."""
+"""An answer in one line, and its details: the reasons, and the ROI beside those of the nearest palms."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPixmap
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtWidgets import QLabel, QPlainTextEdit, QWidget
 
 from palmlab.analysis.answers import Answer
 from palmlab.analysis.browsing import stretched
 from palmlab.core.arrays import Floats
+from palmlab.core.bands import describe_bands
 from palmlab.gui.widgets.basic import Card, Text, Tone, column, row
 
 _TILES = 6
-_TILE_PX = 104
+_LEAST_TILE_PX, _MOST_TILE_PX = 56, 128
+_TONES: dict[str, Tone] = {"match": "good", "no_match": "bad", "spoof": "bad"}
+
+
+def tone_of(answer: Answer) -> Tone:
+    """Return the answer's colour. Only a match of living skin is green."""
+    unchecked = answer.decision == "match" and answer.liveness.verdict != "live"
+    return "warn" if unchecked else _TONES.get(answer.decision, "warn")
+
+
+def line_of(answer: Answer) -> str:
+    """Return the one thing worth reading under the headline."""
+    if answer.decision == "spoof":
+        return "Its spectrum is not skin's."
+    if answer.decision == "unusable" or not answer.candidates:
+        return answer.reason
+    if len(_matching(answer)) > 1:
+        return "Check whether these are one person."
+    nearest = answer.candidates[0]
+    return f"Distance {nearest.distance:.3f}, limit {nearest.threshold:.3f}."
+
+
+def _matching(answer: Answer) -> set[int]:
+    """The places of the candidates that the answer names."""
+    if answer.decision in ("no_match", "unknown"):
+        return set()
+    if answer.decision == "match":
+        return {0}
+    return {place for place, one in enumerate(answer.candidates) if one.distance <= one.threshold}
 
 
 class _Tile(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.image, self.name, self.figure = QLabel(), Text(wrap=False), Text("", "muted", wrap=False)
-        self.image.setFixedSize(_TILE_PX, _TILE_PX)
+        self.image, self.name, self.figure = QLabel(), Text(), Text("", "muted")
+        self.image.setMinimumSize(_LEAST_TILE_PX, _LEAST_TILE_PX)
         self.image.setScaledContents(True)
-        self.setFixedWidth(_TILE_PX + 8)
-        self.setLayout(column(self.image, self.name, self.figure, spacing=2))
+        self.setMaximumWidth(_MOST_TILE_PX)
+        self.setLayout(column(self.image, self.name, self.figure, None, spacing=2))
+
+    def resizeEvent(self, _: object) -> None:
+        self.image.setFixedHeight(self.width())
 
     def display(self, roi: Floats, tone: Tone, name: str, figure: str) -> None:
         pixels = stretched(roi)
         rows, columns = pixels.shape
         image = QImage(pixels.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
         self.image.setPixmap(QPixmap.fromImage(image.copy()))
-        self.name.tell(tone, self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _TILE_PX - 12))
+        self.name.tell(tone, name)
         self.figure.setText(figure)
         self.show()
 
@@ -36,25 +67,37 @@ class AnswerPanel(Card):
     def __init__(self) -> None:
         tiles = [_Tile() for _ in range(_TILES)]
         heading, mark = Text("", "muted"), Text("SIMULATED", "simulated", wrap=False)
-        super().__init__(row((heading, 1), mark), row(*tiles, None, spacing=6), margin=10)
-        self.tiles, self.heading, self.mark = tiles, heading, mark
-        self.setFixedHeight(200)
+        reasons = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        reasons.setAccessibleName("Details")
+        pictures = row(*((tile, 100) for tile in tiles), None, spacing=6)
+        super().__init__(row((heading, 1), mark), pictures, (reasons, 1), margin=10)
+        self.tiles, self.heading, self.mark, self.reasons = tiles, heading, mark, reasons
         self.display(None)
 
-    def display(self, answer: Answer | None) -> None:
+    def display(self, answer: Answer | None, source: str = "") -> None:
         for tile in self.tiles:
+            tile.image.clear()
             tile.hide()
         self.mark.setVisible(bool(answer and answer.simulated))
-        self.heading.setText("The nearest palms will be shown here.")
+        self.heading.setText("The nearest palms, and their distances" if answer and answer.candidates else "")
+        self.reasons.setPlainText("\n\n".join(_paragraphs(answer, source)) if answer else "")
         if answer is None or answer.roi is None:
             return
         self.tiles[0].display(answer.roi, "info", "This palm", "")
         for place, (tile, candidate) in enumerate(zip(self.tiles[1:], answer.candidates, strict=False)):
-            tone: Tone = "good" if place == 0 and answer.decision == "match" else "info"
+            tone = tone_of(answer) if place in _matching(answer) else "info"
             figure = f"{candidate.cube.hand or 'palm'}, {candidate.distance:.3f}"
             tile.display(candidate.roi, tone, candidate.cube.subject, figure)
-        if answer.candidates:
-            threshold = answer.candidates[0].threshold
-            self.heading.setText(
-                f"Nearest palms and their distances. A match must be within {threshold:.3f}."
-            )
+
+
+def _paragraphs(answer: Answer, source: str) -> list[str]:
+    paragraphs = [source, answer.reason, answer.liveness.reason]
+    if answer.candidates:
+        nearest = "; ".join(
+            f"{one.cube.subject}, {one.cube.hand or 'palm'}, {one.distance:.3f}" for one in answer.candidates
+        )
+        paragraphs.append(
+            f"Compared in {describe_bands(answer.bands_nm)}. "
+            f"A match must be within {answer.candidates[0].threshold:.3f}. Nearest: {nearest}."
+        )
+    return list(dict.fromkeys(filter(None, paragraphs)))

@@ -1,5 +1,6 @@
 """Whose palm is this, or is it this one: live or from a file, with the nearest candidates."""
 
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from palmlab.analysis.answers import Answer, Claim
-from palmlab.core.errors import InputError
+from palmlab.core.errors import CalibrationError, InputError
 from palmlab.core.labels import HANDS
 from palmlab.gui.app import background_tasks
 from palmlab.gui.app.session import Session
+from palmlab.gui.app.wording import REMEDIES
 from palmlab.gui.live.live_panel import LivePanel
-from palmlab.gui.pages.answer_panel import AnswerPanel
+from palmlab.gui.pages.answer_panel import AnswerPanel, line_of, tone_of
 from palmlab.gui.pages.live_page import LivePage
+from palmlab.gui.pages.page import NextStep
 from palmlab.gui.widgets.basic import (
     Button,
     Card,
@@ -21,7 +24,6 @@ from palmlab.gui.widgets.basic import (
     Entry,
     Number,
     Tick,
-    Tone,
     column,
     form,
     panel,
@@ -29,10 +31,8 @@ from palmlab.gui.widgets.basic import (
 )
 from palmlab.gui.widgets.dialogs import CUBE_FILES, Question, ask_path
 from palmlab.jobs.pools import run_in_process
-from palmlab.station.identify import recognise_live
+from palmlab.station.identify import recognise_live, require_check_for_fakes
 from palmlab.station.operator import AtWindow
-
-_TONES: dict[str, Tone] = {"match": "good", "no_match": "bad", "spoof": "bad"}
 
 
 class IdentifyPage(LivePage):
@@ -42,18 +42,22 @@ class IdentifyPage(LivePage):
     def __init__(self, session: Session, live: LivePanel) -> None:
         super().__init__(session, live)
         self.answer: Answer | None = None
+        self._of_the_rig = self._rig_was_empty = False
         self.claimed = Entry("Claimed ID", hint="An ID, if claimed")
         self.hand = Choice("Claimed hand", HANDS)
         self.claimed.returnPressed.connect(self.setFocus)
         self.file = Button(
-            "From a file instead…", partial(ask_path, self, "Identify", "file", self._ask, CUBE_FILES)
+            "From a file…", partial(ask_path, self, "Identify", "file", self._ask, CUBE_FILES), "small"
         )
+        self.details = Button("Details", self._lay_out, "small")
+        self.details.setCheckable(True)
         self.candidates = AnswerPanel()
-        asking = Card(
-            form([("Verify", row((self.claimed, 1), self.hand, spacing=6))]), self.controls, self.file
-        )
-        pictures = column((self.live_slot, 1), self.candidates)
-        self.setLayout(row((pictures, 1), panel(column(asking, self.outcome, None), 400), spacing=14))
+        self._picture = panel(self.live_slot)
+        asking = Card(form([("Verify", row((self.claimed, 1), self.hand, spacing=6))]), self.controls)
+        side = column(asking, self.outcome, None, row(self.details, None, self.file), spacing=6)
+        self.setLayout(row((self._picture, 1), (self.candidates, 1), panel(side, 330)))
+        self._lay_out()
+        self.feed.checked.connect(self._watch_for_another_hand)
         session.withdrawn.connect(self._forget)
 
     @property
@@ -61,8 +65,24 @@ class IdentifyPage(LivePage):
         subject = self.claimed.text().strip()
         return Claim(subject, HANDS[self.hand.currentIndex()]) if subject else None
 
+    def obstacle(self) -> NextStep | None:
+        calibration = self.session.readiness.calibration
+        try:
+            require_check_for_fakes(self.session.settings, calibration.wavelengths_nm if calibration else ())
+        except CalibrationError as error:
+            detail = f"{error.cause} {REMEDIES[error.remedy]}"
+            return NextStep(
+                "Fakes cannot be checked for.", "Set up", self.go_to("Set up"), "warn", detail=detail
+            )
+        return None
+
+    def leave(self) -> None:
+        super().leave()
+        self.live.simulator.waits = False
+
     def refresh(self) -> None:
         claim, simulator = self._claim, self.live.simulator
+        simulator.waits &= not self.armed
         self.verb = "Verify" if claim else "Identify"
         self.feed.tracker.expect(None, 0.0)
         expected = claim.subject if claim else self.session.seated or simulator.last_enrolled
@@ -97,14 +117,33 @@ class IdentifyPage(LivePage):
         Question(self, f"{self.verb} from a file", str(path), fields, self.verb, start)
 
     def _show(self, file_name: str, answer: Answer) -> None:
-        self.answer = answer
-        liveness = "" if answer.decision == "spoof" else answer.liveness.reason
-        lines = [file_name, answer.reason, liveness]
+        self.answer, self._of_the_rig, self._rig_was_empty = answer, not file_name, False
+        self.live.simulator.waits = not file_name
         headline = answer.headline + " (SIMULATED)" * answer.simulated
-        self.outcome.tell(_TONES.get(answer.decision, "warn"), "\n".join(filter(None, lines)), headline)
-        self.candidates.display(answer)
+        self.outcome.tell(tone_of(answer), f"{datetime.now():%H:%M:%S}  {line_of(answer)}", headline)
+        self.candidates.display(answer, file_name)
+        self._lay_out()
+
+    def _watch_for_another_hand(self) -> None:
+        """A name must not stay on screen over somebody else's hand, whichever page is in view."""
+        position = self.feed.tracker.position
+        if self.answer is None or position is None or self.feed.tracker.lift_needed:
+            return
+        if not position.hand_in_view:
+            self._rig_was_empty = True
+        elif self._rig_was_empty or (self._of_the_rig and position.check.placement):
+            self._forget()
 
     def _forget(self) -> None:
-        self.answer = None
+        self.answer, self.live.simulator.waits = None, False
         self.outcome.hide()
         self.candidates.display(None)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """The details take the live picture's place, so that both can be large in a small window."""
+        opened = self.answer is not None and self.details.isChecked()
+        shown, hidden = (self.candidates, self._picture) if opened else (self._picture, self.candidates)
+        hidden.hide()  # First: with both in view for a moment, the window would grow.
+        shown.show()
+        self.details.setEnabled(self.answer is not None)
