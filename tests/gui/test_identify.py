@@ -61,5 +61,5 @@ def test_a_rig_without_the_bands_gives_no_green_match(operator, study):
     operator.reads("needs a band in 960-990 nm and in 1030-1100 nm")
     assert fits(operator)
 
-    space.session.set_settings(change_settings(study, check_fakes=False))
+    space.session.set_settings(change_settings(space.session.study, check_fakes=False))
     assert operator.sweep()[0] == "! Match: PBB, left hand (not checked for fakes) (SIMULATED)"
