@@ -83,21 +83,21 @@ def _dry_spectrum(material: Fake, tissue: Tissue, wavelengths_nm: Floats) -> Flo
 
 
 def _wet_spectrum(material: Fake, tissue: Tissue, wavelengths_nm: Floats) -> Floats:
-    return np.asarray(np.exp(-_ingredients(material, wavelengths_nm) @ _recipe(material, tissue)))
+    return np.asarray(np.exp(-ingredients(material, wavelengths_nm) @ _recipe(material, tissue)))
 
 
 @lru_cache(maxsize=4)
 def _recipe(material: Fake, tissue: Tissue) -> Floats:
     """The amounts that come nearest to the skin's whole spectrum: the forger owns a spectrometer."""
-    ingredients = _ingredients(material, _MIXED_AT_NM)
+    absorbances = ingredients(material, _MIXED_AT_NM)
     absorbance = -np.log(skin_spectrum(tissue, _MIXED_AT_NM))
-    used = np.ones(ingredients.shape[1], bool)
-    while (amounts := np.linalg.lstsq(ingredients * used, absorbance, rcond=None)[0] * used).min() < 0:
+    used = np.ones(absorbances.shape[1], bool)
+    while (amounts := np.linalg.lstsq(absorbances * used, absorbance, rcond=None)[0] * used).min() < 0:
         used[amounts.argmin()] = False
     return np.asarray(amounts)
 
 
-def _ingredients(material: Fake, wavelengths_nm: Floats) -> Floats:
+def ingredients(material: Fake, wavelengths_nm: Floats) -> Floats:
     """(band, ingredient) absorbances. Water's is measured, and the colourants' are typical shapes."""
     nm, water = wavelengths_nm, absorption_per_cm(wavelengths_nm).water
     carbon = np.ones_like(nm)
