@@ -70,7 +70,7 @@ def capture(
     def check() -> None:
         nonlocal watch
         if operator.stops_early and calibration:
-            fault, placement = look_before_sweep(station, label, plan, calibration, monitor)
+            fault, placement = look_before_sweep(station, label, calibration, operator.seen, monitor)
             if fault and not operator.overrides(fault):
                 raise HandError(fault, "Nothing was stored.")
             watch = MovementWatch(placement, calibration.references_for(plan)) if placement else None

@@ -19,6 +19,7 @@ _SPARE_S = 1.0
 
 @dataclass(frozen=True)
 class Position:
+    frame: Frame
     check: FrameCheck
     hand_in_view: bool
     wrong_hand: bool
@@ -65,7 +66,9 @@ class HandTracker:
                 and check.placement
                 and check.placement.hand not in (None, self.expected_hand)
             )
-            self.position = Position(check, check.prompt != NO_HAND, wrong, _ready_and_still(before, check))
+            self.position = Position(
+                frame, check, check.prompt != NO_HAND, wrong, _ready_and_still(before, check)
+            )
             if self.steady and not self.lift_needed and (place := check.placement):
                 self._last_palm = frame.wavelength_nm, place, cut_nearest(frame.counts, place).mean()
             was_gone, self._gone = self._gone, self._has_left(frame, check)

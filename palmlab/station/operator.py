@@ -4,6 +4,7 @@ from typing import Literal, Protocol
 
 from palmlab.core.errors import InputError, Remedy
 from palmlab.core.labels import Hand
+from palmlab.core.plan import Frame
 from palmlab.station.station import Station
 
 TargetStep = Literal["white", "panel", "dark"]
@@ -19,6 +20,7 @@ class Operator(Protocol):
     """Each method returns when it is done, and by default there is nothing to do."""
 
     stops_early: bool = False  # Whether a sweep that cannot pass is refused, or ended, as soon as that shows.
+    seen: Frame | None = None  # The preview frame in which the hand was just found ready.
 
     def overrides(self, fault: str) -> bool:
         """Return whether to sweep although a first look found this fault."""
@@ -46,8 +48,8 @@ class Operator(Protocol):
 class AtWindow(Operator):
     """Starts each job when its hand or target is in place. The window's preview watches the hand."""
 
-    def __init__(self, *, insists: bool = False) -> None:
-        self.stops_early = not insists
+    def __init__(self, *, insists: bool = False, seen: Frame | None = None) -> None:
+        self.stops_early, self.seen = not insists, seen
 
 
 class Unattended(Operator):

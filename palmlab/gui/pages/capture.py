@@ -20,6 +20,7 @@ from palmlab.gui.volunteer.screen import Cue
 from palmlab.gui.widgets.basic import Card, column, row, scrolling
 from palmlab.station.capture import Capture, capture
 from palmlab.station.operator import AtWindow
+from palmlab.station.precheck import get_ready
 from palmlab.study.visits import VisitProgress, choose_hands, roster
 
 _MOST_RETAKES_RUNNING = 3  # Then it needs an operator.
@@ -112,9 +113,9 @@ class CapturePage(LivePage):
     def sweep(self, insist: bool = False) -> None:
         assert self.visit and self.next_hand
         label = self.visit.volunteer.subject, self.next_hand, self.header.visit_number
-        self.start_sweep(
-            "Capturing", partial(capture, self.session.station, AtWindow(insists=insist), *label), self._swept
-        )
+        position = self.feed.tracker.position
+        operator = AtWindow(insists=insist, seen=position.frame if position else None)
+        self.start_sweep("Capturing", partial(capture, self.session.station, operator, *label), self._swept)
 
     def failed(self, failure: Failure) -> None:
         if not failure.of_the_hand:
@@ -140,6 +141,8 @@ class CapturePage(LivePage):
         self._counting.forget()
         self.visit, self.session.seated, self._retakes = visit, visit.volunteer.subject, 0
         self.header.seat(visit)
+        if self.session.readiness.sweep_s:
+            self.session.workers.run(partial(get_ready, self.session.station), lambda _: None)
         early = visit.next_session == 2 and not visit.done(2) and not visit.is_due
         self.outcome.tell("warn", f"The second visit is not due until {visit.due}." if early else "")
         self.session.page_wanted.emit(self.title)
