@@ -60,7 +60,7 @@ def read_toml(path: Path) -> TypedToml:
             lines[table + key] = number
             value = _repair(setting[2].strip(), key[-1] in _PATH_KEYS, f"{path}, line {number}")
             line = f"{'.'.join(key)} = {value}"
-        elif line.lstrip().startswith(";") or (not lines and re.match(r"\s*\w[^=]*$", line)):
+        elif line.lstrip().startswith((";", "```")) or (not lines and re.match(r"\s*\w[^=]*$", line)):
             line = f"# {line}"  # A remark, or a title.
         if _DEEP_KEY.search(line) and not line.lstrip().startswith("#"):
             raise InputError(f"{path}, line {number}: this name has too many dots.", "Correct it.")

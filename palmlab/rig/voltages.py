@@ -8,6 +8,7 @@ from palmlab_drivers.filters.d30x0 import CHANNELS, MAX_VOLTS, voltage_code
 from palmlab_drivers.filters.voltage_table import VoltageTable
 
 MAX_ROWS = 100_000
+_WAVELENGTHS_NM = (100, 3000)
 _VOLTS = {"v": 0, "volt": 0, "vrms": 0, "mv": -3, "millivolt": -3, "mvrms": -3}
 
 
@@ -20,15 +21,15 @@ def read_voltage_table(path: Path, interpolate: bool = False) -> VoltageTable:
     rows = read_table(path, required=list(units), units=units)
     if len(rows) > MAX_ROWS:
         raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows.", "Keep fewer wavelengths.")
-    channels = tuple(channel for channel in CHANNELS if any(row.text(f"v{channel}") for row in rows))
+    channels = tuple(channel for channel in CHANNELS if any(row.has(f"v{channel}") for row in rows))
     if not channels:
         raise InputError(f"{path} has no voltages.", "Fill it in from the filter's factory calibration.")
     volts_at: dict[float, tuple[float, ...]] = {}
     wavelength_of: dict[tuple[int, ...], float] = {}
     for row in rows:
-        wavelength_nm = row.number("wavelength_nm")
+        wavelength_nm = row.number("wavelength_nm", _WAVELENGTHS_NM)
         volts = tuple(_volts(row, channel) for channel in channels)
-        if not 100 <= wavelength_nm <= 3000:
+        if not _WAVELENGTHS_NM[0] <= wavelength_nm <= _WAVELENGTHS_NM[1]:
             raise row.error(f"{wavelength_nm:g} is not a wavelength in nanometres.", "Convert it.")
         if volts_at.setdefault(wavelength_nm, volts) != volts:
             raise row.error(f"{wavelength_nm:g} nm already has other voltages.", "Remove one of its rows.")
@@ -42,7 +43,7 @@ def read_voltage_table(path: Path, interpolate: bool = False) -> VoltageTable:
 
 
 def _volts(row: Row, channel: int) -> float:
-    volts = row.number(f"v{channel}")
+    volts = row.number(f"v{channel}", (0, MAX_VOLTS))
     if not 0 <= volts <= MAX_VOLTS:
         raise row.error(
             f"v{channel} is {volts:g}; the controller gives 0 to {MAX_VOLTS:g} V.", "Write volts."

@@ -25,6 +25,15 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             yield
         except PalmlabError:
             raise
+        except MemoryError as error:
+            raise InputError(
+                f"{path} needs more memory than is free.", "Crop it, or save fewer bands."
+            ) from error
+        except NotImplementedError as error:
+            raise InputError(
+                f"{path} is packed in a way that palmlab cannot read ({str(error)[:200]}).",
+                "Export it again, uncompressed.",
+            ) from error
         except Exception as error:
             if isinstance(error, OSError) and error.errno:
                 raise

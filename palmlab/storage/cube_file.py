@@ -36,7 +36,7 @@ _KIND = "an HDF5 cube"
 
 
 class CubeFile(RecordedCube):
-    """A palmlab cube, or any HDF5 file with /cube and /wavelength_nm. Threads may share one."""
+    """A cube that palmlab wrote. Threads may share one."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -68,25 +68,21 @@ class CubeFile(RecordedCube):
 
     def _describe(self) -> None:
         self._names = hdf5.own_names(self.path, self._file)
-        own_info = _read_info(self.path, self._file)
-        self.info = own_info or CubeInfo()
-        if missing := {"cube", "wavelength_nm"} - self._names:
-            raise InputError(f"{self.path} has no /{min(missing)}. Save it with /cube and /wavelength_nm.")
+        self.info = _read_info(self.path, self._file)
         self._dataset, settings = hdf5.open_dataset(self.path, self._file, "cube")
-        if self._dataset.rank != 3:
-            raise InputError(f"/cube in {self.path} does not have 3 axes. Save it as (band, row, column).")
         self.shape = self._dataset.shape
         self.dtype = self._dataset.dtype.newbyteorder("=")
         bands = self.shape[0]
-        check_layout(self.path, (max(bands, 1) if own_info else bands, *self.shape[1:]), self.dtype)
-        self._stack = open_stack(self._dataset, settings) if own_info else None
+        check_layout(self.path, (max(bands, 1), *self.shape[1:]), self.dtype)
+        self._stack = open_stack(self._dataset, settings)
+        if not self._stack:
+            hdf5.check_filters(self.path, self._dataset, settings)
         self.wavelengths_nm = checked_wavelengths(self.path, self._array("wavelength_nm"), bands)
         self.exposures_s = self._per_band("exposure_s")
-        if own_info:
-            self.times_s = self._per_band("time_s")
-            self.temperatures_c = tuple(json.loads(hdf5.read_attribute(self._file, "temperatures_c") or "[]"))
-            self.references = self._references() if "reference_dark" in self._names else None
-            self.light = self._stored_light() if "light" in self._names else None
+        self.times_s = self._per_band("time_s")
+        self.temperatures_c = tuple(json.loads(hdf5.read_attribute(self._file, "temperatures_c") or "[]"))
+        self.references = self._references() if "reference_dark" in self._names else None
+        self.light = self._stored_light() if "light" in self._names else None
 
     def _array(self, name: str) -> Array:
         return read_whole(self.path, self._file, name)
@@ -150,11 +146,11 @@ def write_unverified(path: Path, cube: Cube, source: Path) -> list[int]:
     return band_crcs
 
 
-def _read_info(path: Path, file: h5f.FileID) -> CubeInfo | None:
+def _read_info(path: Path, file: h5f.FileID) -> CubeInfo:
     version = hdf5.read_attribute(file, "format_version")
     described = hdf5.read_attribute(file, "palmlab_info")
     if described is None:
-        return None
+        raise ValueError("it has no description")
     check_version(path, version, CUBE_FORMAT_VERSION)
     return info_from_json(described)
 

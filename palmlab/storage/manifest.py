@@ -17,7 +17,7 @@ from palmlab.core.labels import Label, parse_hand, parse_subject, subject_key
 from palmlab.core.limits import check_cube_size
 from palmlab.storage.formats.colours import colours_at, parse_colour, require_colour
 from palmlab.storage.formats.opening import open_cube
-from palmlab.storage.formats.options import NO_OPTIONS, ReadOptions, check_wavelength
+from palmlab.storage.formats.options import NO_OPTIONS, WAVELENGTHS_NM, ReadOptions, check_wavelength
 from palmlab.storage.formats.suffixes import is_reference
 from palmlab.storage.tables import NANOMETRES, Row, read_table
 
@@ -127,9 +127,9 @@ def read_manifest(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Sample]
     folder, grouper = _Folder(path.absolute().parent), SampleGrouper(options)
     for row in rows:
         session, sample = row.integer("session"), row.integer("sample")
-        wavelength_nm = row.number("wavelength_nm") if row.text("wavelength_nm") else None
+        wavelength_nm = row.number("wavelength_nm", WAVELENGTHS_NM) if row.has("wavelength_nm") else None
         try:
-            hand = parse_hand(row.text("hand")) if row.text("hand") else None
+            hand = parse_hand(row.text("hand")) if row.has("hand") else None
             label = Label(parse_subject(row.text("subject")), hand, session, sample)
             channel = _channel(row.text("channel")) if wavelength_nm else ""
             grouper.add(label, folder.find(_typed_path(row)), wavelength_nm, channel)

@@ -45,6 +45,7 @@ def read_whole(path: Path, file: h5f.FileID, name: str) -> Array:
     """Return a dataset, however it is stored."""
     dataset, settings = hdf5.open_dataset(path, file, name)
     if dataset.rank != 3 or not (stack := open_stack(dataset, settings)):
+        hdf5.check_filters(path, dataset, settings)
         return hdf5.read_array(dataset)
     values = hdf5.allocate_for(dataset)
     for index, band in enumerate(values):

@@ -78,21 +78,34 @@ class Row:
             return cell[2:-1]
         return _FORMULA_GUARD.sub(r"\1", cell).strip() if "'" in cell else cell
 
-    def number(self, column: str) -> float:
-        """Return a cell as a finite number, in its column's first unit. Raise `InputError` if in doubt."""
+    def has(self, column: str) -> bool:
+        """Tell whether a cell that may be left empty is filled. R writes an empty one as NA."""
+        return self.text(column) not in ("", "NA")
+
+    def number(self, column: str, within: tuple[float, float] = (-math.inf, math.inf)) -> float:
+        """Return a cell as a finite number, in its column's first unit. Raise `InputError` if in doubt.
+
+        If only one reading of a number such as 1,100 lies `within` what is possible, it is that.
+        """
         typed = self.text(column)
         text = unicodedata.normalize("NFKC", typed).replace("−", "-")
         exponent = self._table.exponents.get(column, 0)
         unit = _UNIT_AFTER_NUMBER.search(text[-80:])
         if unit and (stated := _exponent(unit[1], self._table.units.get(column, {}))) is not None:
             text, exponent = text.removesuffix(unit[0]), stated
-        if doubt := _DECIMAL_OR_THOUSANDS.fullmatch(text):
-            if type(self._cell(column)) is str and self._table.decimal_marks != {doubt[1]}:
+        if (doubt := _DECIMAL_OR_THOUSANDS.fullmatch(text)) and type(self._cell(column)) is str:
+            readings = (text, text.replace(doubt[1], ""))
+            possible = [
+                r for r in readings if within[0] <= float(r.replace(",", ".")) * 10**exponent <= within[1]
+            ]
+            if len(possible) == 1:
+                text = possible[0]
+            elif self._table.decimal_marks != {doubt[1]}:
                 raise self.error(
                     f"{column} {typed!r} could be a decimal or thousands. "
                     "Write numbers with one kind of decimal mark and no thousands separator."
                 )
-        elif grouped := _GROUPED_NUMBER.fullmatch(text):
+        elif not doubt and (grouped := _GROUPED_NUMBER.fullmatch(text)):
             text = text.replace(grouped["group"], "")
         if _PLAIN_NUMBER.fullmatch(text) and math.isfinite(value := float(text.replace(",", "."))):
             return float(Decimal(repr(value)).scaleb(exponent)) if exponent else value
@@ -135,7 +148,7 @@ def read_table(
             _state_unit(table, header_line, column, unit)
     rows: list[Row] = []
     for line, cells in records:
-        is_remark = cells[0].startswith("#") and not any(cells[1:]) and len(required) > 1
+        is_remark = cells[0].startswith(("#", "```")) and not any(cells[1:]) and len(required) > 1
         if is_remark or cells == header:
             continue
         if any(cells[len(header) :]):
@@ -193,9 +206,11 @@ def _headed(column: str, units: Units, header: Sequence[str]) -> dict[int, str]:
 
 
 def _is_row_of_units(row: Row, table: _Table) -> bool:
-    has_digit = any(character.isdigit() for column in table.positions for character in row.text(column))
+    """It has no digit, and either a known unit or only dashes and brackets."""
+    cells = [row.text(column) for column in table.positions]
     stated = (_exponent(row.text(column), units) for column, units in table.units.items())
-    return not has_digit and any(exponent is not None for exponent in stated)
+    is_marked = all(re.fullmatch(r"[-–:]*|\(.*\)|\[.*\]", cell) for cell in cells) and any(cells)
+    return not re.search(r"\d", "".join(cells)) and (is_marked or any(e is not None for e in stated))
 
 
 def _state_unit(table: _Table, line: int, column: str, unit: str) -> None:

@@ -2,7 +2,9 @@
 
 import re
 import zipfile
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from xml.etree import ElementTree
 
 from palmlab.core.errors import InputError
 from palmlab.storage.checks import reading
@@ -10,9 +12,8 @@ from palmlab.storage.checks import reading
 MAX_UNPACKED_BYTES = 2**27
 MAX_SHEET_CELLS = 10_000_000
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>')
-# A spreadsheet stores each formula's result beside it. A script does not, and the cell would read as empty.
-_BARE_FORMULA = re.compile(rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_PADDED = re.compile(r'((?:"[^"]*"|\\.)*)(0+)')  # A number format such as 000 or "P"000.
+_Shown = dict[tuple[int, int], str]  # Text by row and column, from 0.
 
 
 class NumberCell(str):
@@ -25,16 +26,18 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
 
     sheets, can_merge = {}, path.suffix.lower() != ".ods"
     with reading(path, "a workbook"), path.open("rb") as file:
-        if zipfile.is_zipfile(path):
-            _check_archive(path)
+        shown = dict(_shown_otherwise(path)) if zipfile.is_zipfile(path) else {}
         book = CalamineWorkbook.from_filelike(file)
         for about in book.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
                 sheet = book.get_sheet_by_name(about.name, load_merged_cells=can_merge)
                 rows = sheets[about.name] = [list(map(_text, row)) for row in sheet.to_python(False)]
+                for (row, column), text in shown.get(about.name, {}).items():
+                    if row < len(rows) and column < len(rows[row]):
+                        rows[row][column] = text
                 for (top, left), (bottom, _) in sheet.merged_cell_ranges if can_merge else []:
-                    for row in rows[top + 1 : bottom + 1]:  # A cell merged down holds for each of its rows.
-                        row[left : left + 1] = rows[top][left : left + 1]
+                    for cells in rows[top + 1 : bottom + 1]:  # A cell merged down holds for each of its rows.
+                        cells[left : left + 1] = rows[top][left : left + 1]
     return sheets
 
 
@@ -42,26 +45,55 @@ def _text(cell: object) -> str:
     return NumberCell(f"{cell:.15g}") if isinstance(cell, float) else str(cell).strip()
 
 
-def _check_archive(path: Path) -> None:
-    """The library allocates every cell up to the last that is filled, however far away that is."""
+def _shown_otherwise(path: Path) -> Iterator[tuple[str, _Shown]]:
+    """The cells of each .xlsx sheet that the library would give as empty, or with no leading zeros."""
     with zipfile.ZipFile(path) as archive:
-        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".bin"))]
-        if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
+        parts = {PurePosixPath(part.filename).name: part for part in archive.infolist()}
+        sizes = (part.file_size for part in archive.infolist() if part.filename.endswith((".xml", ".bin")))
+        if sum(sizes) > MAX_UNPACKED_BYTES:
             raise InputError(f"{path} is over the limit of 128 MiB, unpacked.", "Save the table as CSV.")
-        cells = 0
-        for content in map(archive.read, parts):
-            rows = columns = 0
-            for cell in _FILLED_CELL.finditer(content):
-                column = sum((letter - 64) * 26**place for place, letter in enumerate(cell[1][::-1]))
-                rows, columns = max(rows, int(cell[2])), max(columns, column)
-            if (cells := cells + rows * columns) > MAX_SHEET_CELLS:
-                raise InputError(
-                    f"{path} spans {rows:,} rows and {columns:,} columns; the limit is "
-                    f"{MAX_SHEET_CELLS:,} cells.",
-                    "Clear what lies outside the table.",
-                )
-            if formula := _BARE_FORMULA.search(content):
-                raise InputError(
-                    f"{path}: the formula in {formula[1].decode()} has no result.",
-                    "Open the workbook in a spreadsheet, and save it.",
-                )
+        book, links, styles = (
+            ElementTree.fromstring(archive.read(parts[name]) if name in parts else "<none/>")
+            for name in ("workbook.xml", "workbook.xml.rels", "styles.xml")
+        )
+        codes = {code.get("numFmtId"): code.get("formatCode", "") for code in styles.iterfind(".//{*}numFmt")}
+        formats = [codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/{*}xf")]
+        targets = {link.get("Id"): PurePosixPath(link.get("Target", "")).name for link in links}
+        for sheet in book.iterfind("{*}sheets/{*}sheet"):
+            link = next(value for key, value in sheet.items() if key.endswith("}id"))
+            with archive.open(parts[targets[link]]) as content:
+                yield sheet.get("name", ""), _scan(path, ElementTree.iterparse(content), formats)
+
+
+def _scan(path: Path, events: Iterator[tuple[str, ElementTree.Element]], formats: list[str]) -> _Shown:
+    shown, rows, columns = {}, 0, 0
+    for _, cell in events:
+        if (
+            cell.tag.endswith("}c")
+            and len(cell)
+            and (at := re.fullmatch(r"([A-Z]+)(\d+)", cell.get("r", "")))
+        ):
+            row, column = int(at[2]), sum((ord(c) - 64) * 26**place for place, c in enumerate(at[1][::-1]))
+            rows, columns = max(rows, row), max(columns, column)
+            style = int(cell.get("s", 0))
+            if text := _as_shown(cell, formats[style] if style < len(formats) else ""):
+                shown[row - 1, column - 1] = text
+        elif cell.tag.endswith("}row"):
+            cell.clear()
+    if rows * columns > MAX_SHEET_CELLS:  # The library allocates every cell up to the last that is filled.
+        raise InputError(
+            f"{path} spans {rows:,} rows and {columns:,} columns; the limit is {MAX_SHEET_CELLS:,} cells.",
+            "Clear what lies outside the table.",
+        )
+    return shown
+
+
+def _as_shown(cell: ElementTree.Element, number_format: str) -> str:
+    kind, value, formula = cell.get("t", "n"), cell.findtext("{*}v", ""), cell.findtext("{*}f")
+    if kind == "e":
+        return value
+    if kind == "n" and formula is not None and not value:  # A script wrote it, and nothing worked it out.
+        return f"={formula}"
+    if kind == "n" and value.isdecimal() and (padded := _PADDED.fullmatch(number_format)):
+        return re.sub(r'["\\]', "", padded[1]) + value.zfill(len(padded[2]))
+    return ""

@@ -68,6 +68,8 @@ def wet_copies(skins, materials):
         **{kind: mixed(ingredients(kind, NM.astype(float))) for kind in WET},
         "a soaked print": soaked([four_point_colour(skin) for skin in skins]),
         "soaked measured materials": soaked(np.repeat(materials, 3, axis=0)),
-        "skin's colour blurred by 30 nm": soaked(level_from(gaussian_filter1d(skins, 3, mode="nearest"), 750)),
+        "skin's colour blurred by 30 nm": soaked(
+            level_from(gaussian_filter1d(skins, 3, mode="nearest"), 750)
+        ),
         "skin's exact colour": soaked(level_from(skins, 720)),
     }

@@ -9,7 +9,7 @@ import pytest
 import scipy.io
 
 from palmlab.core.errors import InputError
-from palmlab.storage.formats import slabs
+from palmlab.storage.formats import other_hdf5, slabs
 from tests.storage.odd_files import BANDS_LAST, CUBE, NM, assert_reads, read
 
 
@@ -60,6 +60,19 @@ def save(request, tmp_path, monkeypatch):
 )
 def test_the_cube_its_wavelengths_and_its_axes_are_found(save, arrays):
     assert_reads(save(**arrays))
+
+
+def test_an_array_for_each_band(save):
+    assert_reads(
+        save(mask=CUBE[0], **{f"band_{nm:g}": band for nm, band in zip(NM[::-1], CUBE[::-1], strict=True)})
+    )
+
+
+def test_a_chunk_for_each_pixel(tmp_path, monkeypatch):
+    monkeypatch.setattr(other_hdf5, "_CHUNKS_A_READ", 7)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("data", data=BANDS_LAST, chunks=(1, 3, 2))
+    assert_reads(tmp_path / "a.h5", wavelengths_nm=NM)
 
 
 def test_what_is_in_doubt_takes_an_option(save):

@@ -16,6 +16,7 @@ from palmlab.core.labels import Label
 from palmlab.storage import chunks
 from palmlab.storage.atomic import sha256_of
 from palmlab.storage.cube_file import CubeFile, write_cube
+from palmlab.storage.formats.opening import open_cube
 from palmlab.storage.spool import read_spool
 from tests.storage import samples
 from tests.storage.samples import INFO, flipped
@@ -147,7 +148,7 @@ def test_a_missing_pixel_is_kept(path, value):
 @pytest.mark.parametrize("layout", [{}, {"compression": "lzf"}, {"compression": "gzip", "shuffle": True}])
 def test_a_plain_foreign_file_opens(path, layout):
     values = samples.counts((3, 9, 11), dtype=">i2")
-    with CubeFile(foreign(path, data=values, **layout)) as stored:
+    with open_cube(foreign(path, data=values, **layout)) as stored:
         assert stored.info == CubeInfo()
         assert stored.wavelengths_nm.tolist() == [500, 600, 700]
         assert np.array_equal(stored.band(2, slice(7, 1, -2), slice(4, 99)), values[2, 7:1:-2, 4:])
@@ -156,19 +157,19 @@ def test_a_plain_foreign_file_opens(path, layout):
 @pytest.mark.parametrize(
     ("dataset", "message"),
     [
-        ({"shape": (4, 5, 5), "dtype": "u2"}, "3 wavelengths for 4 bands"),
-        ({"shape": (3, 5), "dtype": "u2"}, "3 axes"),
+        ({"shape": (4, 5, 5), "dtype": "u2"}, "3 wavelengths for an array of 4x5x5"),
+        ({"shape": (3, 5), "dtype": "u2"}, "3 wavelengths for 1 bands"),
         ({"shape": (3, 0, 5), "dtype": "u2"}, "no image"),
         ({"shape": (3, 5, 5), "dtype": "c8"}, "complex64 values"),
         ({"shape": (3, 10**6, 10**6), "dtype": "u2", "chunks": (1, 8, 8)}, "limit is 100,000,000 pixels"),
-        ({"shape": (5000, 5, 5), "dtype": "u2"}, "limit is 4096 bands"),
+        ({"shape": (5000, 5, 5), "dtype": "u2", "wavelengths_nm": range(500, 5500)}, "limit is 4096 bands"),
         ({"shape": (3, 5, 5), "dtype": "u2", "wavelengths_nm": [1, np.inf, 3]}, "not a finite, positive"),
-        ({"shape": (3, 5, 5), "dtype": "u2", "wavelengths_nm": ["a", "b", "c"]}, "not an HDF5 cube"),
+        ({"shape": (3, 5, 5), "dtype": "u2", "wavelengths_nm": ["a", "b", "c"]}, "Give its wavelengths"),
     ],
 )
 def test_a_foreign_file_that_is_no_cube_is_refused(path, dataset, message):
     with pytest.raises(InputError, match=message):
-        CubeFile(foreign(path, **dataset))
+        open_cube(foreign(path, **dataset))
 
 
 @pytest.mark.parametrize("kind", ["link", "soft link to a link", "virtual", "storage"])
@@ -187,8 +188,8 @@ def test_a_file_that_leads_to_other_files_is_refused(tmp_path, path, kind):
             file.create_virtual_dataset("cube", layout)
         else:
             file.create_dataset("cube", (3, 4, 4), np.uint8, external=[(other, 0, 48)])
-    with pytest.raises(InputError, match="links to other files"):
-        CubeFile(path)
+    with pytest.raises(InputError, match="links to other files"), open_cube(path) as cube:
+        cube.array()
 
 
 def test_a_newer_version_is_refused(path):
@@ -221,7 +222,7 @@ def test_a_missing_file_or_dataset_is_named(path):
     with pytest.raises(StorageError, match="does not exist"):
         CubeFile(path)
     h5py.File(path, "w").close()
-    with pytest.raises(InputError, match="has no /cube"):
+    with pytest.raises(InputError, match="has no description"):
         CubeFile(path)
 
 

@@ -44,6 +44,7 @@ def values_in(path):
         'id,"Wavelength\n[µm]",Volts / mV\n007,0.42,1234\né b,1.1,2500',
         "id,Wavelength in microns,volts\n,,(mV)\n007,0.42,1234\né b,1.1,2500",
         "id;wavelength;volts\n007;420 nm;1,234 V\né b;1,1 µm;2500mV",
+        "```\nid,wavelength_nm,volts\n,-,[-]\n007,420,1.234\né b,1100,2.5\n```",
     ],
 )
 def test_tables_as_people_save_them(path, text):
@@ -97,6 +98,7 @@ def test_a_workbook_as_people_lay_it_out(path):
     rows += [[None, "007", 420, 1.234], [None, 12, 1100.0, "2,5"], [None, None, "430", 1]]
     book, sheet, path = workbook(path, [["Notes"]], rows, rows)
     sheet.merge_cells("B6:B7")
+    sheet["B5"], sheet["B5"].number_format, sheet["F1"] = 7, "000", "=1+1"
     book.worksheets[2].sheet_state = "hidden"
     book.save(path)
     assert values_in(path) == [("007", 420, 1.234), ("12", 1100, 2.5), ("12", 430, 1)]
@@ -106,7 +108,8 @@ def test_a_workbook_as_people_lay_it_out(path):
     ("sheets", "cells", "message"),
     [
         (2, {}, "in sheets 'Sheet1' and 'Sheet2'"),
-        (1, {"C2": "=1+1"}, "C2 has no result"),
+        (1, {"B2": "=1+1"}, r"'=1\+1' is not a number"),
+        (1, {"B2": "#N/A"}, "'#N/A' is not a number"),
         (1, {"XFD1048576": 1}, "limit is 10,000,000 cells"),
         (1, {"B2": "x"}, "line 2: wavelength_nm 'x'"),
     ],
@@ -118,6 +121,13 @@ def test_a_doubtful_workbook_is_refused(path, sheets, cells, message):
     book.save(path)
     with pytest.raises(InputError, match=message):
         values_in(path)
+
+
+def test_a_number_with_one_possible_reading_is_not_in_doubt(path):
+    path.write_text('nm,volts\n"1,100","1,234"\n552.5,NA')
+    first, second = read_table(path, ["nm", "volts"])
+    assert (first.number("nm", (100, 3000)), first.number("volts", (0, 10))) == (1100, 1.234)
+    assert not second.has("volts")
 
 
 def test_too_many_rows_are_refused(path, monkeypatch):

@@ -179,3 +179,20 @@ def test_a_whole_file_that_cannot_be_read_is_not_called_damaged(path, changes, m
     with pytest.raises(InputError, match=message) as refusal:
         read(path)
     assert "damaged" not in str(refusal.value)
+
+
+def test_a_tile_that_is_a_huge_image_is_refused_undecoded(path):
+    tifffile.imwrite(path, np.zeros((64, 64), "u1"), tile=(64, 64), compression="jpeg")
+    content = bytearray(path.read_bytes())
+    struct.pack_into(">HH", content, content.index(b"\xff\xc0") + 5, 30_000, 30_000)
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="a tile over the limit"):
+        read(path)
+
+
+def test_a_broken_private_tag_is_no_damage(path):
+    tifffile.imwrite(path, CUBE[0], metadata=None, extratags=[(65000, "H", 1, 1, True)])
+    path.write_bytes(
+        path.read_bytes().replace(struct.pack("<HH", 65000, 3), struct.pack("<HH", 65000, 99), 1)
+    )
+    assert_reads(path, CUBE[:1], None)

@@ -134,6 +134,15 @@ def test_a_line_scanners_references_are_no_volunteers(tmp_path, study):
         open_cube(capture)
 
 
+def test_a_folders_references_do_not_correct_its_results_again(tmp_path):
+    for name, level in (("darkReference", 100), ("whiteReference", 4000)):
+        write_envi(tmp_path / f"{name}.hdr", np.full((5, 2, 26), level, "u2"))
+    raw, result = write_envi(tmp_path / "raw.hdr", CUBE), write_envi(tmp_path / "rf.hdr", CUBE.astype("f4"))
+    with open_cube(raw) as counts, open_cube(result) as reflectance:
+        assert np.allclose(counts.corrected(0), (CUBE[0] - 100) / 3900)
+        assert reflectance.references is None
+
+
 def test_a_white_reference_at_another_exposure(tmp_path):
     capture = write_envi(tmp_path / "a.hdr", CUBE, more="tint = 20")
     for name, level, ms in (("DARKREF", 100, 20), ("WHITEREF", 2080, 10), ("WHITEDARKREF", 80, 10)):

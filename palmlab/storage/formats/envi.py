@@ -50,7 +50,8 @@ class EnviCube(Cube):
             raise header.error("interleave", "bsq, bil or bip")
         self._offset_bytes = header.integer("header offset", "0")
         own_info = read_note(self.path, header.text("description", ""))
-        listed_nm, fwhm_nm = header.spectral_axis(bands, bool(own_info))
+        self.is_own = own_info is not None
+        listed_nm, fwhm_nm = header.spectral_axis(bands, self.is_own)
         bad_bands = tuple(band for band, good in enumerate(header.per_band("bbl", bands)) if not good)
         self.info = replace(own_info or CubeInfo(), fwhm_nm=fwhm_nm, bad_bands=bad_bands)
         if header.states_reflectance:
@@ -60,7 +61,7 @@ class EnviCube(Cube):
         if (exposures_s := header.numbers("exposure seconds")).size:
             self.exposures_s = checked_per_band(self.path, "exposure", exposures_s, bands)
         size_bytes = self._offset_bytes + math.prod(self.shape) * self.stored_dtype.itemsize
-        self._data_path = data_path or _find_data(self.path, size_bytes, own=own_info is not None)
+        self._data_path = data_path or _find_data(self.path, size_bytes, self.is_own)
         if (found_bytes := self._data_path.stat().st_size) != size_bytes:
             raise InputError(
                 f"{self._data_path} holds {found_bytes:,} bytes, but its header {self.path.name} describes "

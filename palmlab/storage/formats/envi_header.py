@@ -1,6 +1,7 @@
 """The text header of an ENVI cube."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -66,15 +67,14 @@ class Header:
         listed, unit = self.numbers("wavelength"), self.text("wavelength units", "")
         if not listed.size:
             named_nm = from_names(self.text("band names", "").rstrip(", ").split(","))
-            widths = self.numbers("fwhm")
-            in_um = widths.size and (widths < 0.1).all()
-            fwhm_nm = self.per_band("fwhm", bands, 3 if in_um else 0)
-            return np.array(named_nm if len(named_nm) == bands else [np.nan] * bands), fwhm_nm
+            return np.array(named_nm if len(named_nm) == bands else [np.nan] * bands), self._fwhm_nm(
+                bands, None
+            )
         exponent = 0 if own and unit == "Nanometers" else exponent_to_nm(listed, unit)
         title = self.text("z plot titles", "").partition(",")[0]
         if exponent is None or (unit.casefold() in ("", "unknown") and _NO_LENGTH.search(title)):
             return np.full(listed.size, np.nan), ()
-        return self.numbers("wavelength", exponent), self.per_band("fwhm", bands, exponent)
+        return self.numbers("wavelength", exponent), self._fwhm_nm(bands, exponent)
 
     def scaling(self, bands: int) -> Scaling:
         """Return how the stored numbers stand for measurements."""
@@ -99,6 +99,15 @@ class Header:
     def error(self, key: str, expected: str) -> InputError:
         """Return the error for a field that is not what is `expected`."""
         return InputError(f"{self.path}: '{key} = {self.text(key)[:60]}' is not {expected}. Correct it.")
+
+    def _fwhm_nm(self, bands: int, exponent: int | None) -> tuple[float, ...]:
+        """Widths change no value, so a list that does not fit is no reason to refuse the cube."""
+        with suppress(InputError):
+            if (widths := np.array(self.per_band("fwhm", bands))).any() and (widths >= 0).all():
+                return self.per_band(
+                    "fwhm", bands, 3 * bool(widths.max() < 0.1) if exponent is None else exponent
+                )
+        return ()
 
     def _parse(self, text: str) -> dict[str, str]:
         fields = {}

@@ -57,7 +57,7 @@ def read_planes(path: Path, xml: str, stored_planes: int, samples: int, bands_a_
     if root.find("{*}BinaryOnly") is not None or (others and (root.get("UUID") or len(files) > 1)):
         raise links_out(path)
     images = root.findall("{*}Image/{*}Pixels")
-    sizes = {axis: int(images[0].attrib[f"Size{axis}"]) for axis in "CZT"}
+    sizes = {axis: int(images[0].get(f"Size{axis}", 1)) for axis in "CZT"}
     sizes["C"] = max(sizes["C"] // samples, 1)
     if len(images) > 1 or sum(size > 1 for size in sizes.values()) > 1:
         raise InputError(f"{path} holds several cubes (series, times or depths). Export one to a file.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from palmlab.core.bands import parse_bands
 from palmlab.core.errors import InputError
 
-MIN_WAVELENGTH_NM, MAX_WAVELENGTH_NM = 100, 100_000
+WAVELENGTHS_NM = (100, 100_000)  # The least and the most.
 AXES = ("band", "row", "column")
 Wavelengths = str | Sequence[float] | Mapping[str, float]
 
@@ -60,7 +60,7 @@ def band_key(name: str) -> str:
 
 def check_wavelength(wavelength_nm: float) -> None:
     """Raise `InputError` unless a wavelength can be one of light in nm."""
-    if not MIN_WAVELENGTH_NM <= wavelength_nm <= MAX_WAVELENGTH_NM:
+    if not WAVELENGTHS_NM[0] <= wavelength_nm <= WAVELENGTHS_NM[1]:
         raise InputError(f"{wavelength_nm:g} is no wavelength of light in nm. Give it in nanometres.")
 
 

@@ -1,5 +1,6 @@
-"""Other people's HDF5 files, as named arrays. MATLAB's of version 7.3 and netCDF-4 are HDF5 too."""
+"""Other people's HDF5 files, as named arrays. MATLAB's of version 7.3 are HDF5 too."""
 
+import math
 import re
 from collections.abc import Iterator
 from functools import cache, partial
@@ -18,6 +19,7 @@ from palmlab.storage.formats.options import ReadOptions, axes_named
 from palmlab.storage.formats.variables import Variable, VariableCube, in_memory
 from palmlab.storage.formats.wavelengths import LIST_NAME
 
+_CHUNKS_A_READ = 2**12
 _RELEASED_NAMES = ("", "cube", "wavelength_nm", "exposure_s")
 _ATTRIBUTES = ("units", "unit", "axes", "_FillValue", "missing_value", "scale_factor", "add_offset")
 
@@ -52,19 +54,32 @@ def _variable(path: Path, file: h5py.File, name: str, item: h5py.Dataset) -> Var
     opened = cache(partial(_checked_dataset, path, file, name))
     if "MATLAB_class" in item.attrs or (file.userblock_size and path.suffix.lower() == ".mat"):
         # MATLAB lists the axes in the opposite order.
-        return Variable(item.shape[::-1], item.dtype, lambda index: np.asarray(opened()[index[::-1]]).T)
-
-    def read(index: tuple[slice, ...]) -> Array:
-        return np.asarray(opened()[index])
+        return Variable(item.shape[::-1], item.dtype, lambda index: _read(opened(), index[::-1]).T)
 
     axes = _axes(item, attributes.get("axes", "")) if item.ndim == 3 else ()
-    return Variable(item.shape, item.dtype, read, attributes, axes)
+    return Variable(item.shape, item.dtype, lambda index: _read(opened(), index), attributes, axes)
 
 
 def _checked_dataset(path: Path, file: h5py.File, name: str) -> h5py.Dataset:
     dataset, settings = hdf5.open_dataset(path, file.id, name)
     hdf5.check_filters(path, dataset, settings)
     return h5py.Dataset(dataset)
+
+
+def _read(dataset: h5py.Dataset, index: tuple[slice, ...]) -> Array:
+    """In parts, since the library takes kilobytes for each chunk, and a file may have one for each pixel."""
+    runs = [range(length)[part] for length, part in zip(dataset.shape, index, strict=True)]
+    chunks = [-(-len(run) // side) for run, side in zip(runs, dataset.chunks or (), strict=False)]
+    if math.prod(chunks) <= _CHUNKS_A_READ:
+        return np.asarray(dataset[index])
+    axis = next(axis for axis, count in enumerate(chunks) if count > 1)
+    run = runs[axis]
+    middle = run.start + chunks[axis] // 2 * dataset.chunks[axis]
+    halves = (
+        (*index[:axis], half, *index[axis + 1 :])
+        for half in (slice(run.start, middle), slice(middle, run.stop))
+    )
+    return np.concatenate([_read(dataset, half) for half in halves], axis)
 
 
 def _axes(item: h5py.Dataset, stated: Any) -> tuple[str, ...]:

@@ -16,9 +16,9 @@ from palmlab.storage.formats.envi_header import Header
 
 def references_beside(capture: EnviCube) -> References | None:
     """Return a capture's references, if both lie beside it. Raise `InputError` if they do not fit it."""
-    if capture.info.values == "reflectance" or suffixes.is_reference(capture.path):
+    if capture.is_own or capture.info.values == "reflectance" or suffixes.is_reference(capture.path):
         return None
-    found = {kind: path for kind in ("dark", "white", "whitedark") if (path := _find(capture.path, kind))}
+    found = {kind: path for kind in ("dark", "white", "whitedark") if (path := _find(capture, kind))}
     if not {"dark", "white"} <= set(found):
         return None
     (dark, _), (white, white_ms) = (_mean(found[kind], capture) for kind in ("dark", "white"))
@@ -34,11 +34,15 @@ def references_beside(capture: EnviCube) -> References | None:
     return References(dark.copy(), white.copy(), 1, np.empty((0, 2), np.intp))
 
 
-def _find(header: Path, kind: str) -> Path | None:
-    """Specim's start the capture's own name, and Headwall's serve their folder."""
-    own = [f"{prefix}_{header.name}" for prefix in (f"{kind.upper()}REF", f"{kind}ref", f"{kind.title()}Ref")]
-    shared = [f"{name}{header.suffix}" for name in (f"{kind}Reference", f"{kind.upper()}REF")]
-    return next((path for name in own + shared if os.path.isfile(path := header.with_name(name))), None)  # noqa: PTH113
+def _find(capture: EnviCube, kind: str) -> Path | None:
+    """Specim's start the capture's own name. Headwall's serve a folder, but not the results saved in it."""
+    header = capture.path
+    names = [
+        f"{prefix}_{header.name}" for prefix in (f"{kind.upper()}REF", f"{kind}ref", f"{kind.title()}Ref")
+    ]
+    if capture.stored_dtype.kind != "f":
+        names += [f"{name}{header.suffix}" for name in (f"{kind}Reference", f"{kind.upper()}REF")]
+    return next(filter(os.path.isfile, map(header.with_name, names)), None)
 
 
 def _mean(path: Path, capture: EnviCube) -> tuple[Floats, float]:

@@ -21,7 +21,7 @@ from palmlab.storage.formats import colours
 from palmlab.storage.formats.ome import Planes, describe_planes, read_planes
 from palmlab.storage.formats.options import AXES, ReadOptions, axes_named
 from palmlab.storage.formats.tiff_metadata import stated_pages, stated_scaling, stated_wavelengths
-from palmlab.storage.formats.tiff_pages import full_pages
+from palmlab.storage.formats.tiff_pages import check_embedded_images, full_pages
 from palmlab.storage.formats.variables import Variable, VariableCube
 
 _KIND = "a TIFF image"
@@ -92,7 +92,7 @@ class TiffCube(Cube):
             return channels
         if is_array or len(options.wavelengths_nm) == planes * len(every):
             return every
-        opaque = 1 if self._stored_dtype.kind == "f" else 2**first.bitspersample - 1
+        opaque = 1 if self._stored_dtype.kind == "f" else 2 ** int(np.max(first.bitspersample)) - 1
         opacities = [
             sample
             for sample, kind in zip(every[::-1], first.extrasamples[::-1], strict=False)
@@ -125,6 +125,7 @@ class TiffCube(Cube):
         """(depth, row, column, sample)"""
         page, file = self._pages[min(index, len(self._pages) - 1)], self._file
         if index < len(self._pages):
+            check_embedded_images(self.path, page)
             pixels = page.asarray(squeeze=False, maxworkers=1)
         else:
             file.filehandle.seek(page.dataoffsets[0] + index * page.nbytes)

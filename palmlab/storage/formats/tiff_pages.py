@@ -1,7 +1,9 @@
 """The pages of a TIFF, checked before any is decoded."""
 
+import io
 import math
 import struct
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,10 @@ import tifffile
 from tifffile import TIFF
 
 from palmlab.core.errors import InputError
-from palmlab.core.limits import MAX_BANDS
+from palmlab.core.limits import MAX_BAND_PIXELS, MAX_BANDS
 from palmlab.storage.checks import check_block_size
+
+_DESCRIPTION_TAG = 270
 
 
 def full_pages(path: Path, file: tifffile.TiffFile) -> list[Any]:
@@ -27,10 +31,9 @@ def full_pages(path: Path, file: tifffile.TiffFile) -> list[Any]:
     if not pages or file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
         raise ValueError("its list of pages breaks off")
     # An OME description comes last in the file. Without it, wavelengths and marks would be lost unseen.
-    file.filehandle.seek(pages[0].offset)
-    (tag_count,) = struct.unpack(file.tiff.tagnoformat, file.filehandle.read(file.tiff.tagnosize))
     description = pages[0].description
-    if (not description and len(pages[0].tags) < tag_count) or ("<OME" in description and not file.is_ome):
+    is_lost = _DESCRIPTION_TAG not in pages[0].tags and _DESCRIPTION_TAG in _listed_tags(file, pages[0])
+    if is_lost or ("<OME" in description and not file.is_ome):
         raise ValueError("its description is cut off")
     pages = [page for page in pages if not page.is_mask] or pages
     pages = [page for page in pages if not page.is_reduced] or [p for p in pages if p.shape == pages[0].shape]
@@ -39,6 +42,17 @@ def full_pages(path: Path, file: tifffile.TiffFile) -> list[Any]:
             raise InputError(f"The pages of {path} differ in size or type. Export bands that are all alike.")
         _check_page(path, page, file.filehandle.size)
     return pages
+
+
+def _listed_tags(file: tifffile.TiffFile, page: Any) -> list[int]:
+    """The codes of a page's tags, with those that tifffile passed over as broken."""
+    form = file.tiff
+    file.filehandle.seek(page.offset)
+    (count,) = struct.unpack(form.tagnoformat, file.filehandle.read(form.tagnosize))
+    entries = struct.iter_unpack(
+        f"{file.byteorder}H{form.tagsize - 2}x", file.filehandle.read(count * form.tagsize)
+    )
+    return [code for (code,) in entries]
 
 
 def _layout(page: Any) -> tuple[object, ...]:
@@ -57,7 +71,26 @@ def _check_page(path: Path, page: Any, file_bytes: int) -> None:
     stored = [(start, size) for start, size in parts if start or size]  # A blank tile may be left out.
     if not stored or not all(start and size and start + size <= file_bytes for start, size in stored):
         raise ValueError("some of its pixels are missing")
-    if len(parts) < math.prod(page.chunked):
+    if len(parts) < math.prod(page.chunked) and not page.is_contiguous:
         raise ValueError("it lists too few strips or tiles")
     tiles_bytes = math.prod(page.chunks) * math.prod(page.chunked) * page.dtype.itemsize
     check_block_size(path, "tiles", tiles_bytes, page.size * page.dtype.itemsize)
+
+
+def check_embedded_images(path: Path, page: Any) -> None:
+    """Raise `InputError` if a tile is an image, such as a JPEG, that states a far larger size of its own."""
+    if page.compression not in TIFF.IMAGE_COMPRESSIONS:
+        return
+    from PIL import Image
+
+    for start, size in zip(page.dataoffsets, page.databytecounts, strict=True):
+        page.parent.filehandle.seek(start)
+        tile = io.BytesIO(page.parent.filehandle.read(size))
+        try:
+            with suppress(OSError), Image.open(tile, formats=["JPEG", "PNG", "JPEG2000", "WEBP"]) as image:
+                check_block_size(path, "tiles", image.width * image.height, math.prod(page.chunks))
+        except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+            raise InputError(
+                f"{path} has a tile over the limit of {MAX_BAND_PIXELS:,} pixels.",
+                "Save it with smaller tiles.",
+            ) from error

@@ -1,8 +1,10 @@
 """Finding the cube, its wavelengths and its axes among a file's named arrays."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -17,7 +19,7 @@ from palmlab.storage.checks import check_layout, checked_per_band, checked_wavel
 from palmlab.storage.formats.options import AXES, ReadOptions
 from palmlab.storage.formats.scaling import Scaling
 from palmlab.storage.formats.slabs import Slabs
-from palmlab.storage.formats.wavelengths import LIST_NAME, in_nm
+from palmlab.storage.formats.wavelengths import LIST_NAME, from_names, in_nm
 
 KIND = "a file of arrays"
 
@@ -57,6 +59,7 @@ class VariableCube(Cube):
     ) -> None:
         self.path, self.info, self._release = path, CubeInfo(), release
         variables = {name: variable for name, variable in variables.items() if variable.dtype.kind in "uifc"}
+        variables |= _stacks(variables)
         lists = _wavelength_lists(variables)
         counts = {len(options.wavelengths_nm)} - {0} or {len(listed) for listed in lists.values()}
         name = _choose(path, variables, options.dataset, counts)
@@ -92,6 +95,30 @@ class VariableCube(Cube):
         )
         order = [axis for axis in self._axes if axis is not None]
         return np.moveaxis(values, order, range(len(order))).reshape(len(bands), *self.shape[1:])
+
+
+def _stacks(variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    """Like images in one group, each named for its wavelength, are the bands of a cube."""
+    groups: dict[str, dict[str, Variable]] = {}
+    for name, variable in variables.items():
+        if len(variable.shape) == len(variable.long_axes) == 2:
+            groups.setdefault(name.rpartition("/")[0], {})[name.rpartition("/")[2]] = variable
+    stacks = {}
+    for group, images in groups.items():
+        named = [name for name in images if re.search(r"\d", name)]
+        by_nm = {nm: images[name] for nm, name in zip(from_names(named), named, strict=True) if nm > 0}
+        if len(by_nm) == len(named) > 1 and len({(v.shape, v.dtype) for v in by_nm.values()}) == 1:
+            bands = [by_nm[nm] for nm in sorted(by_nm)]
+            name = f"{group}/*".lstrip("/")
+            stacks[name] = Variable(
+                (len(bands), *bands[0].shape), bands[0].dtype, partial(_stacked, bands), axes=AXES
+            )
+            stacks[f"{name}/wavelength_nm"] = in_memory(np.array(sorted(by_nm)))
+    return stacks
+
+
+def _stacked(bands: list[Variable], index: tuple[slice, ...]) -> Array:
+    return np.stack([band.read(index[1:]) for band in bands[index[0]]])
 
 
 def _wavelength_lists(variables: Mapping[str, Variable]) -> dict[str, Floats]:
