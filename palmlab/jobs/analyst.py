@@ -99,4 +99,5 @@ def _warm_then_yield(warm_up: Callable[[], None]) -> None:
         warm_up()
     finally:
         with suppress(psutil.Error):
-            psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
+            process = psutil.Process()
+        process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", min(process.nice() + 5, 19)))
