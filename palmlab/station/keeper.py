@@ -24,6 +24,7 @@ class Keeper:
         self._queue = ThreadPoolExecutor(1, "palmlab-keeper")
         self._last_samples: dict[tuple[str, Hand | None, int], int] = {}
         self._analyst: Analyst | None = None
+        self._writer: Analyst | None = None
         self._lock = threading.Lock()
 
     def analyst(self) -> Analyst:
@@ -47,6 +48,8 @@ class Keeper:
     def hand_over(self, spool: Path) -> tuple[Future[Judgement], Future[CubeRecord]]:
         """Queue a finished spool. Return its verdict and its stored record, both to come."""
         run = self.analyst().run
+        # Compressing takes seconds, in which the analyst must be free to look at the next hand.
+        writer = self._writer = self._writer or Analyst(int)
 
         def judge_there() -> Judgement:
             try:
@@ -58,7 +61,7 @@ class Keeper:
 
         def store() -> CubeRecord:
             try:
-                return keep(self._study, spool, judged.result(), run)
+                return keep(self._study, spool, judged.result(), writer.run)
             except PalmlabError as error:
                 raise StorageError(f"{error} The frames are kept in {spool}.", Remedy.CHECK_STUDY) from error
 
@@ -81,5 +84,5 @@ class Keeper:
     def close(self) -> None:
         """Finish the queue, and end the analyst."""
         self._queue.shutdown()
-        if self._analyst:
-            self._analyst.close()
+        for process in filter(None, (self._analyst, self._writer)):
+            process.close()
