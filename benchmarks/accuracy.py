@@ -16,7 +16,6 @@ from palmlab.core.cube import ArrayCube, CubeInfo
 from palmlab.core.errors import RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.evaluation import evaluate
-from palmlab.recognition.matchers.orientation.code import encode
 from palmlab.recognition.matchers.orientation.decisions import Gallery
 from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import Samples, folds
@@ -57,7 +56,7 @@ def show_decisions(rois, samples):
     for number, fold in enumerate(folds(samples)):
         stranger = samples.palm % 5 == number
         enrolled = fold.gallery[~stranger[fold.gallery]]
-        gallery = Gallery([encode(rois[enrolled])], samples.palm[enrolled])
+        gallery = Gallery.of(rois[enrolled, None], samples.palm[enrolled])
         for probe in fold.probes[~stranger[fold.probes]]:
             decision = gallery.identify(rois[probe, None])
             named.append(decision.matched and decision.candidates[0].palm == samples.palm[probe])

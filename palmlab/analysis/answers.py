@@ -38,7 +38,7 @@ class Candidate:
 class Answer:
     """The outcome of an identification or a verification, with its evidence."""
 
-    decision: Literal["match", "no_match", "unknown", "spoof", "unusable"]
+    decision: Literal["match", "no_match", "unknown", "ambiguous", "spoof", "unusable"]
     reason: str  # For a comparison, how its false-match rate was established.
     simulated: bool
     liveness: Liveness = NOT_CHECKED
@@ -57,6 +57,11 @@ class Answer:
         return self.candidates[0].cube.hand if self.decision == "match" else None
 
     @property
+    def matching_subjects(self) -> tuple[str, ...]:
+        """The volunteers with a palm within the threshold, nearest first. More than one is `ambiguous`."""
+        return tuple(dict.fromkeys(c.cube.subject for c in self.candidates if c.distance <= c.threshold))
+
+    @property
     def headline(self) -> str:
         """The decision in one line, for people."""
         unchecked = "" if self.liveness.verdict == "live" else " (not checked for fakes)"
@@ -64,6 +69,7 @@ class Answer:
             "match": f"Match: {self.subject}" + (f", {self.hand} hand" if self.hand else "") + unchecked,
             "no_match": "No match: this is not that palm",
             "unknown": "Unknown: this palm is not enrolled",
+            "ambiguous": f"Ambiguous: it matches {' and '.join(self.matching_subjects)}",
             "spoof": "Fake: this is not living skin",
             "unusable": "Unusable: no decision was made",
         }[self.decision]

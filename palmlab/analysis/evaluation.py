@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,12 @@ def evaluate_study(
         study, bands_nm, monitor, scheduler, method.needs_few_bands, any_units=matcher == "code"
     ) as selection:
         evaluation = evaluate(
-            selection.band_rois, len(selection.bands_nm), selection.samples, method, monitor
+            selection.band_rois,
+            len(selection.bands_nm),
+            selection.samples,
+            method,
+            monitor,
+            views=partial(selection.rois.views, selection.bands_nm),
         )
     summary = evaluation.summary() | selection.summary() | {"cu": method.cu, "bands_nm": selection.bands_nm}
     if plots:

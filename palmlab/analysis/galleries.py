@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from palmlab.analysis.enrolled import matching_bands, palm_numbers, usable_cubes
 from palmlab.analysis.rois import StudyRois, hold_rois, load_rois, minding_withdrawals
-from palmlab.core.arrays import Array, Integers, Mask
+from palmlab.core.arrays import Array, Integers
 from palmlab.core.bands import find_band
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.matchers.orientation import code as orientation_code
@@ -32,11 +32,9 @@ class BandGallery:
     @cached_property
     def whole(self) -> Gallery:
         """The gallery of all these cubes."""
-        return Gallery(self.templates, self.palm)
-
-    def part(self, chosen: Mask) -> Gallery:
-        """Return the gallery of the chosen cubes."""
-        return Gallery([band[chosen] for band in self.templates], self.palm[chosen])
+        people: dict[str, int] = {}
+        person = np.array([people.setdefault(record.subject, len(people)) for record in self.rois.records])
+        return Gallery(self.templates, self.palm, partial(self.rois.views, self.bands_nm), person)
 
 
 def load_galleries(

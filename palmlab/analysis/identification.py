@@ -11,14 +11,14 @@ import numpy as np
 from palmlab.analysis.answers import NOT_CHECKED, Answer, Candidate, Claim, checked_rate, claimed_cubes
 from palmlab.analysis.enrolled import give_wavelengths, usable_cubes
 from palmlab.analysis.galleries import BandGallery, load_galleries
-from palmlab.core.arrays import Floats
 from palmlab.core.bands import band_keys, describe_bands, find_band
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, bands_in
 from palmlab.recognition.living_skin import living_skin_of
-from palmlab.recognition.matchers.orientation.decisions import CANDIDATES, Decision
+from palmlab.recognition.matchers.orientation.camera import Views
+from palmlab.recognition.matchers.orientation.decisions import CANDIDATES
 from palmlab.recognition.roi.extract import extract
 from palmlab.storage.formats.opening import open_cube
 from palmlab.study.folder import StudyFolder
@@ -75,68 +75,68 @@ def recognise(
         refusal: Literal["spoof", "unusable"] = "unusable" if skin.liveness.unusable else "spoof"
         return Answer(refusal, skin.liveness.reason, simulated, skin.liveness, roi=skin.rois[0])
     among = {record.slot for record in claimed}.__contains__ if claimed else None
-    answer = compare(galleries, skin.rois, probe_bands_nm, rate, among, verify=bool(claimed))
+    answer = compare(
+        galleries, Views.cropped(skin.rois[None]), probe_bands_nm, rate, among, verify=bool(claimed)
+    )
     return replace(answer, simulated=simulated or answer.simulated, liveness=skin.liveness)
 
 
 def compare(
     galleries: Sequence[BandGallery],
-    rois: Floats,
+    view: Views,
     probe_bands_nm: Sequence[float],
     false_match_rate: float,
     among: Callable[[int], bool] | None = None,
     *,
     verify: bool = False,
 ) -> Answer:
-    """Return the answer for a probe's (band, 128, 128) ROIs, among the slots that `among` accepts.
+    """Return the answer for one view of a palm, among the slots that `among` accepts.
 
     To verify, those slots are one palm's. The galleries share the false-match rate.
     """
     searches = []
     for gallery in galleries:
-        chosen = np.array([among(record.slot) for record in gallery.rois.records]) if among else None
-        if chosen is None or chosen.any():
+        chosen = np.flatnonzero([among(record.slot) for record in gallery.rois.records]) if among else None
+        if chosen is None or len(chosen):
             searches.append((gallery, chosen))
     rejected: Literal["no_match", "unknown"] = "no_match" if verify else "unknown"
     if not searches:
-        return Answer(rejected, "There is no palm to compare it with.", False, roi=rois[0])
+        return Answer(rejected, "There is no palm to compare it with.", False, roi=view.rois[0, 0])
 
     answers = []
     for gallery, chosen in searches:
-        probe = rois[np.array([find_band(nm, probe_bands_nm) for nm in gallery.bands_nm])]
-        rate = false_match_rate / len(searches)
-        indices = np.arange(len(gallery.palm)) if chosen is None else np.flatnonzero(chosen)
-        decision: Decision
-        if verify:  # The other palms stay in: they show how close an impostor comes.
-            decision = gallery.whole.verify(probe, int(gallery.palm[indices[0]]), rate)
-            indices = np.arange(len(gallery.palm))
-        else:
-            decision = (gallery.whole if chosen is None else gallery.part(chosen)).identify(probe, rate)
-        found = [int(indices[candidate.index]) for candidate in decision.candidates]
+        probe = view.in_bands(np.array([find_band(nm, probe_bands_nm) for nm in gallery.bands_nm]))
+        decision = gallery.whole.identify(probe, false_match_rate / len(searches), chosen)
+        found = [candidate.index for candidate in decision.candidates]
         shown = gallery.rois.cubes(found, gallery.bands_nm[:1])[:, 0]
         candidates = tuple(
-            Candidate(gallery.rois.records[index], candidate.distance, decision.threshold, roi)
-            for index, candidate, roi in zip(found, decision.candidates, shown, strict=True)
+            Candidate(gallery.rois.records[candidate.index], candidate.distance, decision.threshold, roi)
+            for candidate, roi in zip(decision.candidates, shown, strict=True)
         )
         simulated = any(candidate.cube.simulated for candidate in candidates)
-        outcome = "match" if decision.matched else rejected if candidates else "unusable"
+        outcome = rejected if candidates else "unusable"
+        roi = probe.rois[0, 0]
         answers.append(
-            Answer(outcome, decision.basis, simulated, NOT_CHECKED, candidates, gallery.bands_nm, probe[0])
+            Answer(outcome, decision.basis, simulated, NOT_CHECKED, candidates, gallery.bands_nm, roi)
         )
-    return _merged(answers)
+    return _decided(answers)
 
 
-def _merged(answers: list[Answer]) -> Answer:
+def _decided(answers: list[Answer]) -> Answer:
+    """The answer of the gallery with the nearest palm, decided on the candidates of them all."""
+
     def margin(candidate: Candidate) -> float:
-        return candidate.distance - candidate.threshold
+        return candidate.distance / candidate.threshold
 
-    best = min(
-        answers, key=lambda a: (a.decision != "match", margin(a.candidates[0]) if a.candidates else np.inf)
-    )
+    best = min(answers, key=lambda answer: margin(answer.candidates[0]) if answer.candidates else np.inf)
     by_palm: dict[object, Candidate] = {}
-    for candidate in (*best.candidates[:1], *sorted((c for a in answers for c in a.candidates), key=margin)):
+    for candidate in sorted((c for answer in answers for c in answer.candidates), key=margin):
         by_palm.setdefault((candidate.cube.subject, candidate.cube.hand), candidate)
-    return replace(best, candidates=tuple(by_palm.values())[:CANDIDATES])
+    best = replace(best, candidates=tuple(by_palm.values())[:CANDIDATES])
+    if len(best.matching_subjects) > 1:
+        both = "They may be one person under two IDs, or a sample may have the wrong label."
+        return replace(best, decision="ambiguous", reason=f"{both} {best.reason}")
+    return replace(best, decision="match") if best.matching_subjects else best
 
 
 def _require_shared_bands(records: Sequence[CubeRecord], probe_bands_nm: Sequence[float]) -> None:

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 def warm_up() -> None:
     """Import and compile all that a verdict or an answer needs."""
     from palmlab.analysis import identification, verdicts  # noqa: F401
-    from palmlab.recognition.matchers.orientation import code
+    from palmlab.recognition.matchers.orientation import decisions
 
-    code.warm_up()
+    decisions.warm_up()
 
 
 def first_look(study: StudyFolder, cube: Cube) -> tuple[str, Placement | None]:

@@ -17,6 +17,7 @@ from palmlab.core.errors import InputError, PalmlabError, RoiError, StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, Verdict
 from palmlab.jobs.pools import map_on_all_cores
+from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.roi.extract import ROI_VERSION, extract
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.roi_cache import HeldRois, RoiCache, pack, unpack
@@ -48,6 +49,10 @@ class StudyRois:
         """Return the ROIs of some cubes, as (cube, band, 128, 128)."""
         slots = self.slots.pick(indices)
         return np.stack([self.cache.read(nm, slots) for nm in wavelengths_nm], axis=1)
+
+    def views(self, wavelengths_nm: Sequence[float], indices: Integers) -> Views:
+        """Return the ROIs of some cubes, with their places on the sensor."""
+        return Views.cropped(self.cubes(indices, wavelengths_nm))
 
 
 def roi_cache(study: StudyFolder) -> RoiCache:

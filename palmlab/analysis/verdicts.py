@@ -13,6 +13,7 @@ from palmlab.core.labels import Label, subject_key
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.recognition.living_skin import LivingSkin, living_skin_of
+from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.quality import assess
 from palmlab.study.folder import StudyFolder
 
@@ -66,19 +67,22 @@ def _identity_problem(
     without: Set[int] = frozenset(),
 ) -> str:
     galleries = load_galleries(study, bands_nm, Monitor(), in_memory=in_memory)
+    view = Views.cropped(rois[None])
     own = {
         r.slot: r
         for r in study.registry.cubes(label.subject)
         if r.hand == label.hand and r.slot not in without
     }
-    claimed = compare(galleries, rois, bands_nm, _WRONG_PERSON_PASSES, own.__contains__, verify=True)
+    claimed = compare(galleries, view, bands_nm, _WRONG_PERSON_PASSES, own.__contains__, verify=True)
     if claimed.decision == "match":
         return ""
     among = (lambda slot: slot not in own and slot not in without) if claimed.candidates or without else None
-    other = compare(galleries, rois, bands_nm, _FALSELY_FLAGGED, among)
-    if other.subject and subject_key(other.subject) == subject_key(label.subject):
+    other = compare(galleries, view, bands_nm, _FALSELY_FLAGGED, among)
+    others = [name for name in other.matching_subjects if subject_key(name) != subject_key(label.subject)]
+    if other.matching_subjects and not others:
         return f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand."
-    enrolled = f'This palm is already enrolled as "{other.subject}". ' if other.subject else ""
+    names = " and ".join(f'"{name}"' for name in others)
+    enrolled = names and f"This palm is already enrolled as {names}. "
     if claimed.candidates:
         revisit = any(record.usable and record.session < label.session for record in own.values())
         earlier = "first visit" if revisit else "earlier samples"

@@ -2,18 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from palmlab.core.arrays import Floats
+from palmlab.core.arrays import Floats, Integers
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.accuracy import CONFIDENCE, Accuracy, FoldFigures, draw_people, mean_accuracy
 from palmlab.recognition.fusion import fused_table
 from palmlab.recognition.matcher import Matcher
+from palmlab.recognition.matchers.checked import CheckedMatcher
+from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.metrics import Scores
 from palmlab.recognition.protocol import Fold, Samples, folds
+
+if TYPE_CHECKING:
+    from palmlab.recognition.matchers.orientation.decisions import Gallery
+
+_SAMPLES_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +59,16 @@ def evaluate(
     protocol: Sequence[Fold] | None = None,
     probe_rois: Callable[[int], Floats] | None = None,
     on_fold: Callable[[Fold, Floats, Scores], None] | None = None,
+    views: Callable[[Integers], Views] | None = None,
 ) -> Evaluation:
     """Run the paper's folds, or those of `protocol`, on the fusion of `bands` bands.
 
     `band_rois(band)` gives every sample's ROI in one band, and is called once for each fold. With
     `probe_rois`, probes come from that instead. `on_fold` is shown each fold's table and scores.
     Raise `InputError` if there are too few samples.
+
+    The orientation code searches as identification does, but for all against all, where only its first
+    stage gives every pair a score. It reads samples in all bands at once: through `views`, if that is given.
     """
     if bands < 1:
         raise InputError("There is no band to evaluate. Choose at least one that every sample has.")
@@ -66,8 +77,17 @@ def evaluate(
     overall, cross_session, sessions = [], [], []
     folds_taken_part = np.zeros(len(samples), int)
     for number, fold in enumerate(protocol, 1):
-        rois_of, rows = _across(band_rois, probe_rois, fold) if probe_rois else (band_rois, fold)
-        table = fused_table(matcher, rois_of, bands, rows, monitor, f"Matching fold {number}")
+        stage = f"Matching fold {number}"
+        if is_searched(matcher) and not fold.all_against_all:
+            enrolled = views or _held(band_rois, bands)
+            gallery = gallery_of(enrolled, samples, fold.gallery, monitor)
+            table = gallery.table(
+                _held(probe_rois, bands) if probe_rois else enrolled, fold.probes, monitor, stage
+            )
+            del gallery, enrolled
+        else:
+            rois_of, rows = _across(band_rois, probe_rois, fold) if probe_rois else (band_rois, fold)
+            table = fused_table(matcher, rois_of, bands, rows, monitor, stage)
         if fold.all_against_all:
             scores = Scores.of_pairs(table, fold.probes, samples.palm)
         else:
@@ -91,6 +111,41 @@ def evaluate(
         people=len(people),
         not_enrolled=int((folds_taken_part < len(protocol)).sum()),
     )
+
+
+def is_searched(matcher: Matcher) -> bool:
+    """Whether this is the orientation code, whose `distances` are only the first stage of a search."""
+    if not isinstance(matcher, CheckedMatcher) or matcher.name != "code":
+        return False
+    from palmlab.recognition.matchers.orientation.code import OrientationCode  # Loads Numba.
+
+    return type(matcher.original) is OrientationCode
+
+
+def gallery_of(
+    views: Callable[[Integers], Views], samples: Samples, enrolled: Integers, monitor: Monitor
+) -> "Gallery":
+    """Return the gallery that identification would have if the samples with these indices were enrolled."""
+    from palmlab.recognition.matchers.orientation import code, decisions
+
+    parts = []
+    for start in range(0, len(enrolled), _SAMPLES_AT_ONCE):
+        monitor.check()
+        parts.append(
+            [
+                code.encode(band)
+                for band in views(enrolled[start : start + _SAMPLES_AT_ONCE]).rois.swapaxes(0, 1)
+            ]
+        )
+    templates = [np.concatenate(band) for band in zip(*parts, strict=True)]
+    return decisions.Gallery(
+        templates, samples.palm[enrolled], lambda some: views(enrolled[some]), samples.person[enrolled]
+    )
+
+
+def _held(band_rois: Callable[[int], Floats], bands: int) -> Callable[[Integers], Views]:
+    rois = [band_rois(band) for band in range(bands)]
+    return lambda some: Views.cropped(np.stack([band[some] for band in rois], axis=1))
 
 
 def _across(

@@ -29,6 +29,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def subroutine(function: Function) -> Function:
+    """Compile `function` for kernels alone to call. Python cannot, which saves much of the compiling."""
+    options: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(fastmath={"contract"}, error_model="numpy", **options)(function))
+
+
 @cache
 def _digest(module: str) -> str:
     """Of a module's source, and of all that it imports from its own package, directly or not."""

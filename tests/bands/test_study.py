@@ -24,6 +24,7 @@ def found(study):
 def evaluated(rois, samples, study, choice):
     bands = [study.wavelengths_nm.index(nm) for nm in choice.bands_nm]
     matcher = make_matcher(study.matcher, choice.cu or 0.95)
+    matcher.name += ", first stage"  # Under its own name, the orientation code would go on to align.
     return evaluate(lambda band: rois[:, bands[band]], len(bands), samples, matcher, Monitor()).overall.rank1
 
 
@@ -70,7 +71,7 @@ def test_the_ranking_is_that_of_brute_force_with_unequal_folds(tmp_path):
         np.testing.assert_allclose(curve.pair_rank1, expected)
 
 
-def test_the_orientation_code_agrees_with_evaluate(tmp_path):
+def test_the_orientation_codes_first_stage_agrees_with_evaluate(tmp_path):
     rois, samples = planted([0.3, 0, 0.4], palms=4, side=128)
     study = run(rois, samples, tmp_path, matcher="code")
     assert [best.cu for best in study.best] == [None] * 3

@@ -4,7 +4,9 @@ import pytest
 
 from palmlab.core.errors import InputError
 from palmlab.recognition.matchers.orientation import code
-from palmlab.recognition.matchers.orientation.decisions import SHORTLIST_FROM, Gallery
+from palmlab.recognition.matchers.orientation.camera import Views
+from palmlab.recognition.matchers.orientation.decisions import Gallery
+from palmlab.recognition.matchers.orientation.search import SKIM_FROM
 from tests.recognition.textures import placed, view
 
 Y, X = np.mgrid[:128, :128]
@@ -25,9 +27,7 @@ NOT_PALMS = {
 
 
 def gallery_of(rois, palms, bands=1):
-    return Gallery(
-        [code.encode(np.array(rois, np.float32).reshape(-1, 128, 128))] * bands, np.array(palms, int)
-    )
+    return Gallery.of(np.array(rois).reshape(-1, 1, 128, 128).repeat(bands, axis=1), np.array(palms, int))
 
 
 def enrolled(palms, samples=1, bands=1):
@@ -79,10 +79,13 @@ def test_a_dead_band_does_not_dilute_the_others():
     assert enrolled(3, bands=2).identify(probe).candidates == enrolled(3).identify(probe[:1]).candidates
 
 
-def test_a_palm_enrolled_under_two_names_still_matches():
-    decision = gallery_of([placed(0, 0), placed(0, 1)], [4, 5]).identify(placed(0, 2)[None])
-    assert decision.matched
-    assert decision.candidates[1].distance < decision.threshold
+def test_a_palm_under_two_names_is_ambiguous_but_under_two_hands_is_not():
+    rois, probe = np.array([placed(0, 0), placed(0, 1), placed(1, 0)])[:, None], placed(0, 2)[None]
+    two, one = (Gallery.of(rois, np.arange(3), np.array(person)) for person in ([4, 5, 6], [4, 4, 6]))
+    assert (two.identify(probe).matched, two.identify(probe).ambiguous) == (False, True)
+    assert {candidate.palm for candidate in two.identify(probe).candidates[:2]} == {0, 1}
+    assert (one.identify(probe).matched, one.identify(probe).ambiguous) == (True, False)
+    assert two.verify(probe, 1).matched
 
 
 def test_a_stricter_rate_lowers_the_threshold_and_owns_up_to_extrapolation():
@@ -93,22 +96,19 @@ def test_a_stricter_rate_lowers_the_threshold_and_owns_up_to_extrapolation():
     assert ["extrapolated" in decision.basis for decision in (loose, strict)] == [False, True]
 
 
-def test_a_large_gallery_keeps_the_winner_of_the_exhaustive_search():
-    rng = np.random.default_rng(0)
-    others = code.encode(np.array([view(palm) for palm in range(100, 140)]))
-    templates, palm = others[rng.integers(0, 40, SHORTLIST_FROM + 7)], 100 + np.arange(SHORTLIST_FROM + 7)
-    places = np.r_[0, 16, 32, 5000, 8191, 8192, -3, -2, -1]
-    palm[places] = np.repeat([0, 1, 2], 3)
-    templates[places] = code.encode(np.array([placed(owner, n) for n, owner in enumerate(palm[places])]))
-    gallery, shortlister = Gallery([templates], palm), code.Shortlister(templates)
-    # The skim finds the first three, but not a palm so far off, nor a stranger.
-    for number, probe in enumerate(
-        [*(placed(owner, 50) for owner in range(3)), view(1, 0, 9, 1, (14, 9)), view(7)]
-    ):
-        decision, template = gallery.identify(probe[None]), code.encode(probe[None])
-        assert decision.candidates[0].index == code.distances(template, templates).argmin()
-        assert decision.matched == (number < 4)
-        assert number >= 3 or number in palm[shortlister.likeliest(template[0])]
+def test_a_large_gallery_finds_its_palms_even_in_a_hard_pose():
+    count = SKIM_FROM + 7
+    shown = np.random.default_rng(0).integers(9, 49, count)
+    places = np.r_[0, 16, 32, 1000, 1023, 1024, -3, -2, -1]
+    shown[places] = np.arange(9)
+    rois = np.array([*(placed(n // 3, n) for n in range(9)), *map(view, range(100, 140))])[:, None]
+    palm = np.where(shown < 9, shown // 3, shown)
+    gallery = Gallery([code.encode(rois[:, 0])[shown]], palm, lambda some: Views.cropped(rois[shown[some]]))
+    for owner, probe in [*((owner, placed(owner, 50)) for owner in range(3)), (1, view(1, 0, 9, 1, (10, 6)))]:
+        decision = gallery.identify(probe[None])
+        assert (decision.matched, decision.candidates[0].palm) == (True, owner)
+        assert not gallery.identify(probe[None], among=np.flatnonzero(palm != owner)).matched
+    assert not gallery.identify(view(7)[None]).matched
 
 
 def test_an_empty_gallery_knows_nobody():

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from palmlab.core.errors import InputError
-from palmlab.recognition.matchers.orientation import code, layout, spreading
+from palmlab.recognition.matchers.orientation import blocks, code, decisions, layout, matching, spreading
 from tests.recognition.textures import placed, view
 
 
@@ -29,13 +29,15 @@ def in_plain_numpy(probe, enrolled):
         ours = np.where(inside, unpacked(probe, start, side)[*places[:2] % side], 0)
         return np.bitwise_count(ours ^ unpacked(enrolled, start, side)[::2, ::2])
 
+    cross = np.zeros((16, 16), bool)
+    cross[:, 4:12] = cross[6:10] = True
     trials = [(pose, *shift) for shift in spreading.SHIFTS for pose in spreading.POSES]
-    pose, down, across = min(trials, key=lambda trial: differing(layout.COARSE, 32, *trial).sum())
+    pose, down, across = min(trials, key=lambda trial: differing(layout.COARSE, 32, *trial)[cross].sum())
     blocks = [
         differing(layout.FINE, 64, pose, 2 * down + y, 2 * across + x).reshape(4, 8, 4, 8).sum(axis=(1, 3))
-        for y in range(-3, 4)
-        for x in range(-3, 4)
-        if x * x + y * y <= 9
+        for y in range(-2, 3)
+        for x in range(-2, 3)
+        if x * x + y * y <= 5
     ]
     return np.min(blocks, axis=0).sum() / 4096
 
@@ -86,12 +88,14 @@ def test_templates_come_back_from_disk_and_threads_change_nothing(tmp_path):
 
 
 def test_warming_up_leaves_nothing_to_compile():
-    code.warm_up()
+    decisions.warm_up()
     rois = np.array([view(0), view(1)], np.float64)[:, ::-1]
     templates = code.encode(rois)
     code.distances(templates[::-1], templates, np.array([1], np.int32))
     code.distances(templates[:1], np.tile(templates, (3000, 1)))
-    assert [len(kernel.signatures) for kernel in (code.encode_into, code.compare_into)] == [1, 1]
+    decisions.Gallery.of(rois[:, None], np.arange(2)).identify(view(2)[None])
+    kernels = (code.encode_into, matching.compare_into, matching.skim_into, blocks.find_moves)
+    assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 1, 1]
 
 
 def test_nothing_of_the_wrong_size_reaches_a_kernel():

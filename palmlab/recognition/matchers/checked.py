@@ -71,7 +71,7 @@ class CheckedMatcher:
     def __init__(self, matcher: Matcher, cu: float | None, called: str) -> None:
         if isinstance(matcher, type) or not isinstance(matcher, Matcher) or not isinstance(matcher.name, str):
             raise MatcherError.of(called, "is not an object with a `name` and a `fit` method")
-        self._matcher, self._fitting = matcher, threading.Lock()
+        self.original, self._fitting = matcher, threading.Lock()
         self.name = matcher.name
         self.title = matcher.title if isinstance(matcher, HasTitle) else self.name
         self.description = matcher.description if isinstance(matcher, HasDescription) else ""
@@ -83,18 +83,18 @@ class CheckedMatcher:
         if self.cu is not None:
             return self.fit_each(gallery_rois, [self.cu])[0]
         with blaming(self.name, "failed in fit"):
-            return CheckedModel(self.name, self._matcher.fit(_read_only(gallery_rois)))
+            return CheckedModel(self.name, self.original.fit(_read_only(gallery_rois)))
 
     def fit_each(self, gallery_rois: Floats, cus: Sequence[float | None]) -> list[CheckedModel]:
         """Return a model for each Cu, or one if the matcher has no Cu. Later fits leave them alone."""
-        if isinstance(self._matcher, HasCu):
+        if isinstance(self.original, HasCu):
             with blaming(self.name, "failed in fit_each"):
-                models = self._matcher.fit_each(_read_only(gallery_rois), [cu for cu in cus if cu])
+                models = self.original.fit_each(_read_only(gallery_rois), [cu for cu in cus if cu])
                 return [CheckedModel(self.name, model) for model, _ in zip(models, cus, strict=True)]
         with self._fitting:
             fitted = self.fit(gallery_rois)
             # A matcher in scikit-learn's manner fits itself, and the next band would overwrite this one.
-            parts = [self._matcher, *getattr(self._matcher, "__dict__", {}).values()]
+            parts = [self.original, *getattr(self.original, "__dict__", {}).values()]
             if any(fitted.model is part for part in parts):
                 with blaming(self.name, "could not be copied", "Let its fit return a separate model."):
                     fitted.model = copy.deepcopy(fitted.model)

@@ -1,31 +1,28 @@
-"""The default matcher: a binary orientation code, aligned block by block. It needs no training."""
-
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+"""The first stage of the default matcher: a binary orientation code, aligned block by block."""
 
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Integers, Mask
-from palmlab.core.cores import core_count
 from palmlab.core.errors import InputError
 from palmlab.recognition.matcher import Model
-from palmlab.recognition.matchers.orientation import layout
-from palmlab.recognition.matchers.orientation.encoding import encode_into
+from palmlab.recognition.matchers.orientation import layout, matching, spreading
+from palmlab.recognition.matchers.orientation.encoding import encode_into, encoding_scratch
 from palmlab.recognition.matchers.orientation.lanes import LANES
-from palmlab.recognition.matchers.orientation.matching import SKIM_DEPTH, SKIM_WORDS, compare_into, skim_into
+from palmlab.recognition.matchers.orientation.threads import on_every_core
 
 TEMPLATE_DTYPE = np.dtype(np.uint32)
 TEMPLATE_SHAPE = (layout.WORDS,)
-TEMPLATE_VERSION = 3
+TEMPLATE_VERSION = 4
 
 _ROI_SHAPE = (layout.ROI_PX, layout.ROI_PX)
-_LEAST_SKIN_PER_CENT = 45  # Noise has under 30, and palms over 60.
+_SKIM_SHIFTS = 45  # Those of up to 15 px.
+_LEAST_SKIN_PER_CENT = 45  # Noise has under 30, and palms nearly always over 60.
 
 # Less work than this is done sooner than a thread wakes.
 _ROIS_A_THREAD = 8
 _PAIRS_A_THREAD = 2048
-_STACKS_A_THREAD = 3
+_STACKS_A_THREAD = 1024
+_PAIRS_AS_A_PROBE = 200  # Laying out a probe takes as long.
 
 
 def encode(rois: Floats) -> Array:
@@ -34,26 +31,56 @@ def encode(rois: Floats) -> Array:
         raise InputError(f"ROIs must be 128x128 pixels, not {rois.shape[1:]}. Resample them first.")
     flat = _read_only(rois, np.float32).reshape(len(rois), layout.ROI_PX**2)
     templates = np.zeros((len(rois), *TEMPLATE_SHAPE), TEMPLATE_DTYPE)
-    _on_every_core(lambda part: encode_into(flat[part], templates[part]), len(rois), _ROIS_A_THREAD)
+    on_every_core(
+        lambda part: encode_into(flat[part], templates[part], encoding_scratch()), len(rois), _ROIS_A_THREAD
+    )
     return templates
 
 
 def distances(probe_templates: Array, gallery_templates: Array, chosen: Integers | None = None) -> Floats:
     """The share of bits that differ, (probe, gallery), or (probe, chosen) for some of the gallery."""
+    return shares(compare(probe_templates, gallery_templates, chosen))
+
+
+def compare(probe_templates: Array, gallery_templates: Array, chosen: Integers | None = None) -> Array:
+    """As `distances`, but return results that both `shares` and `poses` can read."""
     probes, gallery = checked(probe_templates), checked(gallery_templates)
     columns = np.arange(len(gallery)) if chosen is None else np.array(chosen, np.int64)
     if len(columns) and not 0 <= columns.min() <= columns.max() < len(gallery):
         raise IndexError("Chosen templates lie outside the gallery")
-    table = np.empty((len(probes), len(columns)), np.float32)
+    table = np.empty((len(probes), len(columns)), np.uint32)
 
-    def compare(rows: slice = slice(None), part: slice = slice(None)) -> None:
-        compare_into(probes[rows], gallery, columns[part], table[rows, part])
+    def fill(rows: slice = slice(None), part: slice = slice(None)) -> None:
+        some = columns[part]
+        matching.compare_into(
+            probes[rows], gallery, some, table[rows, part], matching.comparison_scratch(len(some))
+        )
 
     if len(probes) == 1:
-        _on_every_core(lambda part: compare(part=part), len(columns), _PAIRS_A_THREAD)
+        on_every_core(lambda part: fill(part=part), len(columns), _PAIRS_A_THREAD)
     else:
-        _on_every_core(compare, len(probes), _PAIRS_A_THREAD // (len(columns) + 1) + 1)
+        on_every_core(fill, len(probes), _PAIRS_A_THREAD // (len(columns) + _PAIRS_AS_A_PROBE) + 1)
     return table
+
+
+def shares(results: Array) -> Floats:
+    """Return the share of bits that differ in each of `compare`'s results."""
+    return np.asarray(np.multiply(results // matching.PLACINGS, 1 / matching.BITS, dtype=np.float32))
+
+
+def poses(results: Array) -> Floats:
+    """Return for each of `compare`'s results the 3x3 map from the gallery's (x, y, 1) to the probe's."""
+    return np.asarray(_POSES[results % matching.PLACINGS])
+
+
+def pose(turn_deg: float = 0, scale: float = 1, shift_px: tuple[float, float] = (0, 0)) -> Floats:
+    """Return the 3x3 map that shifts (x, y, 1), and then turns and scales it about the ROI's middle."""
+    middle, turn = (layout.ROI_PX - 1) / 2 * (1 + 1j), scale * np.exp(1j * np.radians(turn_deg))
+    start = (complex(*shift_px) - middle) * turn + middle
+    return np.array([[turn.real, -turn.imag, start.real], [turn.imag, turn.real, start.imag], [0, 0, 1]])
+
+
+_POSES = np.array([pose(*one, (4 * x, 4 * y)) for y, x in spreading.SHIFTS for one in spreading.POSES])
 
 
 def shows_skin(templates: Array, chosen: Integers | slice = slice(None)) -> Mask:
@@ -62,33 +89,26 @@ def shows_skin(templates: Array, chosen: Integers | slice = slice(None)) -> Mask
     return textured
 
 
-class Shortlister:
-    """Picks one template in 512 by the middle of its coarse code alone, with no turning or scaling."""
+class Skimmer:
+    """Compares a probe with a whole gallery by the middle of the coarse code alone, unturned and unscaled."""
 
     def __init__(self, gallery_templates: Array) -> None:
-        sketches = checked(gallery_templates)[:, layout.SKETCH : layout.SKETCH + SKIM_WORDS]
+        sketches = checked(gallery_templates)[:, layout.SKETCH : layout.SKETCH + matching.SKIM_WORDS]
         self._count = len(sketches)
-        stacks = -(-self._count // (SKIM_DEPTH * LANES))
-        filled = np.zeros((stacks, SKIM_DEPTH, LANES, SKIM_WORDS), TEMPLATE_DTYPE)
-        filled.reshape(-1, SKIM_WORDS)[: self._count] = sketches
-        self._stacks = np.ascontiguousarray(filled.swapaxes(2, 3))
-        self._tops = np.arange(stacks)[:, None] * SKIM_DEPTH * LANES + np.arange(LANES)
+        filled = np.zeros((-(-self._count // LANES), LANES, matching.SKIM_WORDS), TEMPLATE_DTYPE)
+        filled.reshape(-1, matching.SKIM_WORDS)[: self._count] = sketches
+        self._stacks = np.ascontiguousarray(filled.swapaxes(1, 2))
 
-    def likeliest(self, probe_template: Array) -> Integers:
-        """Return the indices of the gallery templates on a probe's shortlist."""
-        probe, depths = checked(probe_template[None])[0], np.empty(self._tops.shape, np.uint32)
-        _on_every_core(
-            lambda part: skim_into(probe, self._stacks[part], depths[part]), len(depths), _STACKS_A_THREAD
-        )
-        indices: Integers = self._tops + depths * LANES
-        return indices[indices < self._count]
+    def distances(self, probe_template: Array) -> Floats:
+        """Return the share of bits that differ for each template of the gallery."""
+        probe, bits = checked(probe_template[None])[0].copy(), np.empty((len(self._stacks), LANES), np.uint32)
 
+        def fill(part: slice) -> None:
+            spread = np.empty(spreading.SPREAD_SKETCH_WORDS, np.uint32)
+            matching.skim_into(probe, self._stacks[part], _SKIM_SHIFTS, bits[part], spread)
 
-def warm_up() -> None:
-    """Compile every kernel, or load it from the cache."""
-    templates = encode(np.zeros((1, *_ROI_SHAPE), np.float32))
-    distances(templates, templates)
-    Shortlister(templates).likeliest(templates[0])
+        on_every_core(fill, len(bits), _STACKS_A_THREAD)
+        return np.multiply(bits.ravel()[: self._count], 1 / (32 * matching.SKIM_WORDS), dtype=np.float32)
 
 
 def checked(templates: Array) -> Array:
@@ -114,17 +134,3 @@ def _read_only(array: Array, dtype: type[np.generic]) -> Array:
     view: Array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()
     view.flags.writeable = False
     return view
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(core_count(), "orientation-code")
-
-
-def _on_every_core(work: Callable[[slice], None], count: int, least: int) -> None:
-    shares = min(max(count // least, 1), core_count())
-    parts = [slice(count * share // shares, count * (share + 1) // shares) for share in range(shares)]
-    others = [_pool().submit(work, part) for part in parts[1:]]
-    work(parts[0])
-    for other in others:
-        other.result()

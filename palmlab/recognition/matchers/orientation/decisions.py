@@ -1,24 +1,27 @@
 """Identification and verification with the orientation code, at a stated false-match rate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.errors import InputError
+from palmlab.core.monitor import Monitor
 from palmlab.recognition.matchers.orientation import code
-from palmlab.recognition.matchers.orientation.thresholds import LEAST_MEASURED_RATE, check_rate, threshold
+from palmlab.recognition.matchers.orientation.camera import Views
+from palmlab.recognition.matchers.orientation.cohort import LEAST_CALIBRATING_PALMS, remembered
+from palmlab.recognition.matchers.orientation.search import Searcher, distance_of, least
+from palmlab.recognition.matchers.orientation.threads import on_every_core
+from palmlab.recognition.matchers.orientation.thresholds import LEAST_MEASURED_RATE, Strangers, check_rate
 
 CANDIDATES = 5
-SHORTLIST_FROM = 10_000  # Samples. A smaller gallery is always searched in full.
 
 _SURE_RATE = 1e-3
-_COHORT_SAMPLES = 64
-_LEAST_COHORT_PALMS = 8
-# In standard deviations: a turned palm lies a little further off than a stranger, and there are only seven.
-_DECOY_ALLOWANCE = 0.7
+_CALIBRATING_SAMPLES, _PAIRS_A_SAMPLE = 32, 5
+_NEAREST_SAMPLES = 512
+_ROIS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -32,130 +35,144 @@ class Neighbour:
 
 @dataclass(frozen=True)
 class Decision:
-    """Whether the first of `candidates` matches, and why. There are none if nothing could be compared."""
+    """Whether the first of `candidates` matches, and why. There are none if nothing could be compared.
+
+    It is `ambiguous`, and not `matched`, if palms of two people are within the threshold.
+    """
 
     matched: bool
     candidates: tuple[Neighbour, ...]
     threshold: float
     basis: str
+    ambiguous: bool = False
 
 
 class Gallery:
-    """Enrolled samples: (n, ...) `templates` for each band, and the `palm` of each of the n.
+    """Enrolled samples: (n, ...) `templates` for each band, and the `palm` and `person` of each of the n.
 
-    A distance is the mean over the bands in which both samples show the texture of skin.
+    `read` gives the views of some samples, by their indices. Each palm is another person's by default.
     """
 
-    def __init__(self, templates: Sequence[Array], palm: Integers) -> None:
-        self._bands = [code.checked(band) for band in templates]
+    def __init__(
+        self,
+        templates: Sequence[Array],
+        palm: Integers,
+        read: Callable[[Integers], Views],
+        person: Integers | None = None,
+    ) -> None:
         self._palm = np.asarray(palm)
-        count = len(self._palm)
-        if not self._bands or any(len(band) != count for band in self._bands):
-            raise InputError("A gallery needs at least one band, with a template of every sample in each.")
-        self._cohort = np.linspace(0, count - 1, min(count, _COHORT_SAMPLES)).astype(np.int64)
+        self._person = self._palm if person is None else np.asarray(person)
+        self._searcher = searcher = Searcher(templates, self._palm, read)
+        people = self._person[searcher.cohort]
+        self.strangers = remembered(("strangers", searcher.cohort_key, people.tobytes()), self._calibrate)
 
-    def identify(self, probe_rois: Floats, false_match_rate: float = 1e-3) -> Decision:
-        """Search for the palm of (band, 128, 128) ROIs, at a false-match rate for the whole search.
+    @classmethod
+    def of(cls, views: Views | Floats, palm: Integers, person: Integers | None = None) -> Self:
+        """Return the gallery of views, or of ready-cut (sample, band, 128, 128) ROIs."""
+        views = views if isinstance(views, Views) else Views.cropped(views)
+        return cls([code.encode(band) for band in views.rois.swapaxes(0, 1)], palm, views.pick, person)
 
-        Raise `InputError` for an impossible rate, or for bands other than the gallery's.
+    def identify(
+        self, probe: Views | Floats, false_match_rate: float = 1e-3, among: Integers | None = None
+    ) -> Decision:
+        """Search for the palm of one view, or of ready-cut (band, 128, 128) ROIs.
+
+        The rate is for the whole search, which is of all samples or of those `among` them. Raise
+        `InputError` for an impossible rate, or for bands other than the gallery's.
         """
-        check_rate(false_match_rate)
-        probe, count = self._encode(probe_rois), len(self._palm)
-        if count >= SHORTLIST_FROM:
-            shortlists = map(code.Shortlister.likeliest, self._shortlisters, probe)
-            found = self._search(probe_rois, probe, np.concatenate([*shortlists]), whole_palm=True)
-            # Only a sure match, which no other palm can be expected to rival, saves the full search.
-            if found.decide(min(false_match_rate, _SURE_RATE), count).matched:
-                return found.decide(false_match_rate, count)
-        return self._search(probe_rois, probe, np.arange(count)).decide(false_match_rate, count)
+        return self.decide(self.distances(probe, false_match_rate, among), false_match_rate, among)
 
-    def verify(self, probe_rois: Floats, palm: int, false_match_rate: float = 1e-5) -> Decision:
+    def verify(self, probe: Views | Floats, palm: int, false_match_rate: float = 1e-5) -> Decision:
         """Test a claim to be `palm`, at a rate for the whole claim. Raise `InputError` if not enrolled."""
-        check_rate(false_match_rate)
         claimed = np.flatnonzero(self._palm == palm)
         if not len(claimed):
             raise InputError("That palm has no sample in the gallery. Capture or import one first.")
-        found = self._search(probe_rois, self._encode(probe_rois), claimed)
-        return found.decide(false_match_rate, len(claimed))
+        return self.identify(probe, false_match_rate, claimed)
 
-    @cached_property
-    def _shortlisters(self) -> list[code.Shortlister]:
-        return [code.Shortlister(band) for band in self._bands]
+    def distances(
+        self, probe: Views | Floats, false_match_rate: float = 1e-3, among: Integers | None = None
+    ) -> Floats:
+        """Return what `identify` decides on: the distance to each sample, as `Searcher.distances` has it."""
+        check_rate(false_match_rate)
+        view = probe if isinstance(probe, Views) else Views.cropped(probe[None])
+        sure = self.threshold(min(false_match_rate, _SURE_RATE), len(self._palm if among is None else among))
+        return self._searcher.distances(self._searcher.probe(view), sure, among)
 
-    def _encode(self, rois: Floats) -> Array:
-        if len(rois) != len(self._bands):
-            raise InputError(
-                f"The probe has {len(rois)} bands and the gallery {len(self._bands)}. Use the same for both."
-            )
-        return code.encode(rois)
+    def table(
+        self, read: Callable[[Integers], Views], probes: Integers, monitor: Monitor, stage: str
+    ) -> Floats:
+        """Return the `distances` of many probes, which `read` gives by their indices, on every core."""
+        table = np.empty((len(probes), len(self._palm)), np.float32)
 
-    def _search(self, rois: Floats, probe: Array, chosen: Integers, whole_palm: bool = False) -> "_Found":
-        """`whole_palm` adds the other samples of the nearest palm to those chosen."""
-        both = self._distances(probe[:, None], np.concatenate([chosen, self._cohort]))[0]
-        distances, cohort = both[: len(chosen)], both[len(chosen) :]
-        if whole_palm:
-            others = np.flatnonzero(self._palm == self._palm[chosen[distances.argmin()]])
-            chosen = np.concatenate([others, chosen])
-            distances = np.concatenate([self._distances(probe[:, None], others)[0], distances])
-        candidates = self._nearest_palms(chosen, distances)
-        if not candidates:
-            return _Found()
+        def fill(first: int, last: int) -> None:
+            views = read(probes[first:last])
+            for row in range(last - first):
+                monitor.check()
+                table[first + row] = self.distances(views.pick(slice(row, row + 1)))
 
-        cohort_palm = self._palm[self._cohort]
-        strangers = np.isfinite(cohort) & (cohort_palm != candidates[0].palm)
-        palms = len(set(cohort_palm[strangers].tolist()))
-        if palms >= _LEAST_COHORT_PALMS:
-            return _Found(candidates, float(np.median(cohort[strangers])), f"{palms} other enrolled palms")
-        # Turned and mirrored, the probe is a stranger with its own sharpness. A symmetric one matches nobody.
-        views = [np.rot90(face, turns, (1, 2)) for face in (rois, rois.swapaxes(1, 2)) for turns in range(4)]
-        decoys = np.stack([code.encode(view) for view in views[1:]], axis=1)
-        table = self._distances(decoys, np.flatnonzero(self._palm == candidates[0].palm))
-        compared = table[np.isfinite(table)]
-        if not compared.size:
-            return _Found()
-        median = float(compared.mean() - _DECOY_ALLOWANCE * compared.std())
-        return _Found(candidates, median, "turned copies of it, as few palms are enrolled")
+        step = max(_ROIS_AT_ONCE // len(self._searcher.patterns), 16)
+        for start in range(0, len(probes), step):
+            monitor.report(stage, start, len(probes))
+            count = min(step, len(probes) - start)
+            on_every_core(lambda part, at=start: fill(at + part.start, at + part.stop), count, 1)  # type: ignore[misc]
+        monitor.report(stage, len(probes), len(probes))
+        return table
 
-    def _distances(self, probes: Array, chosen: Integers) -> Floats:
-        """(band, probe) templates against the chosen samples; infinite where no band has both with skin."""
-        total = np.zeros((probes.shape[1], len(chosen)), np.float32)
-        bands = np.zeros_like(total)
-        for probe_band, band in zip(probes, self._bands, strict=True):
-            usable = code.shows_skin(probe_band)
-            if usable.any():
-                usable = usable[:, None] & code.shows_skin(band, chosen)
-                total += usable * code.distances(probe_band, band, chosen)
-                bands += usable
-        return np.divide(total, bands, out=np.full_like(total, np.inf), where=bands > 0)
+    def threshold(self, false_match_rate: float, comparisons: int) -> float:
+        """Return the distance within which any of `comparisons` matches a stranger at most at this rate."""
+        return float(distance_of(self.strangers.least_evidence(false_match_rate, comparisons)))
 
-    def _nearest_palms(self, chosen: Integers, distances: Floats) -> tuple[Neighbour, ...]:
-        palm, left = self._palm[chosen], distances.copy()
-        candidates: list[Neighbour] = []
-        while len(candidates) < CANDIDATES and left.min(initial=np.inf) < np.inf:
-            best = left.argmin()
-            candidates.append(Neighbour(int(palm[best]), int(chosen[best]), float(left[best])))
-            left[palm == palm[best]] = np.inf
-        return tuple(candidates)
-
-
-@dataclass(frozen=True)
-class _Found:
-    candidates: tuple[Neighbour, ...] = ()
-    stranger_median: float = 0.0
-    strangers: str = ""
-
-    def decide(self, false_match_rate: float, comparisons: int) -> Decision:
-        if not self.candidates:
+    def decide(
+        self, distances: Floats, false_match_rate: float = 1e-3, among: Integers | None = None
+    ) -> Decision:
+        """Return the decision for a probe's `distances`."""
+        limit = self.threshold(false_match_rate, len(distances))
+        near = least(distances, max(_NEAREST_SAMPLES, int(np.count_nonzero(distances <= limit))))
+        if not len(near):
             reason = "Nothing could be compared: no band shows skin texture in both probe and gallery."
             return Decision(False, (), 0.0, reason)
-        limit = threshold(self.stranger_median, false_match_rate, comparisons)
-        evidence = (
-            "The threshold was measured on the palms of two public data sets, not on this study's"
-            if false_match_rate / comparisons >= LEAST_MEASURED_RATE
-            else "The threshold is extrapolated, on the safe side, from the palms of two public data sets"
+        near = near[np.argsort(distances[near], kind="stable")]
+        samples = near if among is None else among[near]
+        firsts = np.sort(np.unique(self._palm[samples], return_index=True)[1])[:CANDIDATES]
+        candidates = tuple(
+            Neighbour(int(self._palm[samples[k]]), int(samples[k]), float(distances[near[k]])) for k in firsts
         )
-        basis = (
+        people = {int(self._person[one.index]) for one in candidates if one.distance <= limit}
+        basis = self._basis(false_match_rate, len(distances))
+        return Decision(len(people) == 1, candidates, limit, basis, ambiguous=len(people) > 1)
+
+    def _basis(self, false_match_rate: float, comparisons: int) -> str:
+        source = (
+            f"was calibrated on {self.strangers.palms} of this study's palms"
+            if self.strangers.palms
+            else "is a strict one from public palms, as this study has too few to calibrate it on"
+        )
+        extrapolated = false_match_rate / comparisons < LEAST_MEASURED_RATE
+        return (
             f"At most 1 false match in {1 / false_match_rate:,.7g} tries against {comparisons:,} enrolled "
-            f"sample{'s' * (comparisons > 1)}. {evidence}, and adapted to this probe with {self.strangers}."
+            f"sample{'s' * (comparisons > 1)}. The threshold {source}."
+            + " So low a rate is extrapolated, on the safe side." * extrapolated
+            + " A pattern that the camera adds to every image was taken out." * any(self._searcher.patterns)
         )
-        return Decision(self.candidates[0].distance <= limit, self.candidates, limit, basis)
+
+    def _calibrate(self) -> Strangers:
+        cohort = self._searcher.cohort
+        rng = np.random.default_rng(0)
+        samples = rng.permutation(cohort)[:_CALIBRATING_SAMPLES]
+        if (palms := len(np.unique(self._palm[samples]))) < LEAST_CALIBRATING_PALMS:
+            return Strangers()
+        self._searcher.textures(samples)
+        pairs = -(-_CALIBRATING_SAMPLES * _PAIRS_A_SAMPLE // len(samples))
+        evidence: list[float] = []
+        for sample in samples.tolist():
+            others = rng.permutation(samples[self._person[samples] != self._person[sample]])[:pairs]
+            evidence += self._searcher.evidence_between(sample, others).tolist()
+        return Strangers.measured(evidence, palms)
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the cache."""
+    rois = np.random.default_rng(0).random((1, 1, 16, 16), np.float32).repeat(8, axis=2).repeat(8, axis=3)
+    templates = code.encode(rois[0])
+    code.Skimmer(templates).distances(templates[0])
+    Searcher([templates], np.zeros(1, int), Views.cropped(rois).pick).evidence_between(0, np.zeros(1, int))

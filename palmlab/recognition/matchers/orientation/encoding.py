@@ -6,13 +6,14 @@ zero. Four separable filters steer to any direction.
 """
 
 import numpy as np
-from numba import njit
 
 from palmlab.core.arrays import Array, Floats
-from palmlab.recognition.kernel_cache import kernel
+from palmlab.recognition.kernel_cache import kernel, subroutine
 from palmlab.recognition.matchers.orientation import layout
 
-_SIGMA_CELLS = 1.3  # The filters answer most to a period of 9.4 px, and of 19 px at the coarse scale.
+# The filters answer most to a period of 8 px, and of 13 px at the coarse scale. Any coarser, and the edges
+# of shadows outweigh the creases.
+_SIGMAS_CELLS = (1.1, 0.9)
 _REACH = 4
 _TAPS = 2 * _REACH + 1
 _BLANK = 0b10000
@@ -20,28 +21,28 @@ _BLANK = 0b10000
 # As a share of the ROI's mean: below any sensor's noise, and above the rounding of float32.
 _LEAST_RESPONSE = 2e-5
 
-# Skin's response at the coarse scale over that at the fine lies between noise's 0.5 and a smooth surface's 8.
+# Skin's response at the coarse scale over that at the fine lies between noise's 0.4 and a smooth surface's 5.
 # It is also stronger than the steps that rounding to 8 bits leaves on a smooth surface.
-_SKIN_RATIOS = (0.75, 5.0)
+_SKIN_RATIOS = (0.6, 4.0)
 _LEAST_SKIN_RESPONSE = 3e-3
 # Over 8 px, skin's coarse code changes in nearly half of its bits, and that of noisy shading in a fifth.
 _LEAST_SKIN_CHANGE = 0.3
 
 
-def _derivatives() -> Floats:
+def _derivatives(sigma_cells: float) -> Floats:
     """Filters of orders 0 to 3, each exactly blind to polynomials of a lower order."""
     x = np.arange(-_REACH, _REACH + 1.0)
-    root_window = np.exp(-0.25 * (x / _SIGMA_CELLS) ** 2)
+    root_window = np.exp(-0.25 * (x / sigma_cells) ** 2)
     basis, triangle = np.linalg.qr(np.vander(x, 4, increasing=True) * root_window[:, None])
     filters = basis.T * root_window * (np.array([1, 1, 2, 6]) / np.diag(triangle))[:, None]
     unit = np.sqrt(np.linalg.norm(filters[0]) * np.linalg.norm(filters[3]))
     return np.ascontiguousarray(filters / unit, np.float32)
 
 
-_DERIVATIVES = _derivatives()
+_DERIVATIVES = np.array([_derivatives(sigma_cells) for sigma_cells in _SIGMAS_CELLS])
 
 
-@njit(nogil=True)
+@subroutine
 def _halve(image: Floats, side: int, half: Floats, line: Floats) -> None:
     """Smooth by 1 3 3 1 and keep every second pixel. Past the edge the image goes on in a line."""
     for row in range(side // 2):
@@ -62,7 +63,7 @@ def _halve(image: Floats, side: int, half: Floats, line: Floats) -> None:
             out[x] = (line[2 * x] + line[2 * x + 3] + np.float32(3) * middle) * np.float32(1 / 64)
 
 
-@njit(nogil=True)
+@subroutine
 def _pad(image: Floats, side: int, padded: Floats) -> None:
     """Reflect through the edge's own value, so that a slope of light makes no ridge there."""
     stride = side + 2 * _REACH
@@ -81,9 +82,8 @@ def _pad(image: Floats, side: int, padded: Floats) -> None:
                 outer[x] = pivot[x] + pivot[x] - inner[x]
 
 
-@njit(nogil=True, fastmath={"contract"})
-def _correlate(values: Floats, order: int, step: int, out: Floats, count: int) -> None:
-    taps = _DERIVATIVES[order]
+@subroutine
+def _correlate(values: Floats, taps: Floats, step: int, out: Floats, count: int) -> None:
     for x in range(count):
         total = np.float32(0)
         for tap in range(_TAPS):
@@ -91,17 +91,18 @@ def _correlate(values: Floats, order: int, step: int, out: Floats, count: int) -
         out[x] = total
 
 
-@njit(nogil=True)
+@subroutine
 def _filter(
-    image: Floats, side: int, least: np.float32, cells: Array, strengths: Floats, scratch: Floats
+    image: Floats, scale: int, least: np.float32, cells: Array, strengths: Floats, scratch: Floats
 ) -> None:
     """Fill `cells` and `strengths`, whose rows lie `side + 2 * _REACH` apart."""
+    side = layout.FINE_CELLS >> scale
     stride = side + 2 * _REACH
     padded, down = scratch[4], scratch[5]
     _pad(image, side, padded)
     for order in range(4):
-        _correlate(padded, order, stride, down, side * stride)
-        _correlate(down, 3 - order, 1, scratch[order], side * stride - 2 * _REACH)
+        _correlate(padded, _DERIVATIVES[scale, order], stride, down, side * stride)
+        _correlate(down, _DERIVATIVES[scale, 3 - order], 1, scratch[order], side * stride - 2 * _REACH)
     xxx, xxy, xyy, yyy = scratch[0], scratch[1], scratch[2], scratch[3]
     for x in range(side * stride - 2 * _REACH):
         across, along = xxx[x] + np.float32(3) * xyy[x], yyy[x] + np.float32(3) * xxy[x]
@@ -112,7 +113,7 @@ def _filter(
         strengths[x] = strength if strength > least else np.float32(0)
 
 
-@njit(nogil=True)
+@subroutine
 def _word(cells: Array, first: int, blank: int) -> int:
     """Eight cells, two apart."""
     word = 0
@@ -122,7 +123,7 @@ def _word(cells: Array, first: int, blank: int) -> int:
     return word
 
 
-@njit(nogil=True)
+@subroutine
 def _pack(fine: Array, coarse: Array, template: Array) -> None:
     fine_stride, coarse_stride = layout.FINE_CELLS + 2 * _REACH, layout.COARSE_CELLS + 2 * _REACH
     in_probe, in_gallery = 0, layout.BLANK_GALLERY_CELL
@@ -142,7 +143,7 @@ def _pack(fine: Array, coarse: Array, template: Array) -> None:
         template[layout.SKETCH + 16 + place] = right >> 16 | left << 16
 
 
-@njit(nogil=True)
+@subroutine
 def _skin_per_cent(fine: Floats, coarse: Floats, cells: Array, level: float) -> int:
     fine_stride, coarse_stride = layout.FINE_CELLS + 2 * _REACH, layout.COARSE_CELLS + 2 * _REACH
     count = changes = 0
@@ -160,14 +161,20 @@ def _skin_per_cent(fine: Floats, coarse: Floats, cells: Array, level: float) -> 
     return 100 * count // layout.COARSE_CELLS**2 if changes > _LEAST_SKIN_CHANGE * 8 * count else 0
 
 
-@kernel
-def encode_into(rois: Floats, templates: Array) -> None:
-    """Fill `templates` from (n, 128 * 128) ROIs. Cells near a pixel that is not finite come out blank."""
+def encoding_scratch() -> tuple[Array, ...]:
+    """Return the arrays that `encode_into` works in."""
     size = (layout.FINE_CELLS + 2 * _REACH) ** 2
-    scratch = np.empty((6, size), np.float32)
-    images, strengths = np.empty((2, size), np.float32), np.empty((2, size), np.float32)
-    cells = np.empty((2, size), np.uint8)
-    roi = np.empty(rois.shape[1], np.float32)
+    return (
+        *(np.empty((rows, size), np.float32) for rows in (6, 2, 2)),
+        np.empty((2, size), np.uint8),
+        np.empty(layout.ROI_PX**2, np.float32),
+    )
+
+
+@kernel
+def encode_into(rois: Floats, templates: Array, scratch: tuple[Array, ...]) -> None:
+    """Fill `templates` from (n, 128 * 128) ROIs. Cells near a pixel that is not finite come out blank."""
+    filtered, images, strengths, cells, roi = scratch
     for index in range(len(rois)):
         level = 0.0
         for x in range(len(roi)):
@@ -176,8 +183,8 @@ def encode_into(rois: Floats, templates: Array) -> None:
             level += abs(roi[x]) * (17 / len(roi)) if abs(roi[x]) < np.inf else 0.0
         for scale in range(2):
             side = layout.FINE_CELLS >> scale
-            _halve(images[0] if scale else roi, 2 * side, images[scale], scratch[0])
+            _halve(images[0] if scale else roi, 2 * side, images[scale], filtered[0])
             least = np.float32(_LEAST_RESPONSE * level)
-            _filter(images[scale], side, least, cells[scale], strengths[scale], scratch)
+            _filter(images[scale], scale, least, cells[scale], strengths[scale], filtered)
         _pack(cells[0], cells[1], templates[index])
         templates[index, layout.SKIN] = _skin_per_cent(strengths[0], strengths[1], cells[1], level)

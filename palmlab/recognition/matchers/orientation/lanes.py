@@ -1,4 +1,4 @@
-"""Sixteen unsigned integers as one value inside Numba kernels.
+"""Sixteen 32-bit numbers as one value inside Numba kernels.
 
 Numba does not vectorise short popcount loops by itself. These are LLVM's portable vectors: AVX-512,
 AVX2 or NEON where the processor has them, and plain arithmetic elsewhere, with the same results.
@@ -22,7 +22,7 @@ _intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # Callers d
 class _Lanes(types.Type):
     def __init__(self, element: Any) -> None:
         self.element = element
-        self.vector = ir.VectorType(ir.IntType(element.bitwidth), LANES)
+        self.vector = ir.VectorType(ir.FloatType() if element == types.float32 else ir.IntType(32), LANES)
         super().__init__(f"Lanes({element})")
 
 
@@ -37,7 +37,7 @@ def _llvm(name: str) -> Callable[..., Any]:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(context.get_value_type(signature.return_type), [one.type for one in values])
-        full_name = f"llvm.{name}.v{LANES}i{values[0].type.element.width}"
+        full_name = f"llvm.{name}.v{LANES}{values[0].type.element.intrinsic_name}"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), values)
 
     return build
@@ -82,9 +82,42 @@ def repeat(_: Any, number: Any) -> Any:
 
 
 @_intrinsic
-def popcount(_: Any, lanes: Any) -> Any:
-    """Count the set bits of each lane."""
-    return lanes(lanes), _llvm("ctpop")
+def tally(_: Any, tallies: Any, lanes: Any) -> Any:
+    """Add the set bits of each byte of `lanes` to that byte of `tallies`, which holds 31 such counts.
+
+    Bytes are what AVX2 and NEON count. Widening them costs as much again, so `widen` does it once.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        octets = ir.VectorType(ir.IntType(8), 4 * LANES)
+        kind, name = ir.FunctionType(octets, [octets]), f"llvm.ctpop.v{octets.count}i8"
+        so_far, bits = (builder.bitcast(value, octets) for value in values)
+        counts = builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [bits])
+        return builder.bitcast(builder.add(so_far, counts), lanes.vector)
+
+    return lanes(lanes, lanes), build
+
+
+@_intrinsic
+def widen(_: Any, tallies: Any) -> Any:
+    """Add up the four bytes of each 32-bit lane."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums = values[0]
+        for bits in (8, 16):
+            wide = ir.VectorType(ir.IntType(2 * bits), LANES * 16 // bits)
+            pairs = builder.bitcast(sums, wide)
+            low = builder.and_(pairs, wide([2**bits - 1] * wide.count))
+            sums = builder.add(low, builder.lshr(pairs, wide([bits] * wide.count)))
+        return sums
+
+    return tallies(tallies), build
+
+
+@_intrinsic
+def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """Return `left * right + addend` for lanes of floats."""
+    return left(left, left, left), _llvm("fmuladd")
 
 
 @_intrinsic

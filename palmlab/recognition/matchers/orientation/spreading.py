@@ -1,20 +1,21 @@
 """Kernels that lay a probe's code out at every pose and shift, so that comparing is only XOR and popcount."""
 
 import numpy as np
-from numba import njit
 
 from palmlab.core.arrays import Array, Integers
+from palmlab.recognition.kernel_cache import subroutine
 from palmlab.recognition.matchers.orientation import layout
 from palmlab.recognition.matchers.orientation.lanes import LANES
 
 POSES = ((0, 1.0), (7, 1.0), (-7, 1.0), (0, 1.1), (0, 1 / 1.1))  # Turn in degrees, and scale.
 SHIFT_COUNT = 4 * LANES
-BLOCK_REACH = 3  # In fine cells of 2 px.
+BLOCK_REACH = 2  # In fine cells of 2 px.
 _PALM_REACH = 4  # In coarse cells of 4 px.
 REACH = 2 * _PALM_REACH + BLOCK_REACH
 ROWS = 2 * REACH + 2 * layout.BLOCK_ROWS - 1
 SPREAD_SKETCH_WORDS = layout.SKETCH_WORDS * SHIFT_COUNT
 SPREAD_BLOCK_WORDS = (2 * REACH + 1) * ROWS * LANES
+NEIGHBOURS_SHAPE = (2, 3, ROWS * LANES)  # Parity; the word to the left, own, or to the right; row and block.
 
 _OUTSIDE = 8 * layout.WORDS - 1  # A cell of the template's padding, which is blank.
 
@@ -40,17 +41,9 @@ _SCALES = ((layout.COARSE, layout.COARSE_CELLS), (layout.FINE, layout.FINE_CELLS
 _SOURCES = np.array([np.hstack([_sources(*scale, *pose) for scale in _SCALES]) for pose in POSES], np.uint16)
 
 
-@njit(nogil=True)
-def aligned_zeros(words: int) -> Array:
-    """Return zeros that start on a cache line: a load that straddles two takes twice as long."""
-    spare = np.zeros(words + LANES, np.uint32)
-    return spare[-np.int64(spare.ctypes.data) % 64 // 4 :]
-
-
-@njit(nogil=True)
-def take_poses(probe: Array, posed: Array) -> None:
-    """Fill the probe's part of a template for each pose."""
-    cells = np.empty(8 * layout.WORDS, np.uint8)
+@subroutine
+def take_poses(probe: Array, posed: Array, cells: Array) -> None:
+    """Fill the probe's part of a template for each pose. `cells` is scratch, with eight for each word."""
     for word in range(layout.WORDS):
         for place in range(8):
             cells[8 * word + place] = probe[word] >> 4 * place & 0b1111
@@ -62,7 +55,7 @@ def take_poses(probe: Array, posed: Array) -> None:
             posed[pose, layout.COARSE + word] = value
 
 
-@njit(nogil=True)
+@subroutine
 def spread_sketch(probe: Array, sketches: Array) -> None:
     """Fill `sketches` with the probe's counterpart of a gallery's sketch, as (word, shift)."""
     for shift in range(SHIFT_COUNT):
@@ -78,11 +71,12 @@ def spread_sketch(probe: Array, sketches: Array) -> None:
             sketches[(16 + place) * SHIFT_COUNT + shift] = cells >> np.uint64(48) | cells << np.uint64(16)
 
 
-@njit(nogil=True)
-def spread_blocks(probe: Array, blocks: Array) -> None:
-    """Fill `blocks` with the probe's counterpart of a gallery's blocks, as (shift across, row, block)."""
-    # (parity, word to the left / own word / word to the right, row and block)
-    words = np.zeros((2, 3, ROWS * LANES), np.uint32)
+@subroutine
+def spread_blocks(probe: Array, blocks: Array, words: Array) -> None:
+    """Fill `blocks` with the probe's counterpart of a gallery's blocks, as (shift across, row, block).
+
+    `words` is scratch of `NEIGHBOURS_SHAPE`, and starts as zeros.
+    """
     for block_row in range(4):
         top = 2 * layout.BLOCK_ROWS * block_row - REACH
         for row in range(max(top, 0), min(top + ROWS, layout.FINE_CELLS)):

@@ -1,21 +1,25 @@
-"""The distance at which orientation codes match, for a stated false-match rate.
+"""How much evidence makes a match, at a stated false-match rate.
 
-Strangers' distances are hardly moved by the device or the band, but they fall and spread out as images
-blur or share a pattern. On real palms at any blur, their lower tail is fixed by their median alone. The
-line below lies on the safe side of that tail, and falls in step with the logarithm of the rate, where the
-measured tail flattens like a normal distribution's. `benchmarks/accuracy.py` counts its false matches.
+Alignment finds some likeness in any two palms, so strangers show evidence too: about 5, give or take 1, on
+every real set, sharp or blurred. Its tail is bounded by a normal distribution's with a margin.
+`benchmarks/false_matches.py` counts the false matches.
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median, pstdev
+from typing import Self
 
 from palmlab.core.errors import InputError
 
-LEAST_MEASURED_RATE = 1e-5  # For one comparison. Smaller rates are extrapolated.
+LEAST_MEASURED_RATE = 1e-6  # For one comparison. Smaller rates are extrapolated.
 
-_SHARP_MEDIAN = 0.410
-_MEDIAN_WITH_NO_SPREAD = 0.436
-_TAIL = 0.5
-_TAIL_A_DECADE = 0.33
+_MARGIN = 0.6  # In spreads. A hard probe gets several tries at each sample.
+_LEAST_MEAN, _LEAST_SPREAD = 4.5, 1.0  # A study's few pairs may look tidier than its strangers will be.
+_LEAST_PAIRS = 80
+_WRONG_LABEL_SPREADS = 4.5
+_SPREADS_A_MEDIAN_DEVIATION = 1.4826
 
 
 def check_rate(false_match_rate: float) -> None:
@@ -27,14 +31,32 @@ def check_rate(false_match_rate: float) -> None:
         )
 
 
-def threshold(stranger_median: float, false_match_rate: float, comparisons: int) -> float:
-    """Return the distance within which any of `comparisons` matches a stranger at `false_match_rate`.
+@dataclass(frozen=True)
+class Strangers:
+    """The evidence that palms of different people show. The defaults are above those of four public sets."""
 
-    A mean over bands has no heavier a tail than one band has, however they are correlated.
+    mean: float = 5.4
+    spread: float = 1.3
+    palms: int = 0  # Of the study, on which it was measured.
 
-    >>> round(threshold(0.41, 1e-5, comparisons=1), 3)
-    0.354
-    """
-    median = min(stranger_median, _SHARP_MEDIAN)
-    decades = math.log10(comparisons) - math.log10(false_match_rate)
-    return median - (_MEDIAN_WITH_NO_SPREAD - median) * (_TAIL + _TAIL_A_DECADE * decades)
+    @classmethod
+    def measured(cls, evidence: Sequence[float], palms: int) -> Self:
+        """Return the figures of these pairs of a study's palms, or the defaults if they are too few.
+
+        Pairs that stand far above the rest are taken for one palm under two names, and are left out.
+        """
+        if len(evidence) < _LEAST_PAIRS:
+            return cls()
+        middle = median(evidence)
+        spread = _SPREADS_A_MEDIAN_DEVIATION * median(abs(one - middle) for one in evidence)
+        kept = [one for one in evidence if one < middle + _WRONG_LABEL_SPREADS * max(spread, cls.spread)]
+        return cls(max(fmean(kept), _LEAST_MEAN), max(pstdev(kept), _LEAST_SPREAD), palms)
+
+    def least_evidence(self, false_match_rate: float, comparisons: int) -> float:
+        """Return the evidence that a stranger reaches, in any of `comparisons`, at most at this rate.
+
+        >>> round(Strangers().least_evidence(1e-3, comparisons=3), 1)
+        11.4
+        """
+        nepers = math.log(max(comparisons, 1)) - math.log(false_match_rate)
+        return self.mean + self.spread * (_MARGIN + math.sqrt(2 * nepers))

@@ -1,0 +1,157 @@
+"""The careful comparison: bends the probe onto an enrolled sample, and weighs what their textures share.
+
+Evidence is their correlation in standard deviations of chance, which is measured on the same two images at
+wrong places. Blur, glare and masked skin thus lower the evidence, and bands raise it only by what they add.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import cv2
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats, Mask
+from palmlab.recognition.matchers.orientation.blocks import BLOCKS, MARGIN, find_moves, move_scratch
+from palmlab.recognition.matchers.orientation.camera import blurred, log_light, sampled
+from palmlab.recognition.matchers.orientation.layout import ROI_PX
+
+_FULL = 127  # A texture's greatest value.
+_LEAST_CONTRAST = 2e-5  # Below any sensor's noise, and above the rounding of float32.
+_CENTRES = (np.mgrid[:BLOCKS, :BLOCKS][::-1] + 0.5) * (ROI_PX / BLOCKS) - 0.5  # (xy, row, column)
+
+_SHADING_PX = ROI_PX // 4
+_SAME_SHADING = 0.9
+_LEAST_IN_PLACE = 0.01
+
+
+@dataclass(frozen=True)
+class _Step:
+    reach: int  # In pixels of its textures.
+    price: float  # Of a step between neighbouring blocks, as a correlation.
+    stiffness: float
+
+
+_STEPS = (_Step(5, 0.05, 1.0), _Step(3, 0.05, 0.5))  # For the coarse textures, then the fine.
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """A sample's skin at an even contrast, at half and at full size. A band that shows none is zero."""
+
+    scales: tuple[Array, Array]  # int8 (band, row, column).
+    shading: Floats  # (band, 32, 32): what is too broad to be a camera's pattern.
+    places: Array  # As in `Views`.
+    usable: Mask
+
+    @classmethod
+    def of(cls, rois: Floats, places: Array, usable: Mask) -> Self:
+        """Return the texture of (band, 128, 128) ROIs. Near a pixel that is not finite, it is zero."""
+        coarse, fine = (np.zeros((len(rois), side, side), np.int8) for side in (ROI_PX // 2, ROI_PX))
+        shading = np.zeros((len(rois), _SHADING_PX, _SHADING_PX), np.float32)
+        for band in np.flatnonzero(usable):
+            smooth = blurred(log_light(rois[band]), 1.0)
+            half = _halved(smooth)
+            fine[band], coarse[band] = _evened(smooth, 1.0), _evened(blurred(half, 0.8), 0.9)
+            shading[band] = _halved(half)
+        return cls((coarse, fine), shading, places, usable)
+
+
+def _halved(image: Floats) -> Floats:
+    return np.asarray(cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+
+
+def _evened(image: Floats, sigma_px: float) -> Floats:
+    """The finest detail that is left, about as strong in a faint wrinkle as in a deep crease."""
+    for _ in range(2):
+        image = image - blurred(image, sigma_px)
+    image = np.asarray(cv2.patchNaNs(image, 0))
+    nearby = np.asarray(cv2.blur(np.abs(image), (5, 5))) + np.float32(_LEAST_CONTRAST)
+    return np.asarray(np.rint(np.clip(image / nearby, -1, 1) * np.float32(_FULL)))
+
+
+def evidence(probe: Texture, enrolled: Sequence[Texture], poses: Floats) -> Floats:
+    """Return the evidence that each enrolled sample shows the probe's palm.
+
+    `poses` is (sample, 2, 3): roughly where each of a sample's (x, y, 1) lies in the probe.
+    """
+    linear = poses[:, :, :2].astype(np.float32)
+    nodes = (np.einsum("sij,jrc->sirc", linear, _CENTRES) + poses[:, :, 2, None, None]).astype(np.float32)
+    ours = [scale * np.float32(1 / _FULL) for scale in probe.scales]
+    theirs = [np.stack([one.scales[k] for one in enrolled]) * np.float32(1 / _FULL) for k in range(2)]
+    for sample, one in enumerate(enrolled):
+        _discount_in_place(probe, one, ours, [scale[sample] for scale in theirs])
+    moves, chance = np.empty((len(poses), BLOCKS**2, 2), np.float32), np.empty(len(poses), np.float32)
+    for step, moving, fixed in zip(_STEPS, ours, theirs, strict=True):
+        price = np.float32(step.price * probe.usable.sum())
+        find_moves(fixed, _bent(moving, nodes, MARGIN), price, moves, chance, move_scratch(step.reach))
+        moved = (linear @ moves.swapaxes(1, 2)).reshape(nodes.shape) * (ROI_PX // fixed.shape[2])
+        nodes = _stiffener(step.stiffness) @ (nodes + moved) @ _stiffener(step.stiffness).T
+    products = (
+        np.vecdot(*(a.reshape(len(poses), -1) for a in (_bent(ours[1], nodes, 0), theirs[1]))) / ROI_PX**2
+    )
+    return np.asarray(products * BLOCKS / np.sqrt(chance + 1e-6))
+
+
+def _discount_in_place(probe: Texture, enrolled: Texture, ours: list[Floats], theirs: list[Floats]) -> None:
+    """Take from `theirs` what it shares with the probe at the same pixels of the sensor.
+
+    That may be the camera's, and no pair of images can show otherwise, unless their shading is the same too.
+    """
+    for band, (our_place, their_place) in enumerate(
+        zip(probe.places.tolist(), enrolled.places.tolist(), strict=True)
+    ):
+        origin, step = (their_place[0] - our_place[0]) / our_place[1], their_place[1] / our_place[1]
+        for scale in (1, 0):
+            shared = _in_place(ours[scale][band], origin, step)
+            share = float(np.vdot(shared, theirs[scale][band]) / (np.vdot(shared, shared) + 1))
+            if (
+                scale
+                and share > 0.1
+                and _shading_agreement(probe, enrolled, band, origin, step) > _SAME_SHADING
+            ):
+                break
+            if share > _LEAST_IN_PLACE:
+                theirs[scale][band] -= np.float32(share) * shared
+
+
+def _in_place(image: Floats, origin: complex, step: complex) -> Floats:
+    """`sampled`, for an image of any size with `origin` in an ROI's pixels."""
+    pixel = ROI_PX / len(image)
+    return sampled(image, (origin + (step - 1) * (1 + 1j) * (pixel - 1) / 2) / pixel, step, image.shape)
+
+
+def _shading_agreement(probe: Texture, enrolled: Texture, band: int, origin: complex, step: complex) -> float:
+    smooth = [blurred(one.shading[band], 1.0) for one in (probe, enrolled)]
+    broad = [np.asarray(cv2.patchNaNs(one - blurred(one, 1.5), 0), np.float32) for one in smooth]
+    ours, theirs = _in_place(broad[0], origin, step)[3:-3, 3:-3], broad[1][3:-3, 3:-3]
+    return float(np.vdot(ours, theirs) / np.sqrt(np.vdot(ours, ours) * np.vdot(theirs, theirs) + 1e-20))
+
+
+def _bent(images: Floats, nodes: Floats, margin: int) -> Floats:
+    """(band, side, side) images, each sampled as (sample, xy, row, column) `nodes` say, with a margin."""
+    side = images.shape[1]
+    weights = _interpolator(side, margin)
+    bent = np.empty((len(nodes), len(images), len(weights), len(weights)), np.float32)
+    for sample, points in enumerate((nodes + 0.5) * (side / ROI_PX) - 0.5):
+        x, y = weights @ points @ weights.T
+        for band, image in enumerate(images):
+            cv2.remap(image, x, y, cv2.INTER_LINEAR, bent[sample, band])
+    return bent
+
+
+@cache
+def _interpolator(side: int, margin: int) -> Floats:
+    """(pixel, node) weights that join the blocks' centres by lines, and go on past the outermost."""
+    place = (np.arange(-margin, side + margin) + 0.5) * (BLOCKS / side) - 0.5
+    before, nodes = np.clip(np.floor(place), 0, BLOCKS - 2)[:, None], np.arange(BLOCKS)
+    part = place[:, None] - before
+    return np.asarray((nodes == before) * (1 - part) + (nodes == before + 1) * part, np.float32)
+
+
+@cache
+def _stiffener(stiffness: float) -> Floats:
+    """Smooths a line of nodes by a price on its bends, so that turning and stretching are free."""
+    bends = np.diff(np.eye(BLOCKS), 2, axis=0)
+    return np.asarray(np.linalg.inv(np.eye(BLOCKS) + stiffness * bends.T @ bends), np.float32)

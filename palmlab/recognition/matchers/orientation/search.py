@@ -1,0 +1,225 @@
+"""Finds the enrolled samples nearest to a probe, spending the most work on the likeliest.
+
+A large gallery is skimmed. The orientation code ranks what is left, and the best few are aligned with care.
+Unless one of those is a sure match, the code tries more poses, and more samples are aligned.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats, Integers, Mask
+from palmlab.core.errors import InputError
+from palmlab.recognition.matchers.orientation import code
+from palmlab.recognition.matchers.orientation.alignment import Texture, evidence
+from palmlab.recognition.matchers.orientation.camera import Pattern, Views
+from palmlab.recognition.matchers.orientation.cohort import choose_cohort, remembered
+from palmlab.recognition.matchers.orientation.layout import ROI_PX
+from palmlab.recognition.matchers.orientation.threads import on_every_core
+
+SKIM_FROM = 2048  # Samples.
+ALIGNED = 1.0  # No aligned sample is further than this, and every other is.
+
+_LEAST_POOL, _SAMPLES_A_POOLED = 384, 128
+_FIRST_PALMS = 3
+_SECOND_LOOK_UP_TO = 32_768  # Among more samples, chance pushes a hard palm off any shortlist.
+_SECOND_TRIES, _TRIES_A_SAMPLE = 20, 3
+_PRICE_OF_ANOTHER_TRY = 0.005  # As a share of bits.
+_PAIRS_A_THREAD, _PAIRS_AT_ONCE = 2, 4
+_ENCODED_AGAIN_UP_TO, _ENCODED_AT_ONCE = 8192, 256
+_KEPT_TEXTURES = 12_288  # Of one band: 300 MB.
+_EVIDENCE_A_NEPER = 20
+
+
+def _stretch(turn_deg: float) -> Floats:
+    turned, squeezed = code.pose(turn_deg), np.diag([1.08, 1 / 1.08, 1.0])
+    squeezed[:2, 2] = (ROI_PX - 1) / 2 * (1 - np.diag(squeezed)[:2])
+    return turned @ squeezed @ np.linalg.inv(turned)
+
+
+# The code tries its own five poses about each of these.
+_POSES = np.array(
+    [
+        code.pose(),
+        *(code.pose(turn_deg) for turn_deg in (14, -14)),
+        *(code.pose(scale=scale) for scale in (1.25, 0.8)),
+        *(_stretch(turn_deg) for turn_deg in (0, 45, 90, 135)),
+        *(code.pose(shift_px=(x, y)) for x in (18, -18) for y in (18, -18)),
+    ]
+)
+
+
+def distance_of(weight: Floats | float) -> Floats:
+    """Return the distance for a weight of evidence: 1 for none, and less for more."""
+    return np.exp(-np.maximum(weight, 0) / _EVIDENCE_A_NEPER)
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A palm that is ready to be looked for: its (band, ...) ROIs and templates, and its texture."""
+
+    rois: Floats
+    templates: Array
+    texture: Texture
+
+
+class Searcher:
+    """Enrolled samples: (n, ...) `templates` for each band, the `palm` of each, and a way to `read` some."""
+
+    def __init__(self, templates: Sequence[Array], palm: Integers, read: Callable[[Integers], Views]) -> None:
+        self._bands, self.palm, self._read = [code.checked(band) for band in templates], palm, read
+        if not self._bands or any(len(band) != len(palm) for band in self._bands):
+            raise InputError("A gallery needs at least one band, with a template of every sample in each.")
+        self._textures: dict[int, Texture] = {}
+        self._skin = np.array([code.shows_skin(band) for band in self._bands])
+        self.cohort = choose_cohort(palm, np.asarray(self._skin.any(axis=0)))
+        content = [palm[self.cohort], *(band[self.cohort] for band in self._bands)]
+        self.cohort_key = hashlib.sha256(b"".join(part.tobytes() for part in content)).digest()
+        self.patterns = remembered(("patterns", len(self._bands), self.cohort_key), self._learn_patterns)
+        if any(self.patterns) and len(palm) <= _ENCODED_AGAIN_UP_TO:
+            self._encode_again()  # In a larger gallery, the pattern stays in the codes as noise.
+
+    def probe(self, view: Views) -> Probe:
+        """Return the probe of a single view. Raise `InputError` for bands other than the gallery's."""
+        if (bands := view.rois.shape[1]) != len(self._bands):
+            raise InputError(
+                f"The probe has {bands} bands and the gallery {len(self._bands)}. Use the same for both."
+            )
+        rois = self._cleaned(view)[0]
+        templates = code.encode(rois)
+        return Probe(rois, templates, Texture.of(rois, view.places[0], code.shows_skin(templates)))
+
+    def distances(self, probe: Probe, sure: float, among: Integers | None = None) -> Floats:
+        """Return the distance to every sample, or to those `among` them. One within `sure` ends the search.
+
+        A sample that was not aligned has its code's distance plus 1, or its skim's plus 2. The distance is
+        infinite if no band shows skin in both.
+        """
+        count = len(self.palm if among is None else among)
+        usable = self._skin if among is None else self._skin[:, among]
+        usable = usable & code.shows_skin(probe.templates)[:, None]
+        pool: Integers = np.arange(count)
+        distances: Floats = np.empty(count, np.float32)
+        if count >= SKIM_FROM:
+            skims = np.array(list(map(code.Skimmer.distances, self._skimmers, probe.templates)))
+            distances = _mean(skims if among is None else skims[:, among], usable) + np.float32(2 * ALIGNED)
+            pool = least(distances, max(_LEAST_POOL, count // _SAMPLES_A_POOLED))
+        samples, usable = pool if among is None else among[pool], usable[:, pool]
+
+        shares, poses = self._rank(probe.templates[:, None], samples, usable)
+        distances[pool] = ALIGNED + shares[0]
+        order = least(shares[0], _LEAST_POOL)
+        order = order[np.argsort(shares[0, order], kind="stable")]
+        first = order[np.sort(np.unique(self.palm[samples[order]], return_index=True)[1])[:_FIRST_PALMS]]
+        distances[pool[first]] = distance_of(self._align(probe.texture, samples[first], poses(0, first)))
+        if not len(first) or distances[pool[first]].min() <= sure or count > _SECOND_LOOK_UP_TO:
+            return distances
+
+        shares, poses = self._rank(
+            np.array([code.encode(_posed(roi)) for roi in probe.rois]), samples, usable
+        )
+        shares[0, first] = np.inf
+        best_poses = np.argsort(shares, axis=0, kind="stable")[:_TRIES_A_SAMPLE]
+        prices = _PRICE_OF_ANOTHER_TRY * np.arange(_TRIES_A_SAMPLE)[:, None]
+        tries = least((np.take_along_axis(shares, best_poses, axis=0) + prices).ravel(), _SECOND_TRIES)
+        outer, second = best_poses.ravel()[tries], tries % len(pool)
+        weights = self._align(probe.texture, samples[second], _POSES[outer] @ poses(outer, second))
+        np.minimum.at(distances, pool[second], distance_of(weights))
+        return distances
+
+    def evidence_between(self, sample: int, others: Integers) -> Floats:
+        """Return the evidence that an enrolled sample shows the same palm as each of some others."""
+        templates = np.array([band[sample] for band in self._bands])
+        usable = self._skin[:, others] & self._skin[:, sample, None]
+        poses = self._rank(templates[:, None], others, usable)[1](0, np.arange(len(others)))
+        weights = self._align(self.textures(np.array([sample]))[0], others, poses)
+        return weights[usable.any(axis=0)]
+
+    def textures(self, samples: Integers) -> list[Texture]:
+        """Return the textures of some samples. They are kept, up to a limit."""
+        found = {sample: self._textures.get(sample) for sample in samples.tolist()}
+        if missing := sorted(sample for sample, texture in found.items() if texture is None):
+            views = self._read(np.array(missing))
+            for sample, rois, places in zip(missing, self._cleaned(views), views.places, strict=True):
+                found[sample] = texture = Texture.of(rois, places, self._skin[:, sample])
+                if len(self._textures) * len(self._bands) < _KEPT_TEXTURES:
+                    self._textures[sample] = texture
+        return [one for sample in samples.tolist() if (one := found[sample])]
+
+    @cached_property
+    def _skimmers(self) -> list[code.Skimmer]:
+        return [code.Skimmer(band) for band in self._bands]
+
+    def _rank(
+        self, templates: Array, samples: Integers, usable: Mask
+    ) -> tuple[Floats, Callable[[Integers | int, Integers], Floats]]:
+        """For (band, pose) templates: (pose, sample) distances, and a lookup of the best band's 3x3 maps."""
+        results = np.array(
+            [code.compare(*pair, samples) for pair in zip(templates, self._bands, strict=True)]
+        )
+        best = np.where(usable[:, None], results, results.max(initial=0)).min(axis=0)
+        return _mean(code.shares(results), usable[:, None]), lambda pose, at: code.poses(best[pose, at])
+
+    def _align(self, probe: Texture, samples: Integers, poses: Floats) -> Floats:
+        weights = np.empty(len(samples), np.float32)
+
+        def fill(part: slice) -> None:
+            for start in range(part.start, part.stop, _PAIRS_AT_ONCE):  # As many as the processor caches.
+                some = slice(start, min(start + _PAIRS_AT_ONCE, part.stop))
+                weights[some] = evidence(probe, self.textures(samples[some]), poses[some, :2])
+
+        on_every_core(fill, len(samples), _PAIRS_A_THREAD)
+        return weights
+
+    def _learn_patterns(self) -> list[Pattern | None]:
+        if not len(self.cohort):
+            return [None] * len(self._bands)
+        views, palm = self._read(self.cohort), self.palm[self.cohort]
+        return [
+            Pattern.learn(views.rois[skin, band], views.places[skin, band], palm[skin])
+            for band, skin in enumerate(self._skin[:, self.cohort])
+        ]
+
+    def _cleaned(self, views: Views) -> Floats:
+        rois = views.rois.copy() if any(self.patterns) else views.rois
+        for band, pattern in enumerate(self.patterns):
+            if pattern:
+                rois[:, band] = list(map(pattern.removed, rois[:, band], views.places[:, band]))
+        return rois
+
+    def _encode_again(self) -> None:
+        self._bands = [band.copy() for band in self._bands]
+        for start in range(0, len(self.palm), _ENCODED_AT_ONCE):
+            some = np.arange(start, min(start + _ENCODED_AT_ONCE, len(self.palm)))
+            for band, rois in zip(self._bands, self._cleaned(self._read(some)).swapaxes(0, 1), strict=True):
+                band[some] = code.encode(rois)
+        self._skin = np.array([code.shows_skin(band) for band in self._bands])
+
+
+def _mean(shares: Floats, usable: Mask) -> Floats:
+    """The mean over the usable bands, which come first; infinite where there is none."""
+    if usable.all():
+        return np.asarray(shares[0] if len(shares) == 1 else shares.mean(axis=0))
+    total, bands = (shares * usable).sum(axis=0), usable.sum(axis=0, dtype=np.float32)
+    return np.asarray(np.divide(total, bands, out=np.full_like(total, np.inf), where=bands > 0))
+
+
+def least(values: Floats, count: int) -> Integers:
+    """Return the ascending indices of the `count` smallest finite values. A tie goes to the first."""
+    if len(values) <= count:
+        return np.flatnonzero(values < np.inf)
+    bound = min(np.partition(values, count - 1)[count - 1], np.finfo(values.dtype).max)
+    within = np.flatnonzero(values <= bound)
+    return np.sort(within[np.argsort(values[within], kind="stable")[:count]])
+
+
+def _posed(roi: Floats) -> Floats:
+    """The ROI in each of the poses. What is brought in from outside it is NaN, and is coded as blank."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.array(
+        [cv2.warpAffine(roi, pose[:2], roi.shape, flags=flags, borderValue=np.nan) for pose in _POSES]
+    )
