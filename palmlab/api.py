@@ -205,6 +205,24 @@ class Study:
             ]
         return [taken.record() for taken in captures]
 
+    def bench(
+        self,
+        path: AnyPath,
+        *,
+        bands_nm: Sequence[float] | None = None,
+        exposure_s: float | None = None,
+        monitor: Monitor | None = None,
+    ) -> list[Path]:
+        """Sweep any object to a new file, and return the files. With `exposure_s`, no calibration is used."""
+        from palmlab.station.bench import bench_sweep
+        from palmlab.station.operator import Unattended
+        from palmlab.station.station import Station
+
+        with Station(self._study, real_time=False) as station:
+            return bench_sweep(
+                station, Unattended(), Path(path), monitor or Monitor(), _bands(bands_nm), exposure_s
+            )
+
     def import_(
         self,
         source: AnyPath,

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -40,6 +40,11 @@ class Section(BaseModel):
 def setting(default: Any, description: str, **limits: Any) -> Any:
     """Return a pydantic field with a description, for forms to show. A default of `...` makes it required."""
     return Field(default, description=description, **limits)
+
+
+def described(default: Any, description: str) -> Any:
+    """As `setting`, for the field of a dataclass."""
+    return field(default=default, metadata={"description": description})
 
 
 def _beside_rig_file(path: Path, info: ValidationInfo) -> Path:

@@ -12,8 +12,8 @@ class AtTerminal(Operator):
 
     stops_early = True
 
-    def __init__(self, console: Console, station: Station) -> None:
-        self._console, self._preview = console, Preview(station)
+    def __init__(self, console: Console, station: Station, placed: str = "hand") -> None:
+        self._console, self._preview, self._placed = console, Preview(station), placed
 
     def before_lighting(self, station: Station, sweep_s: float) -> None:
         if station.config.lamp.controlled:
@@ -28,20 +28,21 @@ class AtTerminal(Operator):
             station.lamps.vouch(True)
             station.lamps.vouch(False)
         check = "Check that the lamps are on and warm. " * by_hand
-        self._console.ask(f"{check}Lift the {hand or 'chosen'} hand clear, place it again, and press Enter.")
+        what = f"{hand or 'chosen'} {self._placed}"
+        self._console.ask(f"{check}Lift the {what} clear, place it again, and press Enter.")
 
     def overrides(self, fault: str) -> bool:
         return self._console.ask(f"{fault} Sweep anyway? [y/N]").strip().casefold() in ("y", "yes")
 
     def lift_hand(self, station: Station) -> None:
         self._preview.tracker.forget(lift=True)
-        self._console.note("Lift the hand clear of the lamps.")
+        self._console.note(f"Lift the {self._placed} clear of the lamps.")
 
     def place_target(self, step: TargetStep) -> None:
         self._console.ask(f"{INSTRUCTIONS[step]} Then press Enter.")
 
 
-def real_operator(console: Console, station: Station) -> Operator:
+def real_operator(console: Console, station: Station, placed: str = "hand") -> Operator:
     """Return whoever is at a real rig, and have the lamp guard's alarms ring the console's bell."""
     station.lamps.on_alarm = lambda alarm: console.note(f"\a*** {alarm} ***")
-    return AtTerminal(console, station) if has_terminal() else Unattended()
+    return AtTerminal(console, station, placed) if has_terminal() else Unattended()

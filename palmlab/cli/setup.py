@@ -9,6 +9,7 @@ import typer
 
 from palmlab.cli.console import Bands, Json, StudyArgument, bands_of, command
 from palmlab.core.bands import describe_bands
+from palmlab.core.errors import InputError
 
 app = typer.Typer()
 
@@ -100,13 +101,20 @@ def doctor(
     transcript: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save all that crosses the wire.")
     ] = None,
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="FILE.zip", help="Save a support bundle, with no palm or ID.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Test the rig and the disk, and give a remedy for each problem."""
     with command("doctor", as_json) as console:
         from palmlab.station.doctor import examine
+        from palmlab.station.support import save_support_bundle
 
-        checks = examine(console.study(folder), transcript)
+        study = console.study(folder)
+        if bundle and transcript:
+            raise InputError("A support bundle holds the transcript.", "Give only --bundle.")
+        checks = save_support_bundle(study, bundle) if bundle else examine(study, transcript)
         for check in checks:
             console.say(
                 f"{'ok  ' if check.ok else 'FAIL'}  {check.name}: {check.detail} {check.remedy}".rstrip()
@@ -163,3 +171,27 @@ def calibrate(
             f"{len(calibration.references.bad_pixels)} bad pixels.\n"
             f"Signal-to-noise plot: {plot}",
         )
+
+
+@app.command()
+def bench(
+    folder: StudyArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new .h5, .hdr or .ome.tif file.")],
+    bands: Bands = None,
+    exposure_ms: Annotated[
+        float | None, typer.Option(help="One exposure for every band, in place of the calibration.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Sweep any object to a file, with no volunteer. It can never join a study."""
+    bands_nm = bands_of(bands)
+    with command("bench", as_json) as console:
+        from palmlab.cli.operator import real_operator
+        from palmlab.station.bench import bench_sweep
+        from palmlab.station.station import Station
+
+        with Station(console.study(folder), real_time=False) as station:
+            exposure_s = None if exposure_ms is None else exposure_ms / 1e3
+            operator = real_operator(console, station, "object")
+            files = bench_sweep(station, operator, file, console.monitor, bands_nm, exposure_s)
+            console.report({"files": files, "simulated": station.config.simulated}, f"Saved {file}.")

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from palmlab.core.labels import Hand, Label
 
-Origin = Literal["captured", "imported", "replayed", "generated"]
+Origin = Literal["captured", "imported", "replayed", "generated", "bench"]
 # A doubtful cube is an import that is used all the same. An unjudged one is left out until it is judged.
 Verdict = Literal["pass", "doubtful", "retake", "unjudged"]
 

@@ -113,6 +113,8 @@ def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> 
     except PalmlabError as error:
         return _unreadable_files(sample) or [Failure.of(getattr(error, "path", path), error)]
     with cube:
+        if cube.info.origin == "bench":
+            return [Failure(path, f"{path} was taken on the bench, so it cannot join a study.")]
         cropped = cropped or cube.info.cropped
         cube.info = replace(
             cube.info, origin="imported", label=sample.label, cropped=cropped, source=path.name

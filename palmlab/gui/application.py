@@ -27,6 +27,7 @@ def run(folder: Path | None) -> None:
     if folder:
         StudyFolder.open(folder)  # A wrong name is the command's error.
     application = QApplication.instance() or QApplication(["palmlab"])
+    assert isinstance(application, QApplication)
     path = user_folder("config") / "window.ini"
     window = Window(QSettings(str(path), QSettings.Format.IniFormat))
     with ExitStack() as stack:
@@ -39,8 +40,8 @@ def run(folder: Path | None) -> None:
         sys.excepthook = lambda _kind, error, _traceback: window.notice.tell("bad", explain(error, REMEDIES))
         stack.enter_context(responsive())
         stack.callback(window.release)  # A signal, or the desktop, ends the loop without the window.
-        # When Windows logs off, the process ends as soon as this signal has been handled.
-        application.aboutToQuit.connect(window.release)
+        # When the desktop logs off, the process may end as soon as `aboutToQuit` has been handled.
+        application.commitDataRequest.connect(lambda _: application.aboutToQuit.connect(window.release))
         window.show()
         if folder:
             window.open_study(folder)

@@ -82,9 +82,8 @@ class Window(QWidget):
         event.setAccepted(not self._changing)
 
     def _create_study(self, folder: Path, rig: str | Path | None) -> None:
-        self._change(
-            f"Making {folder}…", lambda: open_station(create_study(folder, rig).folder), self._opened
-        )
+        opened = partial(self._opened, edit_rig=self.start.rig.needs_editor)
+        self._change(f"Making {folder}…", lambda: open_station(create_study(folder, rig).folder), opened)
 
     def _change(self, message: str, work: Callable[[], Result], done: Callable[[Result], None]) -> None:
         def finish(outcome: Result) -> None:
@@ -102,7 +101,7 @@ class Window(QWidget):
         self._offer_studies()
         self.start.notice.tell("bad", failure.message)
 
-    def _opened(self, opened: Opened) -> None:
+    def _opened(self, opened: Opened, edit_rig: bool = False) -> None:
         session = Session(opened, self.notice, self.preferences)
         self.workspace = Workspace(self._stack, session, self.close_study, self._toggle_theme)
         self._stack.addWidget(self.workspace)
@@ -113,7 +112,7 @@ class Window(QWidget):
         recent = dict.fromkeys([session.study.folder, *self._recent()])
         self.preferences.setValue("recent", [str(folder) for folder in recent][:_RECENT_STUDIES])
         self.preferences.sync()
-        self.workspace.begin()
+        self.workspace.begin(edit_rig)
 
     def _recent(self) -> list[Path]:
         return [Path(folder) for folder in cast(list[str], self.preferences.value("recent", [], list))]

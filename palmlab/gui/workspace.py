@@ -12,8 +12,10 @@ from palmlab.gui.live.feed import Feed
 from palmlab.gui.live.lamp_banner import LampBanner
 from palmlab.gui.live.live_panel import LivePanel
 from palmlab.gui.pages.bands import BandsPage
+from palmlab.gui.pages.bench import BenchPage
 from palmlab.gui.pages.capture import CapturePage
 from palmlab.gui.pages.check_in import CheckInPage
+from palmlab.gui.pages.edit_rig import RigEditor
 from palmlab.gui.pages.identify import IdentifyPage
 from palmlab.gui.pages.live_page import LivePage
 from palmlab.gui.pages.page import Page
@@ -57,6 +59,10 @@ class Workspace(QWidget):
             self.links[page.title].setCheckable(True)
             self.links[page.title].setToolTip(f"Ctrl+{number}")
             self._key(f"Ctrl+{number}", partial(self.go, page.title))
+        self.editor, self.bench = RigEditor(session), BenchPage(session, self.feed)
+        for page in (self.editor, self.bench):
+            self.pages[page.title] = page
+            self._stack.addWidget(page)
         self._pedal = Pedal(self, lambda: self.page.press(), lambda: self.page.insist())
         self._key("Esc", lambda: self.page.escape())
         self.options = Menu(
@@ -81,10 +87,10 @@ class Workspace(QWidget):
             self._every(_READINESS_MS, session.read_readiness),
         ]
 
-    def begin(self) -> None:
+    def begin(self, edit_rig: bool = False) -> None:
         session = self.session
         analyses_only = session.readiness.config is None and not session.readiness.rig_problem
-        self.go((self.review if analyses_only else self.setup).title)
+        self.go((self.editor if edit_rig else self.review if analyses_only else self.setup).title)
         self.volunteer.restore()
         if session.readiness.config:  # So that the first capture does not wait for it.
             session.workers.run(session.station.keeper.analyst, lambda _: None)
@@ -97,7 +103,7 @@ class Workspace(QWidget):
         self.session.stop()
 
     def go(self, title: str) -> None:
-        if not self.session.rig_busy:  # With a hand under the lamps, Abort stays in view.
+        if not self._held:
             self.page.leave()
             self.page = self.pages[title]
             self._stack.setCurrentWidget(self.page)
@@ -109,8 +115,8 @@ class Workspace(QWidget):
     def refresh(self) -> None:
         session, job = self.session, self.session.job
         for title, link in self.links.items():
-            link.setChecked(title == self.page.title)
-            link.setEnabled(not session.rig_busy or title == self.page.title)
+            link.setChecked(title in (self.page.title, self.page.under))
+            link.setEnabled(not self._held or title == self.page.title)
         self.options.setEnabled(not session.rig_busy)
         self.job_line.setVisible(job is not None)
         if job:
@@ -122,6 +128,11 @@ class Workspace(QWidget):
             self.live.simulator.follow(None, None, None)
         self.page.refresh()
         self.volunteer.follow(self.page.cue())
+
+    @property
+    def _held(self) -> bool:
+        """With a hand under the lamps, Abort stays in view. No other page can work while the rig is lent."""
+        return self.session.rig_busy or self.session.station.rig_lent
 
     def _status_line(self) -> QWidget:
         session = self.session

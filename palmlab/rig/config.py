@@ -28,6 +28,7 @@ from palmlab_drivers.settings import (
     Section,
     Wavelength,
     WiredSettings,
+    setting,
 )
 
 RIG_VERSION = 1
@@ -66,11 +67,17 @@ class LampConfig(WiredSettings):
     """The [lamp] table."""
 
     driver: Annotated[Literal["operator", "scpi"], AnyCase] = "operator"
-    port: str = ""
+    port: str = setting("", "The supply's serial port, or its VISA serial or socket resource.")
     # Room for one full sweep and its aiming. It is the lab's to set, and no claim of safety.
-    limit_s: Annotated[Number, Field(gt=0, le=3600)] = 30.0
-    rest_s: Annotated[Number, Field(ge=0, le=3600)] = 60.0  # After a cut-off. A guess, as the limit is.
-    warm_up_s: Annotated[Number, Field(ge=0, le=3600)] | None = None
+    limit_s: Annotated[Number, Field(gt=0, le=3600)] = setting(
+        30.0, "The longest that a hand stays under the lamps. Take it from your own risk assessment."
+    )
+    rest_s: Annotated[Number, Field(ge=0, le=3600)] = setting(
+        60.0, "How long the lamps stay off after they were cut at the limit."
+    )
+    warm_up_s: Annotated[Number, Field(ge=0, le=3600)] | None = setting(
+        None, "From switching on to a capture: 60 if left blank."
+    )
     commands: ScpiCommands = ScpiCommands()
 
     @property
@@ -101,10 +108,14 @@ class LampConfig(WiredSettings):
 class SweepConfig(Section):
     """The [sweep] table."""
 
-    first_nm: Wavelength = PAPER_BANDS_NM[0]
-    last_nm: Wavelength = PAPER_BANDS_NM[-1]
-    step_nm: Annotated[Number, Field(ge=0.001)] = PAPER_BANDS_NM[1] - PAPER_BANDS_NM[0]
-    bands_nm: Annotated[tuple[Wavelength, ...], Field(max_length=MAX_BANDS)] = ()
+    first_nm: Wavelength = setting(PAPER_BANDS_NM[0], "The shortest wavelength.")
+    last_nm: Wavelength = setting(PAPER_BANDS_NM[-1], "The longest.")
+    step_nm: Annotated[Number, Field(ge=0.001)] = setting(
+        PAPER_BANDS_NM[1] - PAPER_BANDS_NM[0], "From one band to the next."
+    )
+    bands_nm: Annotated[tuple[Wavelength, ...], Field(max_length=MAX_BANDS)] = setting(
+        (), "A list, in place of those three."
+    )
 
     @property
     def steps(self) -> int:
@@ -130,10 +141,12 @@ class SweepConfig(Section):
 class CalibrationConfig(Section):
     """The [calibration] table."""
 
-    max_age_h: Annotated[Number, Field(gt=0, le=100_000)] = 8.0
-    white_reflectance: Annotated[Number, Field(ge=0.1, le=1)] = 0.99
-    frames: Annotated[int, Field(ge=2, le=256)] = 8
-    longest_exposure_s: Annotated[Number, Field(gt=0, le=60)] = 0.25
+    max_age_h: Annotated[Number, Field(gt=0, le=100_000)] = setting(8.0, "When a calibration expires.")
+    white_reflectance: Annotated[Number, Field(ge=0.1, le=1)] = setting(
+        0.99, "From the white target's certificate."
+    )
+    frames: Annotated[int, Field(ge=2, le=256)] = setting(8, "How many are averaged for each reference.")
+    longest_exposure_s: Annotated[Number, Field(gt=0, le=60)] = setting(0.25, "For the dimmest bands.")
 
 
 class RigConfig(Section):

@@ -18,10 +18,18 @@ _MOST_SHOWN = 20
 _UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
 
 
+class Mistake(InputError):
+    """What is wrong with the setting or table at `key`. `plain` says so without the file and the line."""
+
+    def __init__(self, cause: str, remedy: str = "", key: Key = (), place: str = "") -> None:
+        super().__init__(f"{place}: {cause}" if place else cause, remedy)
+        self.key, self.plain = key, f"{cause} {remedy}".strip()
+
+
 class RigFileError(InputError):
     """A line for each of a rig file's `mistakes`."""
 
-    mistakes: list[InputError]
+    mistakes: list[Mistake]
 
 
 def explain(error: ValidationError, model: type[BaseModel], path: Path, toml: TypedToml) -> RigFileError:
@@ -39,7 +47,7 @@ def explain(error: ValidationError, model: type[BaseModel], path: Path, toml: Ty
             continue
         cause, remedy = _unknown(key, meant[key], known) if key in meant else _cause(key, detail)
         line = next((lines[key[:size]] for size in range(len(key), 0, -1) if key[:size] in lines), None)
-        mistakes.append(InputError(f"{path}{f', line {line}' if line else ''}: {cause}", remedy))
+        mistakes.append(Mistake(cause, remedy, key, f"{path}{f', line {line}' if line else ''}"))
     refusal = RigFileError("\n".join([*map(str, mistakes[:-1]), mistakes[-1].cause]), mistakes[-1].remedy)
     refusal.mistakes = mistakes
     return refusal

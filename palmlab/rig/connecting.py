@@ -1,5 +1,6 @@
 """Opening each device of a rig file. Only the rig file decides whether a device is simulated."""
 
+import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -7,7 +8,7 @@ from typing import Any, cast
 
 from palmlab.core.clock import Clock
 from palmlab.core.errors import DeviceDisconnected
-from palmlab.devices import Camera, Lamp, TunableFilter
+from palmlab.devices import Camera, Lamp, TunableFilter, Tuning
 from palmlab.rig.config import RigConfig
 from palmlab.rig.plugin_checks import open_checked
 from palmlab.rig.registry import is_built_in
@@ -33,7 +34,18 @@ class Connector:
     def open_filter(self, stack: ExitStack) -> TunableFilter:
         """Open the filter, or raise `PalmlabError`."""
         cable = self.simulators.filter_cable
-        return cast(TunableFilter, self._open("filter", self.config.filter, cable, stack))
+        tunable: TunableFilter = self._open("filter", self.config.filter, cable, stack)
+        if self.config.camera.simulated and not self.config.filter.simulated:
+            start_tuning = tunable.start_tuning
+
+            def with_scene(wavelength_nm: float, cancel: threading.Event | None = None) -> Tuning:
+                """A simulated camera sees the band that a real filter is set to, so that it can rehearse."""
+                tunable.check_range([wavelength_nm])
+                self.simulators.light_path.move_filter(wavelength_nm)
+                return start_tuning(wavelength_nm, cancel)
+
+            vars(tunable)["start_tuning"] = with_scene
+        return tunable
 
     def open_lamp(self, stack: ExitStack) -> Lamp | None:
         """Open the supply, with the lamps off, or raise `PalmlabError`. None if a person switches them."""
@@ -45,6 +57,11 @@ class Connector:
         camera: Camera = self._open("camera", self.config.camera, None, stack)
         camera.noiseless |= self.noiseless
         return camera
+
+    def open_filter_wire(self, stack: ExitStack) -> Wire:
+        """Open the filter's port and send nothing, or raise `PalmlabError`."""
+        settings = cast(WiredSettings, self.config.filter)
+        return self._open_wire("filter", settings, self.simulators.filter_cable, stack)
 
     def _open(self, name: str, settings: Any, cable: Cable | None, stack: ExitStack) -> Any:
         open_wire = partial(self._open_wire, name, settings, cable, stack)

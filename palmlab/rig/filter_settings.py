@@ -57,7 +57,9 @@ class TextSettings(WiredSettings, FilterSettings):
     """Any filter that takes its wavelength as text."""
 
     reads_temperature: bool = setting(False, "Store the filter's temperature with each cube.")
-    range_nm: tuple[Wavelength, Wavelength] | None = setting(None, "Lowest and highest.")
+    range_nm: tuple[Wavelength, Wavelength] | None = setting(
+        None, "The lowest and highest wavelength, as 420, 1100."
+    )
     profile: Profile = setting(Profile(), "The commands and replies, from the filter's manual.")
 
     def open(self, host: Host) -> TextFilter:

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,13 +41,35 @@ def plain_key(key: str) -> str:
     return re.sub(r"[ -]+", "_", key.strip().lower())
 
 
+def literal(value: Any) -> str:
+    """Return a value as TOML.
+
+    >>> literal({"4": ["cold", 1.5, True]})
+    '{ "4" = ["cold", 1.5, true] }'
+    """
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{literal(key)} = {literal(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")
+
+
+def rig_text(path: Path) -> str:
+    """Return a rig file's text. Raise `PalmlabError` if it cannot be one."""
+    return read_text(path, MAX_BYTES, "a rig file")
+
+
 def read_toml(path: Path) -> TypedToml:
     """Read a rig file unchecked. Raise `InputError` if it is not TOML, even as people type it."""
+    return parse_toml(rig_text(path), path)
+
+
+def parse_toml(typed: str, path: Path) -> TypedToml:
+    """As `read_toml`, for the text of the file at `path`."""
     repaired: list[str] = []
     lines: dict[tuple[str, ...], int] = {}
     table: tuple[str, ...] = ()
-    typed = read_text(path, MAX_BYTES, "a rig file").translate(_WORD_PROCESSOR)
-    for number, line in enumerate(typed.split("\n"), 1):
+    for number, line in enumerate(typed.translate(_WORD_PROCESSOR).split("\n"), 1):
         if header := _HEADER.fullmatch(line):
             table = _dotted(header[1])
             lines.setdefault(table, number)

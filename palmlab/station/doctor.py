@@ -25,12 +25,16 @@ def examine(study: StudyFolder, transcript: Path | None = None) -> list[Check]:
             Check("Rig", True, "This study has none, so it only imports and analyses.", ""),
             _disk(study, None),
         ]
-    checks = check_rig(study.rig_file, transcript)
+    return [*check_rig(study.rig_file, transcript), *study_checks(study)]
+
+
+def study_checks(study: StudyFolder) -> list[Check]:
+    """Return the checks that need no device: of the calibration and the disk."""
     try:
         config = rig_config(study)
-    except PalmlabError:  # Reported among the checks.
-        return [*checks, _disk(study, None)]
-    return [*checks, _calibration(study, config), _disk(study, config)]
+    except PalmlabError:  # Reported among the rig's checks.
+        return [_disk(study, None)]
+    return [_calibration(study, config), _disk(study, config)]
 
 
 def room_for_volunteers(study: StudyFolder, config: RigConfig) -> int:

@@ -57,7 +57,8 @@ class Preview:
         station, started_s = self._station, time.monotonic()
         if started_s < self._retry_s and not station.connected:
             if not (on_screen and self._take_without_filter(exposure_s, interrupt)):
-                interrupt.wait(self._retry_s - started_s)
+                self._retry_s = 0.0  # There is no picture to make room for.
+                interrupt.wait(_RETRY_S)
             return
         try:
             station.run_here(partial(self._take, wavelength_nm, exposure_s, interrupt))
@@ -118,4 +119,5 @@ class Preview:
             pass
         except PalmlabError:
             rig.camera = None  # The next try opens it afresh.
+            return False
         return True

@@ -129,10 +129,14 @@ class Station:
     ) -> Plan:
         """Do all that can fail or take time before the lamps are lit, and return the plan."""
         analyst = self.keeper.analyst()
-        plan = self.run(partial(self._plan, bands_nm, uncalibrated))
+        plan = self.plan(bands_nm, uncalibrated=uncalibrated)
         analyst.wait_until_ready(monitor)
         self.confirm_devices(plan[0].wavelength_nm)
         return plan
+
+    def plan(self, bands_nm: Sequence[float] | None = None, *, uncalibrated: bool = False) -> Plan:
+        """Return the steps of a sweep. Raise if the filter cannot reach them, or a calibration is needed."""
+        return self.run(partial(self._plan, bands_nm, uncalibrated))
 
     def confirm_devices(self, wavelength_nm: float) -> None:
         """Have the filter and the camera answer, opening them again if one was unplugged."""

@@ -1,13 +1,14 @@
 """A study's rig file, and its newest calibration."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from palmlab.core.errors import InputError, Remedy
 from palmlab.rig.config import RigConfig, load_rig_file
 from palmlab.rig.install import example_files, example_rigs, install_rig
-from palmlab.storage.atomic import disk_errors
+from palmlab.storage.atomic import disk_errors, remove
 from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import changing
 
@@ -41,6 +42,18 @@ def set_rig(study: StudyFolder, rig: str | Path) -> RigConfig:
         install_rig(_rig_file(rig), study.folder)
         study.registry.note("rig", "a simulated rig" if config.simulated else "a real rig")
     return config
+
+
+def save_rig(study: StudyFolder, text: str) -> RigConfig:
+    """As `set_rig`, for the text of a rig file whose paths are relative to the study."""
+    path = study.folder / "edited-rig.toml"
+    try:
+        with disk_errors(path):
+            path.write_text(text, "utf-8")
+        return set_rig(study, path)
+    finally:
+        with suppress(OSError):
+            remove(path)
 
 
 def rig_config(study: StudyFolder) -> RigConfig:

@@ -87,7 +87,7 @@ def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
         tmp_path / "lamps.toml", '[lamp]\ndriver = "scpi"\nport = "simulated"\nlimit_s = 3\nrest_s = 2\n'
     )
     space = operator.open(study.folder)
-    operator.click("Change rig…")
+    operator.menu(space.setup.more, "Use another rig…")
     choice = operator.dialog().focusWidget()
     operator.choose(choice, "From a rig file")
     operator.answer(rig_file=rig)

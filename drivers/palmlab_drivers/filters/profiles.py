@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from palmlab.core.bands import SAME_BAND_NM
 from palmlab.core.errors import SettingError
+from palmlab_drivers.settings import described
 from palmlab_drivers.transports.dialogue import Query, Syntax, require_sendable
 from palmlab_drivers.transports.replies import MAX_WILDCARDS, fields, match
 
-_REQUIRED = (
+REQUIRED = (
     "command_end",
     "reply_end",
     "tune",
@@ -36,31 +37,35 @@ _NUMBERS = {
 class Profile:
     """Replies are templates; see `transports.replies.match`. docs/rig.md describes each field."""
 
-    command_end: str = ""
-    reply_end: str = ""
-    echoes: bool = False
-    answers_every_command: bool = False
-    setup: tuple[str, ...] = ()
-    setup_timeout_s: float = 2.0
-    tune: str = ""
-    decimals: int = 2
-    units_per_nm: float = 1.0
-    tolerance_nm: float = 0.05
-    wavelength_query: str = ""
-    wavelength_replies: tuple[str, ...] = ()  # One with no {nm} is a refusal.
-    identity_query: str = ""
-    identity_reply: str = ""
-    errors: tuple[str, ...] = ()
-    status_query: str = ""
-    status_reply: str = ""
-    status_ready: int = 0
-    status_busy: tuple[int, ...] = ()
-    status_meanings: Mapping[str, str] = field(default_factory=dict)
-    clear_error: str = ""
-    range_query: str = ""
-    range_reply: str = ""
-    temperature_query: str = ""
-    temperature_reply: str = ""
+    command_end: str = described("", r"What ends each command. CR is \r, and LF is \n.")
+    reply_end: str = described("", "What ends each reply. If the filter prints a prompt, that.")
+    echoes: bool = described(False, "It repeats every character that it is sent.")
+    answers_every_command: bool = described(False, "Wait for a reply or prompt before the next command.")
+    tune: str = described("", "The command that sets the wavelength, with {nm} where the number goes.")
+    decimals: int = described(2, "How many decimal places that number has.")
+    units_per_nm: float = described(1.0, "1 if it counts in nanometres, 10 in ångströms or tenths.")
+    tolerance_nm: float = described(0.05, "How far the read-back may be from the setting.")
+    wavelength_query: str = described("", "The command that asks for the wavelength.")
+    wavelength_replies: tuple[str, ...] = described(
+        (), "Its reply as the manual prints it, with {nm} for the number."
+    )
+    identity_query: str = described("", "Any other harmless query, such as for its name or version.")
+    identity_reply: str = described("", "Its reply, with {any} for any text that varies.")
+    errors: tuple[str, ...] = described((), "Text that marks a refusal, one a line.")
+    setup: tuple[str, ...] = described((), "Commands to send on connecting, if it needs any, one a line.")
+    setup_timeout_s: float = described(2.0, "How long the setup commands may take.")
+    status_query: str = described("", "If it can be busy or hold an error, the query for that.")
+    status_reply: str = described("", "Its reply, with {code} for the number.")
+    status_ready: int = described(0, "The code for ready.")
+    status_busy: tuple[int, ...] = described((), "The codes to wait through.")
+    status_meanings: Mapping[str, str] = field(
+        default_factory=dict, metadata={"description": "Words for the other codes, as 4 = too cold."}
+    )
+    clear_error: str = described("", "The command that clears a held error.")
+    range_query: str = described("", "The query for its lowest and highest wavelength.")
+    range_reply: str = described("", "Its reply, with {min} and {max}.")
+    temperature_query: str = described("", "The query for its temperature.")
+    temperature_reply: str = described("", "Its reply, with {c} for degrees Celsius.")
 
     @property
     def syntax(self) -> Syntax:
@@ -94,7 +99,7 @@ class Profile:
         self._check_overlap()
 
     def _check_blanks(self) -> None:
-        needed = list(_REQUIRED)
+        needed = list(REQUIRED)
         for name in _OPTIONAL_QUERIES:
             pair = [f"{name}_query", f"{name}_reply"]
             if any(getattr(self, key) for key in pair):

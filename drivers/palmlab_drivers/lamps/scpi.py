@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from palmlab.core.errors import DeviceError, DeviceTimeout, SettingError
 from palmlab.devices import Lamp
+from palmlab_drivers.settings import described
 from palmlab_drivers.transports.dialogue import Dialogue, Query, Syntax, require_sendable, twice
 from palmlab_drivers.transports.wire import Wire
 
@@ -18,12 +19,12 @@ _log = logging.getLogger(__name__)
 class ScpiCommands:
     """The defaults are SCPI's own OUTPut[:STATe]."""
 
-    on: str = "OUTP ON"
-    off: str = "OUTP OFF"
-    query: str = "OUTP?"
-    setup: tuple[str, ...] = ()
-    command_end: str = "\n"
-    reply_end: str = "\n"
+    on: str = described("OUTP ON", "The command that lights the lamps.")
+    off: str = described("OUTP OFF", "The command that puts them out.")
+    query: str = described("OUTP?", "It must answer 0, 1, OFF or ON.")
+    setup: tuple[str, ...] = described((), "Commands to send first of all, such as SYST:REM, one a line.")
+    command_end: str = described("\n", "What ends each command.")
+    reply_end: str = described("\n", "What ends each reply.")
 
     def __post_init__(self) -> None:
         if blank := [key for key, text in vars(self).items() if key != "setup" and not text.strip(" ")]:

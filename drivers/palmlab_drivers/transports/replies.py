@@ -54,3 +54,10 @@ def _pattern(template: str) -> re.Pattern[str]:
         else:
             parts.extend(re.escape(word) for word in re.findall(r"\w+|\S", part))
     return re.compile(" ?".join(parts), re.IGNORECASE)
+
+
+def is_usable(template: str) -> bool:
+    """Return whether `match` can take the template: its numbers have names, each once, and few wildcards."""
+    names = [name for name in fields(template) if name not in _WILDCARDS]
+    named_once = len(set(names)) == len(names) and all(name.isidentifier() for name in names)
+    return named_once and len(fields(template)) - len(names) <= MAX_WILDCARDS

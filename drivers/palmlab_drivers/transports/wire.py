@@ -89,6 +89,15 @@ class Wire:
         line, _, self._buffer = self._buffer.partition(end)
         return line
 
+    def listen(self, wait_s: float, quiet_s: float, cancel: threading.Event | None = None) -> bytes:
+        """Return the bytes that come within `wait_s`, or until a pause of `quiet_s` follows some."""
+        heard, deadline_s = b"", self.clock.now_s() + wait_s
+        until_s = deadline_s
+        while self.clock.now_s() < until_s:
+            if data := self._receive(cancel):
+                heard, until_s = heard + data, min(self.clock.now_s(), deadline_s) + quiet_s
+        return heard
+
     def drain(self, cancel: threading.Event | None = None) -> None:
         """Discard input until the line is quiet."""
         self._buffer = b""
@@ -125,7 +134,7 @@ class Wire:
             self._note("lost:", error)
             raise DeviceDisconnected(
                 f"{self.name} is disconnected ({error}).",
-                "Check its cable and power, then reconnect the rig.",
+                "Check its cable and power.",
             ) from error
 
     def _note(self, mark: str, what: object) -> None:

@@ -126,9 +126,19 @@ class Session(QObject):
         self.changed.emit()
 
     def start_without_rig(
-        self, owner: object, title: str, work: Callable[[], Result], done: Callable[[Result], object]
+        self,
+        owner: object,
+        title: str,
+        work: Callable[[], Result],
+        done: Callable[[Result], object],
+        failed: Failed | None = None,
+        *,
+        lend: bool = False,
     ) -> None:
-        """For work that opens the devices itself, or changes the rig. The study stays held."""
+        """For work that opens the devices itself, or changes the rig. The study stays held.
+
+        With `lend`, the devices stay free afterwards, until this is called again.
+        """
 
         def run(_: Monitor) -> Result:
             with holding(self.study):
@@ -136,12 +146,12 @@ class Session(QObject):
                     self.station.close()
                     return work()
                 finally:
-                    self.station = Station(self.study)
+                    self.station = Station(self.study, rig_lent=lend)
                     self.preview = Preview(self.station)
                     self.readiness = read_readiness(self.station)
 
         self._reading.forget()
-        self.start(owner, title, run, done, uses_rig=True)
+        self.start(owner, title, run, done, failed, uses_rig=True)
 
     def cancel(self) -> None:
         if self.job:

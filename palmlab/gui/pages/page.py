@@ -12,6 +12,7 @@ from palmlab.gui.widgets.basic import Button, Passage, Text, Tone, column, panel
 
 class Page(QWidget):
     title: str
+    under = ""  # The page that leads to it, if it has no link of its own.
     pedal = False  # Whether Space takes the next step.
     watches = False  # Whether it needs the preview.
 

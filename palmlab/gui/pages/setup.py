@@ -11,10 +11,24 @@ from palmlab.core.monitor import Monitor
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure
 from palmlab.gui.live.live_panel import LivePanel
+from palmlab.gui.pages.bench import BenchPage
+from palmlab.gui.pages.edit_rig import RigEditor
 from palmlab.gui.pages.overview_panel import disk_status
 from palmlab.gui.pages.page import NextStep, SteppedPage
-from palmlab.gui.widgets.basic import Bar, Button, Card, Notice, Text, column, form, panel, row
-from palmlab.gui.widgets.dialogs import ask_rig
+from palmlab.gui.widgets.basic import (
+    Bar,
+    Button,
+    Card,
+    Menu,
+    Notice,
+    Text,
+    column,
+    form,
+    panel,
+    row,
+    scrolling,
+)
+from palmlab.gui.widgets.dialogs import ask_bundle, ask_rig
 from palmlab.gui.widgets.plot import Plot
 from palmlab.gui.widgets.tabs import Tabs
 from palmlab.rig.doctor import Check
@@ -22,6 +36,7 @@ from palmlab.station.calibrate import calibrate
 from palmlab.station.doctor import examine
 from palmlab.station.operator import INSTRUCTIONS, AtWindow, TargetStep
 from palmlab.station.readiness import Readiness, read_readiness
+from palmlab.station.support import save_support_bundle
 from palmlab.study.rig_file import set_rig
 from palmlab_calibration.calibration import GOOD_SIGNAL_TO_NOISE, Calibration
 
@@ -42,7 +57,16 @@ class SetupPage(SteppedPage):
         self.heading, self.progress, self.outcome = Text(role="title"), Bar(), Notice()
         self.status = {name: Text() for name in ("Filter", "Camera", "Lamps", "Calibration", "Disk")}
         self.again = Button("Calibrate again", self._begin)
-        self.test, self.change = Button("Test the rig", self._test), Button("Change rig…", self._ask_rig)
+        self.test = Button("Test the rig", self._test)
+        self.more = Menu(
+            "Rig",
+            {
+                "Edit the rig": self.go_to(RigEditor.title),
+                "Use another rig…": self._ask_rig,
+                "Bench": self.go_to(BenchPage.title),
+                "Save a support bundle…": self._ask_bundle,
+            },
+        )
         self.plot, self.plot_text = Plot("Signal to noise", guide_angle=0), Text("", "muted")
         self.plot.guide.setValue(GOOD_SIGNAL_TO_NOISE)
         self.checks = QScrollArea(widgetResizable=True)
@@ -55,10 +79,13 @@ class SetupPage(SteppedPage):
         side = column(
             Card(self.heading, self.telling, self.button, self.progress),
             self.outcome,
-            Card(form(self.status.items()), row(self.again, self.test, self.change, spacing=6)),
+            Card(form(self.status.items()), row(self.again, self.test, self.more, spacing=6)),
             None,
         )
-        self.setLayout(row(panel(side, 440), (self.tabs, 1), spacing=14))
+        steps = scrolling(side)
+        steps.setMinimumWidth(300)
+        steps.setMaximumWidth(440)
+        self.setLayout(row((steps, 4), (self.tabs, 5), spacing=12))
 
     def enter(self) -> None:
         self._live_slot.addWidget(self.live)
@@ -82,7 +109,9 @@ class SetupPage(SteppedPage):
             return NextStep("It cannot capture now.", "Test the rig", self._test, "bad", detail=problem)
         if readiness.config is None:
             return NextStep(
-                "You can review and analyse. To capture, choose a rig.", "Choose a rig…", self._ask_rig
+                "You can review and analyse. To capture, describe your devices.",
+                "Set up a rig",
+                self.go_to(RigEditor.title),
             )
         if stage := self.calibrating:
             simulated = "The simulator does this for you." if readiness.config.camera.simulated else ""
@@ -104,7 +133,8 @@ class SetupPage(SteppedPage):
             self.progress.fill(session.job.progress.done, session.job.progress.total)
         self.again.setEnabled(not session.job and readiness.calibration is not None and not self.calibrating)
         self.test.setEnabled(not session.job)
-        self.change.setEnabled(not session.job)
+        self.more.setEnabled(not session.job)
+        self.more.entries["Bench"].setEnabled(readiness.config is not None)
         self._show_status(readiness)
         self._show_plot(readiness.calibration)
 
@@ -126,7 +156,9 @@ class SetupPage(SteppedPage):
             return
         for name in ("Filter", "Camera"):
             identity = None if self.live.feed.fault else readiness.devices.get(name.lower())
-            status[name].tell("good" if identity else "bad", identity or "The rig is not open")
+            if name == "Camera" and (rig := self.session.station.held_rig) and (camera := rig.camera):
+                identity = identity or (None if rig.is_open else camera.identity)
+            status[name].tell("good" if identity else "bad", identity or "Not connected")
         state = self.session.station.lamps.status().state
         switched = state.capitalize() if config.lamp.controlled else "Switched by hand"
         status["Lamps"].tell("info", f"{switched}; at most {config.lamp.limit_s:g} s on a hand")
@@ -196,6 +228,17 @@ class SetupPage(SteppedPage):
         summary = f"{failed} of {len(checks)} checks failed" if failed else "Every check passed"
         self.checks.setWidget(Card(Text(summary, "heading"), form(rows), None))
         self.tabs.open(_TEST)
+
+    def _ask_bundle(self) -> None:
+        def save(path: Path) -> None:
+            def saved(checks: list[Check]) -> None:
+                self._tested(checks)
+                self.outcome.tell("good", f"Saved {path}. It holds no palm and no ID.")
+
+            work = partial(save_support_bundle, self.session.study, path, overwrite=True)
+            self.session.start_without_rig(self, "Testing the rig", work, saved)
+
+        ask_bundle(self, save)
 
     def _ask_rig(self) -> None:
         def change(rig: str | Path) -> None:

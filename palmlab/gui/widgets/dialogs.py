@@ -15,8 +15,9 @@ from palmlab.study.rig_file import SIMULATED_RIG
 CUBE_FILES = f"Cubes and images ({' '.join(f'*{suffix}' for suffix in READABLE)});;All files (*)"
 _MOST_UNSCROLLED = 7
 _RIG_FILES = "Rig files (*.toml);;All files (*)"
-_SIMULATED, _FROM_FILE, _NO_RIG = (
+_SIMULATED, _OWN_DEVICES, _FROM_FILE, _NO_RIG = (
     "Simulated, for practice",
+    "My own devices: set them up next",
     "From a rig file",
     "None: only review and analyse",
 )
@@ -85,7 +86,9 @@ class RigChoice(QWidget):
 
     def __init__(self, *, optional: bool) -> None:
         super().__init__()
-        self.kind = Choice("Rig", [_SIMULATED, _FROM_FILE, *([_NO_RIG] if optional else [])])
+        self.kind = Choice(
+            "Rig", [_SIMULATED, _OWN_DEVICES, _FROM_FILE, _NO_RIG] if optional else [_SIMULATED, _FROM_FILE]
+        )
         self.file = Entry("Rig file", hint="A TOML file that describes the devices")
         choose = Button("Choose…", lambda: ask_path(self, "Rig file", "file", self._name, _RIG_FILES))
         naming = panel(row((self.file, 1), choose))
@@ -93,6 +96,11 @@ class RigChoice(QWidget):
         self.setFocusProxy(self.kind)
         self.kind.currentTextChanged.connect(lambda kind: naming.setVisible(kind == _FROM_FILE))
         naming.hide()
+
+    @property
+    def needs_editor(self) -> bool:
+        """Whether the owner would describe their devices next. Until then there is no rig."""
+        return self.kind.currentText() == _OWN_DEVICES
 
     def rig(self) -> str | Path | None:
         kind = self.kind.currentText()
@@ -111,6 +119,11 @@ def ask_rig(parent: QWidget, chosen: Callable[[str | Path], object]) -> None:
     Question(
         parent, "Change rig", explanation, fields, "Change", lambda: chosen(choice.rig() or SIMULATED_RIG)
     )
+
+
+def ask_bundle(parent: QWidget, chosen: Callable[[Path], object]) -> None:
+    """Ask where to save a support bundle."""
+    ask_path(parent, "Save a support bundle", "new", chosen, "Zip files (*.zip)", "palmlab-support.zip")
 
 
 def typed_path(entry: QLineEdit, if_empty: str) -> Path:

@@ -80,6 +80,9 @@ QPushButton::menu-indicator { image: url("$icons/down.svg"); subcontrol-position
 QLineEdit { background: $field; border: 1px solid $line; border-radius: 6px; padding: 6px; }
 QLineEdit:focus { border: 2px solid $accent; padding: 5px; }
 QPlainTextEdit { background: transparent; border: 1px solid $line; }
+QPlainTextEdit[role=entry] { background: $field; border-radius: 6px; padding: 2px; }
+QPlainTextEdit[role=entry]:focus { border: 2px solid $accent; padding: 1px; }
+QComboBox QLineEdit, QComboBox QLineEdit:focus { border: 0; padding: 1px 0; }
 QComboBox, QSpinBox { background: $field; border: 1px solid $line; border-radius: 6px; padding: 4px 6px; }
 QComboBox { combobox-popup: 0; }
 QComboBox:focus, QSpinBox:focus { border: 2px solid $accent; padding: 3px 5px; }
