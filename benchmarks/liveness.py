@@ -1,59 +1,118 @@
-"""APCER and BPCER of the check for fakes, on measured spectra and on simulated hands.
+"""Error rates of the check for fakes, on measured spectra and on simulated hands. Nothing here is a real fake.
 
-python -m benchmarks.liveness [FOLDER with skin_reflectance.csv and material_reflectance.csv]
+python -m benchmarks.liveness [spectra] [hands] [copies] [--optics FOLDER]
+
+The folder holds skin_reflectance.csv and material_reflectance.csv.
 """
 
-import sys
+import argparse
+import tempfile
+from collections import Counter
+from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
+from palmlab.analysis.answers import Claim, checked_rate
+from palmlab.analysis.galleries import load_galleries
+from palmlab.analysis.identification import compare, recognise
+from palmlab.core.cube import ArrayCube, CubeInfo
+from palmlab.core.monitor import Monitor
+from palmlab.demo.synthetic_study import simulate_study
+from palmlab.recognition import skin_model
 from palmlab.recognition.liveness import LIVENESS_BANDS_NM, check_liveness
-from palmlab.recognition.water import water_dip
-from palmlab_simulators.hand.fakes import FAKES
-from palmlab_simulators.hand.scene import HandScene
-from tests.scene.capture import rois_of
+from palmlab.recognition.living_skin import find_living_skin
+from tests.scene.copies import LIVE_NM, covered, four_point_colour, palm, shapes, wet_copies
 from tests.scene.measured import NM, at, darkened, people_by_tone, read_spectra, with_noise
+from tests.scene.skin_fitting import fitted_model
 
-BANDS_NM = at(NM, LIVENESS_BANDS_NM)
+BAND_SETS = {"3 bands": np.array(LIVENESS_BANDS_NM), "6 bands": LIVE_NM, "69 bands": NM.astype(float)}
+SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
+BRIGHTNESSES = (0.02, 0.1, 0.3, 0.5, 0.7, 1, 1, 1, 1.4)
+FINE_MESHES = ("strips of 2 px", "strips of 4 px", "dots of 3 px", "blots of 0.3 px")
 
 
-def report(what, attacks, real_hands):
-    """Both are spectra in the check's default bands."""
-    # "Not checked" refuses nobody, so it counts against the check when it meets an attack.
-    apcer = np.mean([check_liveness(BANDS_NM, spectrum).verdict != "spoof" for spectrum in attacks])
-    bpcer = np.mean([check_liveness(BANDS_NM, spectrum).verdict == "spoof" for spectrum in real_hands])
-    highest = max(water_dip(BANDS_NM, spectrum) for spectrum in attacks)
-    lowest = min(water_dip(BANDS_NM, spectrum) for spectrum in real_hands)
+def passes(spectra, bands_nm):
+    return sum(check_liveness(bands_nm, spectrum).verdict == "live" for spectrum in at(spectra, bands_nm))
+
+
+def show(what, counts, total):
     print(
-        f"{what}: APCER {apcer:.2%} of {len(attacks):,}, BPCER {bpcer:.2%} of {len(real_hands):,}; "
-        f"dip at most {highest:.2f} in attacks, at least {lowest:.2f} in skin"
+        f"{what}: " + ", ".join(f"{name} {count:,} of {total:,}" for name, count in counts.items()),
+        flush=True,
     )
 
 
-def measured(folder):
-    skin, materials = (read_spectra(folder / f"{name}_reflectance.csv") for name in ("skin", "material"))
-    for melanin in (0, 10):
-        for noise, repeats in ((0, 1), (0.005, 100), (0.01, 100)):
-            groups = (with_noise(spectra, noise, repeats) for spectra in (materials, darkened(skin, melanin)))
-            what = f"Measured, melanin depth +{melanin}, {noise:.1%} error in each band"
-            report(what, *(at(group, BANDS_NM) for group in groups))
+def spectra(skin, materials):
+    """The folds are tenths by tone, so the darkest five are judged by a model that has seen none so dark."""
+    folds = np.array_split(np.argsort(at(skin, 650)), 10)
+    models = [fitted_model(np.delete(skin, fold, axis=0)) for fold in folds]
+    for melanin, error, repeats in [(0, 0, 1), (0, 0.01, 10), (3, 0.01, 5), (10, 0.01, 5), (0, 0.02, 5)]:
+        counts = Counter()
+        for seed, (fold, model) in enumerate(zip(folds, models, strict=True)):
+            trials = with_noise(darkened(skin[fold], melanin), error, repeats, seed)
+            with patch.object(skin_model, "skin_model", return_value=model):
+                counts.update({name: passes(trials, nm) for name, nm in BAND_SETS.items()})
+        show(f"Live: skin held out, melanin +{melanin}, {error:.0%} error", counts, repeats * len(skin))
+    attacks = {"measured dry materials": materials, **wet_copies(skin, materials[:10])}
+    for what, clean in attacks.items():
+        for error in (0, 0.01):
+            counts = {name: passes(with_noise(clean, error, 1), nm) for name, nm in BAND_SETS.items()}
+            show(f"Let in: {what}, {error:.0%} error", counts, len(clean))
 
 
-def simulated():
-    spectra = {material: [] for material in ("skin", *FAKES)}
-    for person in people_by_tone(50):
-        for material, found in spectra.items():
-            scene = HandScene(person, "left", 1, 1, material=material)
-            found.append(rois_of(scene, BANDS_NM).mean(axis=(1, 2)))
-    for fake in FAKES:
-        report(f"Simulated {fake}", spectra[fake], spectra["skin"])
+def hands(_skin, _materials, count=400):
+    counts, most = Counter(), 0.0
+    for person in people_by_tone(count, among=2 * count):
+        rois = palm(person, NM)
+        for name, nm in BAND_SETS.items():
+            found = find_living_skin(nm, rois[np.searchsorted(NM, nm)])
+            counts[name] += found.liveness.verdict == "live"
+            most = max(most, found.covered)
+    show(f"Live: simulated hands of every tone (at most {most:.1%} left out)", counts, count)
+
+
+def copies(skin, materials, count=1500):
+    """Copies of random shape, share, material, darkness and contrast, each claiming to be its victim."""
+    rng, counts = np.random.default_rng(1), {}
+    with tempfile.TemporaryDirectory() as folder:
+        study = simulate_study(
+            Path(folder, "study"), 16, 2, 3, Monitor(), cropped=True, bands_nm=list(LIVE_NM)
+        )
+        load = cache(partial(load_galleries, study, monitor=Monitor()))
+        victims = [(one.subject, palm(one.subject, LIVE_NM)) for one in study.registry.volunteers()]
+        victims = [(Claim(subject, "left"), rois, shapes(rois, rng)) for subject, rois in victims]
+        wearers = [palm(person, LIVE_NM) for person in people_by_tone(8)]
+        inks = [at(np.array([four_point_colour(one) for one in skin]), LIVE_NM), at(materials, LIVE_NM)]
+        for _ in range(count):
+            claim, victim, orders = victims[rng.integers(len(victims))]
+            shape, blur_px = rng.choice(list(orders)), rng.choice([0, 0.7])
+            spectrum = rng.choice(inks[rng.integers(2)]) * rng.choice(BRIGHTNESSES)
+            wearer, share, contrast = rng.choice(wearers), rng.choice(SHARES), rng.choice([1, 2, 4])
+            rois = covered(wearer, victim, spectrum, orders[shape], share, contrast=contrast, blur_px=blur_px)
+            cube = ArrayCube(rois, LIVE_NM, CubeInfo(cropped=True, values="reflectance"))
+            kind = (
+                "meshes that the lens blends with the skin" if blur_px and shape in FINE_MESHES else "copies"
+            )
+            tally = counts.setdefault(kind, Counter())
+            tally[recognise(study, cube, claim, None, load).decision] += 1
+            own = {one.slot for one in study.registry.cubes(claim.subject) if one.hand == "left"}
+            bands_nm, rate = tuple(LIVE_NM), checked_rate(None, claim)
+            unchecked = compare(load(bands_nm), rois, bands_nm, rate, own.__contains__, verify=True)
+            tally["would match with no check"] += unchecked.decision == "match"
+            tally["all"] += 1
+    for kind, tally in counts.items():
+        total = tally.pop("all")
+        show(f"Dry {kind}", {"match": 0, **tally}, total)
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[2] / "shared/optics"
-    if folder.is_dir():
-        measured(folder)
-    else:
-        print(f"Skipping the measured spectra: {folder} is absent.")
-    simulated()
+    parts = {part.__name__: part for part in (spectra, hands, copies)}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--optics", type=Path, default=Path(__file__).parents[2] / "shared/optics")
+    options = parser.parse_args()
+    measured = [read_spectra(options.optics / f"{name}_reflectance.csv") for name in ("skin", "material")]
+    for name in options.parts:
+        parts[name](*measured)

@@ -20,7 +20,7 @@ from palmlab.study.folder import StudyFolder
 # Each way of being wrong is held to about one capture in a thousand, or fewer.
 _WRONG_PERSON_PASSES = 1e-3
 _FALSELY_FLAGGED = 1e-4
-_MOST_COVERED = 0.03  # An enrolled ROI is kept whole, so it must be all skin.
+_MOST_COVERED = 0.1  # Less than a probe may have, since a stored ROI is kept whole.
 
 
 def find_fault(study: StudyFolder, cube: Cube) -> tuple[str, Floats | None]:
@@ -43,7 +43,7 @@ def find_fault(study: StudyFolder, cube: Cube) -> tuple[str, Floats | None]:
 
 def _skin_problem(skin: LivingSkin) -> str:
     if skin.covered > _MOST_COVERED:
-        return f"{skin.covered:.0%} of the palm is not living skin. Take off whatever covers it."
+        return f"{skin.covered:.0%} of the palm is not living skin. Uncover it, or dry it if it shines."
     return skin.liveness.reason if skin.liveness.unusable else ""
 
 

@@ -70,7 +70,8 @@ def find_living_skin(wavelengths_nm: Floats, rois: Floats, *, shape: bool = True
     brightness = windows.mean(axis=0)
     dark = brightness < max(_DARK_SHARE * np.quantile(brightness, 0.9), LEAST_REFLECTANCE / 2)
     if dark.mean() > _MOST_COVERED:
-        return LivingSkin(TOO_DARK, rois)
+        dry = check_liveness(nm, images[:, dark].mean(axis=1), shape=False).verdict == "spoof"
+        return LivingSkin(Liveness("spoof", f"{_finding(dark.mean())}.") if dry else TOO_DARK, rois)
     if (copied := dry_pixels(nm, windows, ~dark)) is None:
         reason = "The infrared bands are too noisy to be judged. Check the lamps, and calibrate again."
         return LivingSkin(Liveness("not_checked", reason, True), rois)
@@ -80,11 +81,14 @@ def find_living_skin(wavelengths_nm: Floats, rois: Floats, *, shape: bool = True
     covered, counted = float((copied | dark).mean()), ~_widened(copied | dark)
     if not covered:
         return LivingSkin(whole, rois)
-    finding = f"{max(covered, 0.01):.0%} of the palm is not living skin"
     if covered > _MOST_COVERED or counted.mean() < _LEAST_COUNTED:
-        return LivingSkin(Liveness("spoof", f"{finding}."), rois, covered)
-    liveness = replace(whole, reason=f"{whole.reason} {finding}, and was left out.")
+        return LivingSkin(Liveness("spoof", f"{_finding(covered)}."), rois, covered)
+    liveness = replace(whole, reason=f"{whole.reason} {_finding(covered)}, and was left out.")
     return LivingSkin(liveness, _wiped(rois, counted), covered)
+
+
+def _finding(covered: float) -> str:
+    return f"{max(covered, 0.01):.0%} of the palm is not living skin"
 
 
 def _other_materials(nm: Floats, images: Floats, skin: Mask) -> Mask:

@@ -40,7 +40,7 @@ _TYPICAL_SKIN = {
     800: 0.218, 850: 0.194, 880: 0.163, 910: 0.120, 950: 0.042, 960: 0.010, 970: 0.0, 980: -0.001,
     990: 0.007, 1000: 0.022, 1030: 0.074, 1060: 0.129, 1080: 0.148, 1100: 0.137,
 }  # fmt: skip
-_BLURS_PX = (0.0, 0.6, 0.9, 1.4, 2.2, 3.5)
+_BLURS_PX = (0.0, 0.6, 0.9, 1.4, 2.2, 3.5, 5.5, 9.0)
 _MOST_NOISE = 0.14  # Of the dip in the wettest part, so that half of that dip is far from both skin and dry.
 _WETTEST_QUANTILE, _WETTEST_DEVIATIONS = 0.9, 1.28
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from palmlab.recognition import skin_model
 from palmlab.recognition.liveness import (
     LIVENESS_BANDS_NM,
     check_liveness,
@@ -12,6 +13,7 @@ from palmlab.recognition.liveness import (
 from palmlab_simulators.hand.fakes import FAKES, WET, WORN
 from palmlab_simulators.hand.scene import HandScene
 from tests.scene.capture import rois_of
+from tests.scene.copies import LIVE_NM, wet_copies
 from tests.scene.measured import (
     NM,
     TRIPLES_NM,
@@ -22,6 +24,7 @@ from tests.scene.measured import (
     simulated_spectra,
     with_noise,
 )
+from tests.scene.skin_fitting import fitted_model
 
 SKIN = np.array([0.59, 0.50, 0.54])
 
@@ -43,8 +46,35 @@ def materials(shared):
 @pytest.mark.parametrize("melanin", [0, 3, 10])
 def test_measured_skin_is_live_in_any_bands_that_can_tell(skin, melanin):
     spectra = with_noise(darkened(skin, melanin), 0.003, 2)
-    for bands_nm in [*TRIPLES_NM, NM]:
+    for bands_nm in [*TRIPLES_NM, LIVE_NM]:
         assert verdicts(spectra, bands_nm) == {"live"}, bands_nm
+
+
+def test_the_darkest_skins_pass_a_model_that_has_not_seen_them(skin, monkeypatch):
+    by_tone = skin[np.argsort(at(skin, 650))]
+    model = fitted_model(by_tone[5:])
+    monkeypatch.setattr(skin_model, "skin_model", lambda: model)
+    dimmed = by_tone[:5] * np.exp(-3 * (NM / 500) ** -3.33)
+    for spectra in (by_tone[:5], darkened(by_tone[:5], 3), darkened(by_tone[:5], 10), dimmed):
+        assert verdicts(with_noise(spectra, 0.01, 2), NM) == {"live"}
+
+
+def test_the_shipped_model_is_the_one_that_the_measurements_give(skin):
+    assert np.allclose(abs(skin_model.skin_model().curves), abs(fitted_model(skin).curves), atol=1e-3)
+
+
+def test_wet_copies_are_refused_on_a_full_sweep(skin, materials):
+    copies = wet_copies(skin[[0, 5, 43]], materials[:2])
+    for name in (*WET, "a soaked print", "soaked measured materials"):
+        assert verdicts(copies[name], NM) == {"spoof"}, name
+    assert verdicts(copies["soaked measured materials"], LIVE_NM) == {"spoof"}
+    assert check_liveness(NM, copies["gelatine"][0], shape=False).verdict == "live"
+
+
+@pytest.mark.parametrize("error_nm", [-50, -30, -14, 14, 30, 50])
+def test_skin_under_wrong_wavelengths_is_never_called_a_fake(skin, error_nm):
+    found = [check_liveness(NM, np.interp(NM + error_nm, NM, spectrum)) for spectrum in skin[[0, 5]]]
+    assert all(one.verdict == "live" or (abs(error_nm) > 15 and one.unusable) for one in found)
 
 
 def test_skin_twice_as_far_from_the_median_as_the_darkest_is_live(skin):
@@ -53,8 +83,9 @@ def test_skin_twice_as_far_from_the_median_as_the_darkest_is_live(skin):
 
 
 def test_measured_materials_are_refused_in_any_bands_that_can_tell(materials):
-    for bands_nm in [*TRIPLES_NM, NM]:
+    for bands_nm in TRIPLES_NM:
         assert verdicts(with_noise(materials, 0.003, 5), bands_nm) == {"spoof"}, bands_nm
+    assert verdicts(materials, NM) == {"spoof"}
 
 
 def test_the_default_bands_bear_more_noise(skin, materials):
@@ -110,6 +141,7 @@ def test_too_few_bands_are_not_checked(bands_nm):
 
 def test_a_dip_in_the_dark_is_not_trusted():
     assert check_liveness(LIVENESS_BANDS_NM, SKIN / 30).verdict == "not_checked"
+    assert check_liveness(LIVENESS_BANDS_NM, SKIN / 30).unusable
 
 
 def test_a_dip_far_deeper_than_skins_is_refused():

@@ -3,8 +3,13 @@ import numpy as np
 import pytest
 
 from palmlab.analysis.answers import Claim
-from palmlab.core.cube import ArrayCube
+from palmlab.analysis.identification import recognise_file
+from palmlab.core.cube import ArrayCube, CubeInfo
+from palmlab.core.errors import CalibrationError, Remedy
 from palmlab.core.monitor import Monitor
+from palmlab.demo.simulated_operator import SimulatedOperator
+from palmlab.recognition.roi.extract import extract
+from palmlab.station.calibrate import calibrate
 from palmlab.station.identify import recognise_live
 from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab.study.settings import adopt_bands
@@ -31,7 +36,7 @@ def test_live_decisions(station):
     assert answer.simulated
     assert live(station, "stranger").decision == "unknown"
     assert live(station, FIRST, spoil=Spoil(absent=True)).decision == "unusable"
-    for material in ("print", "plastic", "silicone"):
+    for material in ("print", "dark-print", "silicone", "patch", "strips"):
         fake = live(station, FIRST, material=material)
         assert (fake.decision, fake.subject, fake.liveness.verdict) == ("spoof", None, "spoof")
     assert live(station, FIRST, "left", claim=Claim(FIRST, "left")).decision == "match"
@@ -48,6 +53,32 @@ def test_a_live_sweep_takes_only_the_adopted_bands(station, check_fakes, frames,
     answer = live(station, FIRST)
     assert (answer.subject, answer.bands_nm, answer.liveness.verdict) == (FIRST, (700, 960), liveness)
     assert station.frames.frames_put == frames
+
+
+def test_a_rig_without_the_bands_is_refused_before_the_sweep(station):
+    calibrate(station, SimulatedOperator(), Monitor(), bands_nm=[700, 880, 960])
+    frames = station.frames.frames_put
+    with pytest.raises(CalibrationError, match="1030-1100 nm") as refusal:
+        live(station, FIRST, material="print")
+    assert (refusal.value.remedy, station.frames.frames_put) == (Remedy.ADD_FAKE_BANDS, frames)
+    assert "Not checked for fakes" in take(station, FIRST, "left", 1).reason
+    adopt_bands(station.study, [], check_fakes=False)
+    assert live(station, FIRST).headline.endswith("(not checked for fakes)")
+
+
+@pytest.mark.parametrize("material", ["print", "dark-print", "patch"])
+def test_a_copy_is_not_enrolled(station, material):
+    enrol(station.study, "Vc", "v1")
+    record = take(station, "Vc", "left", 1, material=material)
+    assert (record.verdict, record.reason[:4]) == ("retake", "Fake")
+
+
+def test_a_cube_that_has_the_bands_and_cannot_be_judged_is_unusable(station, tmp_path):
+    with CubeFile(station.study.cube_path(station.study.registry.cubes()[0].cube_id)) as cube:
+        dark = ArrayCube(extract(cube).rois / 30, cube.wavelengths_nm, CubeInfo(values="reflectance"))
+    write_cube(tmp_path / "dark.h5", dark)
+    assert recognise_file(station.study, tmp_path / "dark.h5", cropped=True).decision == "unusable"
+    assert live(station, FIRST, spoil=Spoil(brightness=2.5)).decision == "unusable"
 
 
 def test_a_new_cube_joins_the_gallery_whatever_its_bands(station):
