@@ -1,4 +1,4 @@
-"""Error rates of the check for fakes, on measured spectra and on simulated hands. Nothing here is a real fake.
+"""Error rates of the check for fakes, on measured spectra and on simulated hands.
 
 python -m benchmarks.liveness [spectra] [hands] [copies] [--optics FOLDER]
 
@@ -38,10 +38,7 @@ def passes(spectra, bands_nm):
 
 
 def show(what, counts, total):
-    print(
-        f"{what}: " + ", ".join(f"{name} {count:,} of {total:,}" for name, count in counts.items()),
-        flush=True,
-    )
+    print(f"{what}: " + ", ".join(f"{name} {count:,} of {total:,}" for name, count in counts.items()))
 
 
 def spectra(skin, materials):

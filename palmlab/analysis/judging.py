@@ -11,6 +11,7 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import StorageError
 from palmlab.core.records import CubeRecord, Verdict
 from palmlab.jobs.log import explain
+from palmlab.recognition.liveness import missing_bands
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.registry import NewCube
 from palmlab.storage.roi_cache import pack
@@ -70,7 +71,16 @@ def _judge(study: StudyFolder, cube: Cube) -> Judgement:
     from palmlab.analysis.verdicts import find_fault  # Loads Numba, which only the analyst needs.
 
     fault, rois = find_fault(study, cube)
-    return Judgement("retake" if fault else "pass", fault, None if fault or rois is None else pack(rois))
+    if fault:
+        return Judgement("retake", fault)
+    return Judgement("pass", _unchecked(study, cube), None if rois is None else pack(rois))
+
+
+def _unchecked(study: StudyFolder, cube: Cube) -> str:
+    missing = missing_bands(cube.wavelengths_nm)
+    if missing and cube.info.origin == "captured" and study.registry.settings().check_fakes:
+        return f"Not checked for fakes: there is no band in {' or '.join(map(str, missing))}."
+    return ""
 
 
 def _cache_rois(study: StudyFolder, record: CubeRecord, judgement: Judgement) -> CubeRecord:

@@ -21,7 +21,9 @@ TABLE_FILE = Path(__file__).with_suffix(".csv")
 
 # Standard deviations of the parameters. The components are widened, as palms are not forearms.
 _COMPONENT_SD, _MELANIN_SD, _LOG_SURFACE_SD, _LOG_GAIN_SD = 1.5, 4.0, 0.2, 10.0
-_POWER_SD, _LAMP_TILT_SD = 0.3, 0.05
+_POWER_SD, _LAMP_TILT_SD = 0.2, 0.05
+# The darkest measured skins leave melanin's power law: flatter up to 770 nm, and steeper past it.
+_BEND_SD, _BEND_PIVOT = 0.7, math.log(770 / 500)
 _PASSBAND_SD_NM2 = 20.0  # Half the variance of a passband 15 nm wide.
 _SHIFT_SD_NM = 6.0
 # Blood makes the body's spectrum turn upwards at 580 nm: by 0.22 to 0.70 in the measured people.
@@ -73,7 +75,11 @@ def fit_skin(wavelengths_nm: Floats, reflectance: Floats, near_shift_nm: float =
     """
     curve, observed = _Curve(wavelengths_nm, near_shift_nm), np.log(reflectance)
     weights = _weights(wavelengths_nm, reflectance, np.full(len(observed), _UNKNOWN_NOISE))
-    fits = [_descend(curve, observed, weights, start) for start in curve.starts()]
+    fits = []
+    for start in curve.starts():
+        fits.append(_descend(curve, observed, weights, start))
+        if fits[-1][0] < _limit(len(weights)) / 3:  # No better fit could change the verdict.
+            break
     _, parameters = min(fits, key=lambda fit: fit[0])
     noise = _noise(wavelengths_nm, observed - curve.at(parameters)[0])
     weights = _weights(wavelengths_nm, reflectance, noise)
@@ -107,33 +113,36 @@ class _Curve:
 
     def starts(self) -> Floats:
         """Fair skin, and skin that is very dark under its surface or in it."""
-        starts = np.zeros((3, 6 + len(self._shapes)))
+        starts = np.zeros((3, 7 + len(self._shapes)))
         starts[1, 0] = starts[2, 1] = 1.0
         return starts
 
     def pallor(self, parameters: Floats) -> tuple[float, Floats]:
         """Return the error of having less blood than any skin, and its derivatives."""
-        slopes = np.concatenate([np.zeros(5), self._edges[1:], [0]]) / _EDGE_SD
+        slopes = np.concatenate([np.zeros(6), self._edges[1:], [0]]) / _EDGE_SD
         lack = float((_LEAST_EDGE - self._edges[0]) / _EDGE_SD - slopes @ parameters)
         return max(lack, 0), slopes * (lack > 0)
 
     def at(self, parameters: Floats) -> tuple[Floats, Floats]:
         """Return the log spectrum, and its (band, parameter) derivatives."""
-        melanin, tilt, power, surface, gain, *amounts, shift = parameters
+        melanin, tilt, power, bend, surface, gain, *amounts, shift = parameters
         shifted_nm, log_nm = self._nm + _SHIFT_SD_NM * shift, np.log(self._nm / 500)
         log_body = self._mean + np.array(amounts) @ self._shapes
         shapes = [log_body, np.gradient(log_body, self._table_nm) * _SHIFT_SD_NM, *self._shapes]
         log_body, by_shift, *by_amount = (np.interp(shifted_nm, self._table_nm, shape) for shape in shapes)
-        pigment = np.exp((MELANIN_POWER + _POWER_SD * power) * log_nm)
+        bending = _BEND_SD * (1 - log_nm / _BEND_PIVOT)
+        pigment = np.exp((MELANIN_POWER + _POWER_SD * power + bending * bend) * log_nm)
         log_body -= _MELANIN_SD * melanin * pigment
         total = np.logaddexp(log_body, math.log(SURFACE_REFLECTANCE) + _LOG_SURFACE_SD * surface)
         seen = np.exp(log_body - total)
         # Pigment may dim the surface too, but cannot brighten it: white paper would then pass for skin.
         depth = _LAMP_TILT_SD * tilt + _MELANIN_SD * max(tilt, 0) ** 2
+        by_power = -(_MELANIN_SD * melanin * seen + depth) * pigment * log_nm
         slopes = [
             -_MELANIN_SD * pigment * seen,
             -(_LAMP_TILT_SD + 2 * _MELANIN_SD * max(tilt, 0)) * pigment,
-            -(_MELANIN_SD * melanin * seen + depth) * pigment * _POWER_SD * log_nm,
+            _POWER_SD * by_power,
+            bending * by_power,
             _LOG_SURFACE_SD * (1 - seen),
             np.full(len(seen), _LOG_GAIN_SD),
             *(seen * by_amount),

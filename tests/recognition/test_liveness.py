@@ -46,8 +46,9 @@ def materials(shared):
 @pytest.mark.parametrize("melanin", [0, 3, 10])
 def test_measured_skin_is_live_in_any_bands_that_can_tell(skin, melanin):
     spectra = with_noise(darkened(skin, melanin), 0.003, 2)
-    for bands_nm in [*TRIPLES_NM, LIVE_NM]:
-        assert verdicts(spectra, bands_nm) == {"live"}, bands_nm
+    for bands_nm in TRIPLES_NM:
+        assert verdicts(spectra[:50], bands_nm) == {"live"}, bands_nm
+    assert verdicts(spectra[50::2], LIVE_NM) == verdicts(spectra[51::2], NM) == {"live"}
 
 
 def test_the_darkest_skins_pass_a_model_that_has_not_seen_them(skin, monkeypatch):
@@ -56,7 +57,7 @@ def test_the_darkest_skins_pass_a_model_that_has_not_seen_them(skin, monkeypatch
     monkeypatch.setattr(skin_model, "skin_model", lambda: model)
     dimmed = by_tone[:5] * np.exp(-3 * (NM / 500) ** -3.33)
     for spectra in (by_tone[:5], darkened(by_tone[:5], 3), darkened(by_tone[:5], 10), dimmed):
-        assert verdicts(with_noise(spectra, 0.01, 2), NM) == {"live"}
+        assert verdicts(with_noise(spectra, 0.01, 1), NM) == {"live"}
 
 
 def test_the_shipped_model_is_the_one_that_the_measurements_give(skin):

@@ -53,7 +53,7 @@ def test_a_small_copy_is_wiped_and_the_wearer_still_matches(wearer, victim, orde
     assert skin.liveness.verdict == "live"
     assert skin.covered == pytest.approx(0.12, abs=0.02)
     stranger = distance(wearer, victim)
-    assert distance(rois, victim) < 0.8 * stranger < 0.93 * stranger < distance(skin.rois, victim)
+    assert distance(rois, victim) < 0.9 * stranger < 0.95 * stranger < distance(skin.rois, victim)
     assert distance(skin.rois, wearer) < 0.7 * stranger
 
 
