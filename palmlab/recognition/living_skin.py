@@ -19,12 +19,13 @@ from palmlab.recognition.liveness import (
 from palmlab.recognition.quality import saturation
 from palmlab.recognition.roi.extract import Extraction
 from palmlab.recognition.skin_model import fit_skin
-from palmlab.recognition.water import dry_pixels, window_means
+from palmlab.recognition.water import UNDILUTED_DIP, dry_pixels, water_dip, window_means
 
 NO_REFLECTANCE = Liveness("not_checked", "The check for fakes needs reflectance, and this has no references.")
 
 _MOST_COVERED = 0.25  # A plaster is left out. More than this is no accident.
 _LEAST_COUNTED = 0.5
+_LEAST_SIGN_OF_MESH = 0.005
 _DARK_SHARE = (
     0.35  # Of the palm's brightness. Ink this dark draws lines, yet gives too little light to judge.
 )
@@ -49,13 +50,16 @@ def living_skin_of(cube: Cube, extraction: Extraction, *, shape: bool = True) ->
     """Judge a cube's ROIs as `find_living_skin` does, unless the capture has spoiled their spectrum."""
     if cube.references is None and cube.info.values != "reflectance":
         return LivingSkin(NO_REFLECTANCE, extraction.rois)
-    spoiled = saturation(cube, extraction) or (
-        "The hand moved. Keep it still." if extraction.lost_bands else ""
-    )
+    spoiled = saturation(cube, extraction)
     if not spoiled:
-        return find_living_skin(cube.wavelengths_nm, extraction.rois, shape=shape)
+        held = np.delete(np.arange(len(extraction.rois)), extraction.lost_bands)
+        skin = find_living_skin(cube.wavelengths_nm[held], extraction.rois[held], shape=shape)
+        # A copy's edges can throw the tracking off, and it is a fake all the same.
+        if not extraction.lost_bands or skin.liveness.verdict == "spoof":
+            return skin
     unusable = not missing_bands(cube.wavelengths_nm)
-    return LivingSkin(Liveness("not_checked", spoiled, unusable), extraction.rois)
+    reason = spoiled or "The hand moved. Keep it still."
+    return LivingSkin(Liveness("not_checked", reason, unusable), extraction.rois)
 
 
 def find_living_skin(wavelengths_nm: Floats, rois: Floats, *, shape: bool = True) -> LivingSkin:
@@ -83,6 +87,9 @@ def find_living_skin(wavelengths_nm: Floats, rois: Floats, *, shape: bool = True
         return LivingSkin(whole, rois)
     if covered > _MOST_COVERED or counted.mean() < _LEAST_COUNTED:
         return LivingSkin(Liveness("spoof", f"{_finding(covered)}."), rois, covered)
+    if covered > _LEAST_SIGN_OF_MESH and water_dip(nm, images[:, counted].mean(axis=1)) < UNDILUTED_DIP:
+        reason = f"{_finding(covered)}, and the rest shows too little water."
+        return LivingSkin(Liveness("spoof", reason), rois, covered)
     liveness = replace(whole, reason=f"{whole.reason} {_finding(covered)}, and was left out.")
     return LivingSkin(liveness, _wiped(rois, counted), covered)
 

@@ -34,13 +34,14 @@ class BandRange(NamedTuple):
 WATER_BANDS = (BandRange(800, 910, 880), BandRange(960, 990, 970), BandRange(1030, 1100, 1040))
 # As shares of the typical dip: measured skin has 0.54 to 1.42, measured dry materials at most 0.04.
 LEAST_DIP, MOST_DIP = 0.3, 3.0
+UNDILUTED_DIP = 0.75  # A shallower one may be skin blended with a copy, so it gets no benefit of any doubt.
 
 # ln(R / R970), the median of 50 forearms (NIST: Cooksey, Allen and Tsai 2017).
 _TYPICAL_SKIN = {
     800: 0.218, 850: 0.194, 880: 0.163, 910: 0.120, 950: 0.042, 960: 0.010, 970: 0.0, 980: -0.001,
     990: 0.007, 1000: 0.022, 1030: 0.074, 1060: 0.129, 1080: 0.148, 1100: 0.137,
 }  # fmt: skip
-_BLURS_PX = (0.0, 0.6, 0.9, 1.4, 2.2, 3.5, 5.5, 9.0)
+_FINE_BLURS_PX, _COARSE_BLURS_PX = (0.0, 0.6, 0.9, 1.4, 2.2), (3.5, 5.5, 9.0)
 _MOST_NOISE = 0.14  # Of the dip in the wettest part, so that half of that dip is far from both skin and dry.
 _WETTEST_QUANTILE, _WETTEST_DEVIATIONS = 0.9, 1.28
 
@@ -62,7 +63,8 @@ def dry_pixels(wavelengths_nm: Floats, windows: Floats, lit: Mask) -> Mask | Non
     behind it.
     """
     weights, cover = _dip_weights(wavelengths_nm), lit.astype(np.float32)
-    for blur_px in _BLURS_PX:
+    whole = weights @ np.log(np.maximum(windows[:, lit].mean(axis=1), 1e-9))
+    for blur_px in _FINE_BLURS_PX + (_COARSE_BLURS_PX if whole >= UNDILUTED_DIP else ()):
         layers = [*(windows * cover), cover]
         *sums, area = (cv2.GaussianBlur(layer, (0, 0), blur_px) if blur_px else layer for layer in layers)
         logs = np.log(np.maximum(np.stack(sums)[:, lit] / area[lit], 1e-9))

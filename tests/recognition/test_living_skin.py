@@ -87,6 +87,13 @@ def test_noise_and_fringes_are_no_copy(wearer, noise, blur_px):
     assert skin.covered < 0.01
 
 
+def test_a_copy_cannot_hide_in_the_noise_of_misplaced_bands(wearer, victim, orders):
+    rois = covered(wearer, victim, 0.7 * PRINT, orders["strips of 8 px"], 0.5)
+    rois[4], rois[5] = np.roll(rois[4], 1, axis=0), np.roll(rois[5], 3, axis=0)
+    found = find_living_skin(LIVE_NM, rois).liveness
+    assert found.verdict == "spoof" or found.unusable
+
+
 def test_too_much_noise_cannot_be_judged(wearer):
     blocks = np.random.default_rng(0).normal(1, 0.1, (6, 8, 8)).astype(np.float32)
     blocks /= blocks.mean(axis=(1, 2), keepdims=True)
