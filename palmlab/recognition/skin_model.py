@@ -28,6 +28,10 @@ _PASSBAND_SD_NM2 = 20.0  # Half the variance of a passband 15 nm wide.
 _SHIFT_SD_NM = 6.0
 # Blood makes the body's spectrum turn upwards at 580 nm: by 0.22 to 0.70 in the measured people.
 _EDGE_NM, _LEAST_EDGE, _EDGE_SD = (540, 580, 620), 0.25, 0.02
+# Melanin that hides blood also makes skin dark. Without this, a bright copy passes for black skin, well lit.
+_MOST_LOG_GAIN, _EXCESS_SD = 0.5, 0.15
+_LEAST_MELANIN = -1.0  # Against the mean skin's optical depth: none at all.
+_BRIGHTEST_SKIN = 0.7
 
 # Errors in a band's reflectance. Neighbours are averaged, since a rig's and the model's errors are smooth.
 _GROUP_NM = 20.0
@@ -73,6 +77,7 @@ def fit_skin(wavelengths_nm: Floats, reflectance: Floats, near_shift_nm: float =
 
     The wavelengths may be out by `near_shift_nm`, and by a few nm more.
     """
+    reflectance = reflectance * min(1, _BRIGHTEST_SKIN / reflectance.max())  # A file may hold per cent.
     curve, observed = _Curve(wavelengths_nm, near_shift_nm), np.log(reflectance)
     weights = _weights(wavelengths_nm, reflectance, np.full(len(observed), _UNKNOWN_NOISE))
     fits = []
@@ -117,11 +122,15 @@ class _Curve:
         starts[1, 0] = starts[2, 1] = 1.0
         return starts
 
-    def pallor(self, parameters: Floats) -> tuple[float, Floats]:
-        """Return the error of having less blood than any skin, and its derivatives."""
-        slopes = np.concatenate([np.zeros(6), self._edges[1:], [0]]) / _EDGE_SD
-        lack = float((_LEAST_EDGE - self._edges[0]) / _EDGE_SD - slopes @ parameters)
-        return max(lack, 0), slopes * (lack > 0)
+    def excesses(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """Return the errors, and their derivatives, of too little blood or melanin, or too much light."""
+        slopes = np.zeros((3, len(parameters)))
+        slopes[0, 6:-1], slopes[1, 0], slopes[2, 5] = self._edges[1:], _MELANIN_SD, -_LOG_GAIN_SD
+        lacks = (
+            np.array([_LEAST_EDGE - self._edges[0], _LEAST_MELANIN, -_MOST_LOG_GAIN]) - slopes @ parameters
+        )
+        weights = (lacks > 0) / np.array([_EDGE_SD, _EXCESS_SD, _EXCESS_SD])
+        return weights * lacks, weights[:, None] * slopes
 
     def at(self, parameters: Floats) -> tuple[Floats, Floats]:
         """Return the log spectrum, and its (band, parameter) derivatives."""
@@ -156,14 +165,14 @@ def _descend(curve: _Curve, observed: Floats, weights: Floats, start: Floats) ->
     best, parameters, trial, damping = math.inf, start, start, 1.0
     for _ in range(_MOST_STEPS):
         fitted, slopes = curve.at(trial)
-        lack, lack_slopes = curve.pallor(trial)
-        errors = np.append(weights @ (observed - fitted), lack)
+        excesses, excess_slopes = curve.excesses(trial)
+        errors = np.append(weights @ (observed - fitted), excesses)
         cost = float(errors @ errors + trial @ trial)
         if cost < best:
             if best - cost < 0.02 and damping < 1:
                 return cost, trial
             best, parameters, damping = cost, trial, damping / 4
-            slopes = np.vstack([weights @ slopes, lack_slopes])
+            slopes = np.vstack([weights @ slopes, excess_slopes])
             curvature, gradient = slopes.T @ slopes, slopes.T @ errors - parameters
         else:
             damping = 1 + 6 * damping

@@ -68,7 +68,9 @@ def test_wet_copies_are_refused_on_a_full_sweep(skin, materials):
     copies = wet_copies(skin[[0, 5, 43]], materials[:2])
     for name in (*WET, "a soaked print", "soaked measured materials"):
         assert verdicts(copies[name], NM) == {"spoof"}, name
-    assert verdicts(copies["soaked measured materials"][:3], LIVE_NM) == {"spoof"}  # White paper.
+    assert verdicts(copies["soaked measured materials"], LIVE_NM) == {"spoof"}
+    assert verdicts(100 * copies["soaked measured materials"][:3], LIVE_NM) == {"spoof"}
+    assert verdicts(100 * skin[:3], NM) == {"live"}
     assert check_liveness(NM, copies["gelatine"][0], shape=False).verdict == "live"
 
 
