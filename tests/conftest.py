@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ["PYTEST_QT_API"] = "pyside6"
-pytest_plugins = ["tests.plugins.installing"]
+pytest_plugins = ["tests.plugins.installing", "tests.windows.posix_only"]
 try:
     import PySide6.QtWidgets  # noqa: F401
 

@@ -54,7 +54,7 @@ class D30x0Settings(WiredSettings, FilterSettings):
 
 
 class TextSettings(WiredSettings, FilterSettings):
-    """Any filter that takes its wavelength as text."""
+    """Any filter that takes its wavelength as text, such as Meadowlark's own."""
 
     reads_temperature: bool = setting(False, "Store the filter's temperature with each cube.")
     range_nm: tuple[Wavelength, Wavelength] | None = setting(

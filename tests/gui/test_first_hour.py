@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtTest import QTest
 
 from palmlab.core.clock import RealClock
@@ -90,14 +90,12 @@ def test_a_new_owner_sets_up_an_unknown_filter_calibrates_and_captures(
     operator, okapi, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(steps, "patient_settling_s", lambda _: 0.1)  # A real port takes real time.
-    operator.window.resize(910, 480)
     operator.type(tmp_path / "study", operator.window.start.folder)
     operator.choose(operator.window.start.rig.kind, "My own devices: set them up next")
     operator.click("Create")
     operator.reads("Still to fill in: Port, Baud")
     operator.idle()
     editor = operator.space.editor
-    assert editor.minimumSizeHint().boundedTo(editor.size()) == editor.minimumSizeHint()
 
     port = editor.forms["filter"].inputs["filter", "port"]
     port.showPopup()
@@ -252,3 +250,11 @@ def test_the_bench_takes_any_wavelength_and_exposure(operator, study, tmp_path):
         assert np.allclose([one.wavelengths_nm, one.exposures_s], [[633.5], [0.023]])
         assert whole.wavelengths_nm.tolist() == BANDS_NM and whole.references
     assert study.registry.cubes() == before
+
+
+def test_each_screen_fits_a_small_laptop(operator, study):
+    space = operator.open(study.folder)
+    operator.click("Live picture")
+    room = QSize(910, 480) - (operator.window.size() - space.setup.size())
+    pages = [space.setup.minimumSizeHint(), space.bench.minimumSizeHint(), edit(operator).minimumSizeHint()]
+    assert [size for size in pages if size.boundedTo(room) != size] == []

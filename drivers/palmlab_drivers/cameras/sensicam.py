@@ -49,7 +49,7 @@ class SensicamSettings(CameraSettings):
     fast: bool = setting(False, "Exposures of 75 µs to 15 ms, not whole milliseconds.")
     high_aligned: bool = setting(False, "The 12 bits arrive as the top of 16.")
     run_mode: Literal[0, 4] | None = setting(
-        None, "0 runs freely and is stopped after each frame. 4 takes one exposure, so sweeps are quicker."
+        None, "0, unless the camera's test finds that 4 works, which makes sweeps quicker."
     )
 
     @property
