@@ -161,13 +161,13 @@ def readings(exchange: Exchange, profile: Profile) -> Iterator[Reading]:
     elif heard and profile.echoes:
         yield Reading(False, "It did not repeat what it was sent, so untick Echoes.")
     if not heard:
-        check = "Check the port, the baud rate and the command end."
-        expected = asked or not profile.command_end
-        yield (
-            Reading(False, f"No reply. {check}")
-            if expected
-            else Reading(None, f"No reply. If one is due: {check}")
-        )
+        check = "the port, the baud rate and the command end."
+        if not profile.command_end:
+            yield Reading(False, "No reply. Command end is blank, so the filter may be waiting for more.")
+        elif asked:
+            yield Reading(False, f"No reply. Check {check}")
+        else:
+            yield Reading(None, f"No reply. If one is due, check {check}")
         return
     end = profile.reply_end
     if not end or end not in heard:
@@ -189,11 +189,10 @@ def _read(text: str, asked: list[str], profile: Profile) -> Reading:
         templates: Any = getattr(profile, key)
         for template in filter(None, [templates] if isinstance(templates, str) else templates):
             if replies.is_usable(template) and (reply := replies.match(template, text)):
-                numbers = " and ".join(_meaning(*number, profile) for number in reply.numbers.items())
-                refusal = "a refusal" if key == "wavelength_replies" else ""
-                findings.append(
-                    f"{_label(key)} reads “{text}”" + f" as {numbers or refusal}" * bool(numbers or refusal)
-                )
+                meaning = " and ".join(_meaning(*number, profile) for number in reply.numbers.items())
+                if key == "wavelength_replies":
+                    meaning = meaning or "a refusal"
+                findings.append(f"{_label(key)} reads “{text}”" + (meaning and f" as {meaning}"))
                 break
     if findings:
         return Reading(True, "; ".join(findings) + ".")

@@ -1,5 +1,6 @@
 """A rig file while it is being edited. It may be unfinished, and it keeps its comments and its order."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from palmlab.rig.doctor import table_alone
 from palmlab.rig.form_fields import DRIVEN, FormField, fields_of
 from palmlab.rig.typed_toml import TypedToml, literal, parse_toml
 
+_CROWDED = re.compile(r"^(\w+ = .*\n)(\[[a-z_.]+\])", re.MULTILINE)
 NEW_RIG = """# A palmlab rig file. It can be edited here, or on the window's Set up page.
 version = 1
 
@@ -99,7 +101,11 @@ class RigDraft:
         for (table, name), changes in self._changes.items():
             for key, value in changes.items() if name == self.driver(table) else ():
                 _put(document, key, value)
-        text = tomlkit.dumps(document)
+        # tomlkit leaves no gap between a new table and the one after it.
+        text = _CROWDED.sub(
+            lambda lines: lines[0] if lines[0] in self._base.text else f"{lines[1]}\n{lines[2]}",
+            tomlkit.dumps(document),
+        )
         self.toml = TypedToml(text, (read := parse_toml(text, self.rig_file)).values, read.lines)
 
 

@@ -72,6 +72,7 @@ class Rig:
         self.lamp = SupplyLine(connector)
         self.is_open = self._closed = False
         self.camera: Camera | None = None  # It stays open while only another device is down.
+        self.answered: dict[str, str] = {}  # The identities of the "Filter" and "Camera" that last opened.
         self.clock, self._connector, self._held = connector.clock, connector, held or ExitStack()
         self._filter_opened, self._camera_opened = ExitStack(), ExitStack()
 
@@ -133,6 +134,8 @@ class Rig:
         if was_open or not self.camera or not problems:
             self.camera = None
             self.camera = attempt("Camera", connector.open_camera, self._camera_opened)
+        opened = {"Filter": tunable, "Camera": self.camera}
+        self.answered = {name: device.identity for name, device in opened.items() if device}
         # Exit handlers run last to first, and this must come before the one in which PyVISA drops its ports.
         atexit.unregister(self.close)
         atexit.register(self.close)

@@ -153,7 +153,7 @@ class _Listener:
 
     def _timeout(self) -> DeviceTimeout:
         if said := " | ".join(filter(None, [*self._heard, tidy(self._wire.unfinished)])):
-            remedy = "Check the driver, baud rate and line endings in the rig file."
+            remedy = "Check the driver, baud rate, line endings and reply patterns in the rig file."
             return DeviceTimeout(f"{self._silence} It sent {said[-120:]!r}.", remedy)
         return DeviceTimeout(self._silence, "Check its power and cable, and the rig file's port and baud.")
 

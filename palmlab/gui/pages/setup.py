@@ -76,10 +76,12 @@ class SetupPage(SteppedPage):
         self.tabs = Tabs(
             {_SIGNAL: Card(self.plot_text, (self.plot, 1)), _LIVE: panel(self._live_slot), _TEST: self.checks}
         )
+        if top := self.tabs.switch.layout():  # There it never scrolls out of view.
+            top.addWidget(self.more)
         side = column(
             Card(self.heading, self.telling, self.button, self.progress),
             self.outcome,
-            Card(form(self.status.items()), row(self.again, self.test, self.more, spacing=6)),
+            Card(form(self.status.items()), row(self.again, self.test, spacing=6)),
             None,
         )
         steps = scrolling(side)
@@ -156,8 +158,8 @@ class SetupPage(SteppedPage):
             return
         for name in ("Filter", "Camera"):
             identity = None if self.live.feed.fault else readiness.devices.get(name.lower())
-            if name == "Camera" and (rig := self.session.station.held_rig) and (camera := rig.camera):
-                identity = identity or (None if rig.is_open else camera.identity)
+            if (rig := self.session.station.held_rig) and not rig.is_open:
+                identity = rig.answered.get(name)
             status[name].tell("good" if identity else "bad", identity or "Not connected")
         state = self.session.station.lamps.status().state
         switched = state.capitalize() if config.lamp.controlled else "Switched by hand"

@@ -35,6 +35,8 @@ class ConsolePanel(QWidget):
         self.log.setPlaceholderText("Only what you type is sent, followed by the command end.")
         self.log.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.log.setMinimumHeight(70)
+        bar = self.log.verticalScrollBar()
+        bar.rangeChanged.connect(lambda _, most: bar.setValue(most))
         self.example = Text(role="muted")
         self.setLayout(
             column((self.log, 1), row((self.line, 1), self.button, spacing=6), self.example, spacing=6)

@@ -16,7 +16,7 @@ from palmlab.rig.draft import RigDraft
 from palmlab.rig.form_fields import DRIVEN, FormField, drivers_of
 from palmlab_drivers.transports.ports import list_ports
 
-_LABEL_PX = 124
+_LABEL_PX = 132
 _ENDINGS = (r"\r", r"\n", r"\r\n")
 _BAUDS = ("9600", "19200", "38400", "57600", "115200")
 
@@ -118,7 +118,7 @@ class TableForm(QWidget):
         rows = column(spacing=8)
         for field in self._draft.fields(self.table):
             hint, (line, typed_in) = Text(field.description, "muted"), self._input(field)
-            self._rows[field] = _labelled(field.label + " *" * field.required, line, hint), hint
+            self._rows[field] = _labelled(field.label + "\u00a0*" * field.required, line, hint), hint
             self.inputs[field.key] = typed_in
             rows.addWidget(self._rows[field][0])
         fields = panel(rows)
