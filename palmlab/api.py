@@ -14,7 +14,7 @@ from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube
 from palmlab.core.errors import Cancelled, InputError, PalmlabError
 from palmlab.core.fakes import Fake
-from palmlab.core.labels import Hand, check_count, parse_hand
+from palmlab.core.labels import Hand, check_count, parse_hand, parse_subject
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, Volunteer
 from palmlab.recognition.matcher import Matcher
@@ -23,8 +23,11 @@ from palmlab.study import volunteers
 
 if TYPE_CHECKING:
     from palmlab.analysis.band_study import BandResult
+    from palmlab.analysis.check import CheckResult, Mended
     from palmlab.analysis.evaluation import StudyEvaluation
     from palmlab.exchange.importing import Import
+    from palmlab.study.backup import Backup
+    from palmlab.study.withdrawal import Withdrawal
 
 __all__ = [
     "Answer",
@@ -85,9 +88,15 @@ def convert(
 class Study:
     """A study's folder. Each method does what the command of the same name does."""
 
-    def __init__(self, folder: AnyPath) -> None:
-        """Open a study. `recovery` says what a crash had left, and which of it could not be stored."""
+    def __init__(self, folder: AnyPath, *, operator: str | None = None) -> None:
+        """Open a study. `recovery` says what a crash had left, and which of it could not be stored.
+
+        Its `problems` also tell of damage and of a retention date that has passed. `operator` is who the
+        audit trail is to name.
+        """
         self._study, self.recovery = open_study(Path(folder))
+        if operator:
+            self._study.registry.operator = parse_subject(operator)
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
@@ -152,9 +161,92 @@ class Study:
             records = selection.rois.records
             return selection.rois.cubes(range(len(records)), selection.bands_nm), records
 
-    def enrol(self, subject: str, consent: str, fields: Mapping[str, str] | None = None) -> Volunteer:
-        """Register a volunteer, or their newer consent, with any of the study's optional `fields`."""
-        return volunteers.enrol(self._study, str(subject), str(consent), fields)
+    def enrol(
+        self,
+        subject: str | None,
+        consent: str,
+        fields: Mapping[str, str] | None = None,
+        *,
+        share: bool | None = None,
+    ) -> Volunteer:
+        """With None for `subject`, an ID is generated. `share` says whether their data may be shared."""
+        name = None if subject is None else str(subject)
+        return volunteers.enrol(self._study, name, str(consent), fields, share=share)
+
+    def withdraw(self, subject: str) -> "Withdrawal":
+        """Erase a volunteer for good. The result has their receipt, and the copies that are left."""
+        from palmlab.study.withdrawal import withdraw
+
+        return withdraw(self._study, str(subject))
+
+    def stop(self, subject: str) -> str:
+        """Record that a volunteer takes no further part and lets their data stay. Return their receipt."""
+        from palmlab.study.withdrawal import stop
+
+        return stop(self._study, str(subject))[1]
+
+    def discard(self, cube: CubeRecord | AnyPath, reason: str) -> "Withdrawal":
+        """Erase one cube for good, as a withdrawal would."""
+        from palmlab.study.withdrawal import discard
+
+        return discard(self._study, cube.cube_id if isinstance(cube, CubeRecord) else Path(cube), reason)
+
+    def check(self, *, monitor: Monitor | None = None) -> "CheckResult":
+        """Verify every file. The result lists the `problems`."""
+        from palmlab.analysis.check import check_study
+
+        return check_study(self._study, monitor or Monitor())
+
+    def backup(
+        self,
+        dest: AnyPath,
+        *,
+        recipient: str | None = None,
+        quick: bool = False,
+        monitor: Monitor | None = None,
+    ) -> "Backup":
+        """Make or update a backup, encrypted if `recipient` is an age public key. See its `problems`."""
+        from palmlab.study.backup import back_up
+
+        return back_up(self._study, Path(dest), monitor or Monitor(), reread=not quick, recipient=recipient)
+
+    @staticmethod
+    def make_key(path: AnyPath) -> str:
+        """Write a new age secret key to a file, and return its public key."""
+        from palmlab.study.backup import make_key
+
+        return make_key(Path(path))
+
+    @staticmethod
+    def rebuild(folder: AnyPath, *, monitor: Monitor | None = None) -> "Mended":
+        """Make a study's registry again from what its folder holds. See the result's `problems`."""
+        from palmlab.analysis.check import rebuild
+
+        return rebuild(Path(folder), monitor or Monitor())
+
+    @staticmethod
+    def restore(
+        backup: AnyPath, folder: AnyPath, identity: AnyPath | None = None, *, monitor: Monitor | None = None
+    ) -> "Mended":
+        """Make or mend a study from a backup. `identity` is the file with an encrypted one's secret key."""
+        from palmlab.analysis.check import restore
+
+        return restore(Path(backup), Path(folder), monitor or Monitor(), Path(identity) if identity else None)
+
+    def export(
+        self,
+        dest: AnyPath,
+        *,
+        bands_nm: Sequence[float] | None = None,
+        fresh_ids: bool = False,
+        monitor: Monitor | None = None,
+    ) -> Path:
+        """Write the ROIs of all who did not decline sharing into a new folder. Return the array's path."""
+        from palmlab.exchange.roi_export import export_rois
+
+        return export_rois(
+            self._study, Path(dest), monitor or Monitor(), _bands(bands_nm), fresh_ids=fresh_ids
+        )[0]
 
     def calibrate(
         self,

@@ -13,7 +13,8 @@ from palmlab.recognition.bands.result import BandStudy
 from palmlab.recognition.bands.study import study_bands
 from palmlab.recognition.matcher import Matcher
 from palmlab.recognition.matchers.registry import make_matcher
-from palmlab.storage.atomic import disk_errors
+from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors
+from palmlab.study.exports import exporting, require_outside_records
 from palmlab.study.folder import StudyFolder
 from palmlab.study.scratch import scratch_space
 
@@ -58,8 +59,9 @@ def run_band_study(
     method = make_matcher(matcher)
     if report:
         report = Path(report).expanduser().resolve()
+        require_outside_records(report)
         with disk_errors(report):  # Fail now, not after the search.
-            report.mkdir(parents=True, exist_ok=True)
+            report.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     with selected(study, only_nm, monitor, scheduler) as selection, scratch_space(study) as scratch:
         found = study_bands(
             selection.band_rois,
@@ -89,6 +91,6 @@ def _write_report(found: BandStudy, selection: Selection, folder: Path, monitor:
         palms=len(set(samples.palm.tolist())),
         failures=[(record.title, reason) for record, reason in selection.rois.failures],
     )
-    if selection.rois.failures:  # The report names them, so a withdrawal must know of it.
-        study.record_export([record for record, _ in selection.rois.failures], folder)
-    return write_band_report(found, folder, provenance)
+    named = [record for record, _ in selection.rois.failures]
+    with exporting(study, folder, named, "a band study's report", folder=True):
+        return write_band_report(found, folder, provenance)

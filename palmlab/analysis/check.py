@@ -1,15 +1,22 @@
-"""Checking that a study holds every cube that its registry lists, bit for bit and judged."""
+"""Checking that a study holds all that its registry lists, bit for bit and judged; and mending it."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from palmlab.analysis.opening import recovered
+from palmlab.core.errors import Remedy, StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
-from palmlab.study.checksums import problems_of_each, require_intact
+from palmlab.core.words import counted
+from palmlab.storage.database import examine, forget_loaded
+from palmlab.study.checksums import label_problems, problems_of_each, require_intact
+from palmlab.study.erasing import purge
+from palmlab.study.exports import retention_problem
 from palmlab.study.folder import StudyFolder
-from palmlab.study.lock import Recovery
+from palmlab.study.kept_files import require_file_intact, survey
+from palmlab.study.lock import Recovery, locked
 
 
 @dataclass(frozen=True)
@@ -21,26 +28,96 @@ class CheckResult:
     problems: tuple[str, ...]
 
 
-def check_study(study: StudyFolder, monitor: Monitor) -> CheckResult:
-    """Store leftover spools and judge unjudged cubes, then verify every checksum. Change nothing else.
+@dataclass(frozen=True)
+class Mended:
+    """A study after a rebuild or a restore: its cubes, what was put right, and what is still wrong."""
 
-    A read-only study is only verified. Raise `BusyError` if another process holds the study.
+    folder: Path
+    cubes: int
+    repairs: tuple[str, ...]
+    problems: tuple[str, ...]
+
+
+def check_study(study: StudyFolder, monitor: Monitor) -> CheckResult:
+    """Finish what a crash left, then verify every file, and drop what is damaged from the cache.
+
+    A read-only study is only verified. Raise `BusyError` if another process holds the study, and
+    `StorageError` if its registry is damaged.
     """
+    forget_loaded(study.registry.path)
+    problems = list(
+        filter(None, [examine(study.registry.path)[1]] if study.holders or not study.writable else [])
+    )
     with recovered(study) if study.writable else nullcontext(_unfinished(study)) as recovery, study.turn:
-        faults = study.registry.damage()
-        problems = [f"The registry is damaged: {fault}. Restore it from a backup." for fault in faults]
-        records = study.registry.cubes()
+        records, (files, unsound) = study.registry.cubes(), survey(study)
+        problems += [*recovery.problems, *unsound, *map(str, label_problems(study, monitor))]
         problems += problems_of_each(partial(require_intact, study), records, monitor, "Verifying cubes")
-        listed = {study.cube_path(record.cube_id) for record in records}
-        problems += [
-            f"{path} is not in the registry. If this is a backup that was cut short, back up "
-            "again. Otherwise move the file out of the study, and import it if it belongs here."
-            for path in sorted(set(study.cubes_folder.glob("*.h5")) - listed)
-        ]
-    return CheckResult(len(records), recovery.cubes, (*recovery.problems, *problems))
+        untold = [name for name in files if not any(str(study.folder / name) in fault for fault in unsound)]
+        problems += problems_of_each(
+            lambda name: require_file_intact(study, name, files[name]),
+            untold,
+            monitor,
+            "Verifying other files",
+        )
+        if study.writable and study.marked_erasures():
+            purge(study, thorough=True)
+        problems += problems_of_each(
+            _verify_cache, sorted(study.cache_folder.rglob("*.slots")), monitor, "Verifying the cache"
+        )
+        problems += [f"{path} is not in the registry. {Remedy.REBUILD}" for path in study.strays()]
+        problems += filter(None, [retention_problem(study)])
+    return CheckResult(len(records), recovery.cubes, tuple(problems))
+
+
+def rebuild(folder: Path, monitor: Monitor) -> Mended:
+    """Make a study's registry again from what its folder holds, and check the result.
+
+    Raise `InputError` if the folder holds no study, and `BusyError` if another process holds it.
+    """
+    from palmlab.study.rebuilding import Repairs, rebuild_registry
+
+    study, repairs = StudyFolder.at(folder), Repairs()
+    with locked(study):
+        rebuild_registry(study, monitor, repairs)
+        return _checked(study, monitor, repairs.done, repairs.problems)
+
+
+def restore(backup: Path, folder: Path, monitor: Monitor, identity: Path | None = None) -> Mended:
+    """Make a study in a new folder from a backup, or mend that same study from it, and check the result.
+
+    `identity` is the file with an encrypted backup's secret key. After an interruption, run it again.
+    Raise `InputError` for a folder that holds anything else, or for a missing or wrong key.
+    """
+    from palmlab.study.rebuilding import Repairs, rebuild_registry
+    from palmlab.study.restoring import restored_files
+
+    repairs = Repairs()
+    with restored_files(backup, folder, identity, monitor, repairs) as study:
+        rebuild_registry(study, monitor, repairs)
+        return _checked(study, monitor, repairs.done, repairs.problems)
+
+
+def _checked(study: StudyFolder, monitor: Monitor, repairs: list[str], problems: list[str]) -> Mended:
+    result = check_study(study, monitor)
+    return Mended(
+        study.folder, result.cubes, tuple(repairs), tuple(dict.fromkeys([*problems, *result.problems]))
+    )
+
+
+def _verify_cache(path: Path) -> None:
+    from palmlab.storage.slot_file import drop_damaged
+
+    if count := drop_damaged(path):
+        raise StorageError(
+            f"The cache {path} had {counted(count, 'damaged record')}.",
+            "No result is affected, since such records are made again from the cubes. Check the disk.",
+        )
 
 
 def _unfinished(study: StudyFolder) -> Recovery:
-    advice = "is an unfinished capture. Copy the study to a writable disk, and check it there."
+    advice = "Copy the study to a writable disk, and check it there."
     left = [*study.spools(), *(record.title for record in study.registry.unjudged())]
-    return Recovery(problems=tuple(f"{capture} {advice}" for capture in left))
+    problems = [f"{capture} is an unfinished capture. {advice}" for capture in left]
+    if study.marked_erasures() - study.registry.erasures.names():
+        problems.append(f"An erasure is unfinished. {advice}")
+    return Recovery(problems=tuple(problems))

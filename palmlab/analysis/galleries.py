@@ -11,10 +11,12 @@ from palmlab.analysis.enrolled import matching_bands, palm_numbers, usable_cubes
 from palmlab.analysis.rois import StudyRois, hold_rois, load_rois, minding_withdrawals
 from palmlab.core.arrays import Array, Integers
 from palmlab.core.bands import find_band
+from palmlab.core.errors import StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.matchers.orientation import code as orientation_code
 from palmlab.recognition.matchers.orientation.decisions import Gallery
-from palmlab.storage.slot_file import SlotFile, remove_other_versions
+from palmlab.storage.slot_file import SlotFile, crcs_of, remove_other_versions
+from palmlab.study.checksums import damaged
 from palmlab.study.folder import StudyFolder
 
 _TEMPLATES_A_BATCH = 1024
@@ -38,11 +40,17 @@ class BandGallery:
 
 
 def load_galleries(
-    study: StudyFolder, probe_bands_nm: Sequence[float] | None, monitor: Monitor, *, in_memory: bool = False
+    study: StudyFolder,
+    probe_bands_nm: Sequence[float] | None,
+    monitor: Monitor,
+    *,
+    in_memory: bool = False,
+    whole: bool = True,
 ) -> list[BandGallery]:
     """Return galleries of every usable cube that shares a band with the probe, or of all for None.
 
     Raise `StorageError` if the cache fails. `in_memory` is slower, but needs no working cache.
+    A `whole` gallery raises it too for a cube that cannot be read, whose palm would pass for a stranger's.
     """
     settings = study.registry.settings()
     by_band_set = defaultdict(list)
@@ -57,6 +65,8 @@ def load_galleries(
     for bands_nm, records in groups.items():
         with minding_withdrawals(study, records):
             rois = (hold_rois if in_memory else load_rois)(study, sorted(records), bands_nm, monitor)
+            if whole and rois.unreadable:
+                raise damaged(study.cube_path(rois.unreadable[0].cube_id), rois.unreadable[0].title)
             if rois.records:
                 templates = [
                     orientation_code.encode(rois.band(nm)) if in_memory else _templates(rois, nm, monitor)
@@ -72,9 +82,21 @@ def _templates(rois: StudyRois, wavelength_nm: float, monitor: Monitor) -> Array
     file = SlotFile(folder / f"{wavelength_nm:.2f}nm.slots", record)
     if not folder.exists():
         remove_other_versions(folder)
-    missing = np.flatnonzero(~file.has(rois.slots))
-    for start in range(0, len(missing), _TEMPLATES_A_BATCH):
-        monitor.report(f"Making templates at {wavelength_nm:g} nm", start, len(missing))
-        slots = rois.slots.pick(missing[start : start + _TEMPLATES_A_BATCH])
-        file.write(slots, orientation_code.encode(rois.cache.read(wavelength_nm, slots)))
-    return file.read(rois.slots)["code"]
+
+    def make(missing: Integers) -> None:
+        for start in range(0, len(missing), _TEMPLATES_A_BATCH):
+            monitor.report(f"Making templates at {wavelength_nm:g} nm", start, len(missing))
+            batch = missing[start : start + _TEMPLATES_A_BATCH]
+            file.write(rois.slots.pick(batch), orientation_code.encode(rois.some(batch, wavelength_nm)))
+
+    try:
+        make(np.flatnonzero(~file.has(rois.slots)))
+        templates = file.read(rois.slots)
+        if len(spoiled := np.flatnonzero(crcs_of(templates) != file.crcs(rois.slots))):
+            make(spoiled)
+            templates = file.read(rois.slots)
+    except StorageError:
+        if rois.study.writable:
+            raise
+        return orientation_code.encode(rois.band(wavelength_nm))
+    return templates["code"]

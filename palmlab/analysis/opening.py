@@ -1,24 +1,75 @@
 """Opening a study as every front end does: with whatever a crash left behind stored and judged."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from palmlab.core.errors import BusyError, StorageError
+from palmlab.core.errors import BusyError, Remedy, StorageError
+from palmlab.storage.database import examine
+from palmlab.study.exports import retention_problem
 from palmlab.study.folder import StudyFolder
+from palmlab.study.kept_files import edited_rig_files
 from palmlab.study.lock import Recovery, holding
 
 
-def open_study(folder: Path) -> tuple[StudyFolder, Recovery]:
-    """Open a study, and return it with what `recovered` did. Raise `InputError` if the folder holds none.
+def open_study(folder: Path, *, strays_allowed: bool = False) -> tuple[StudyFolder, Recovery]:
+    """Open a study, and return it with what `recovered` did and what else the user must know.
 
-    A study that is read-only, or that a running palmlab holds, is left as it is.
+    A study that is read-only, or that a running palmlab holds, is left as it is. Raise as `StudyFolder.open`
+    and `require_no_strays` do; `strays_allowed` is for work that takes care of such cubes itself.
     """
-    study = StudyFolder.open(folder)
-    if study.writable and (study.spools() or study.registry.unjudged()):
-        with suppress(BusyError, StorageError), recovered(study) as recovery:
-            return study, recovery
-    return study, Recovery()
+    study, recovery = StudyFolder.open(folder), Recovery()
+    if study.writable and needs_recovery(study):
+        try:
+            with recovered(study) as recovery:
+                pass
+        except BusyError:
+            pass
+        except StorageError as error:
+            recovery = Recovery(problems=(str(error),))
+    elif fault := examine(study.registry.path)[1]:
+        recovery = Recovery(problems=(fault,))
+    if not strays_allowed:
+        require_no_strays(study)
+    return study, Recovery(recovery.cubes, (*recovery.problems, *reminders(study)))
+
+
+def needs_recovery(study: StudyFolder) -> bool:
+    """Return whether a crash, or a registry that was put back, has left work for the next holder."""
+    erasures = study.registry.erasures
+    return bool(
+        study.spools()
+        or study.registry.unjudged()
+        or examine(study.registry.path)[1]
+        or study.marked_erasures() != erasures.names()
+        or (study.marked_erasures() and not erasures.all_purged())
+    )
+
+
+def require_no_strays(study: StudyFolder) -> None:
+    """Raise `StorageError` if the study holds a cube that its registry does not know."""
+    remedy = Remedy.REBUILD if study.writable else "Copy the study to a writable disk, and rebuild it there."
+    if strays := study.strays():
+        more = f", and {len(strays) - 1:,} more are not" * (len(strays) > 1)
+        raise StorageError(
+            f"{strays[0]} is not in the registry{more}, so any result would leave it out.", remedy
+        )
+
+
+def reminders(study: StudyFolder) -> list[str]:
+    """Return what whoever opens the study must be told each time."""
+    known = study.registry.files()
+    edited = [
+        f"{path} has changed since it was last used."
+        for path in edited_rig_files(study)
+        if path.name in known
+    ]
+    unfinished = study.marked_erasures() - study.registry.erasures.names()
+    return [
+        *filter(None, [retention_problem(study)]),
+        *edited,
+        *["An erasure is unfinished."] * bool(unfinished),
+    ]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The ROIs of a study's cubes: cut once, on every core, and kept."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,13 +16,14 @@ from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, PalmlabError, RoiError, StorageError
 from palmlab.core.monitor import Monitor
-from palmlab.core.records import CubeRecord, Verdict
+from palmlab.core.records import CubeRecord, Gaps, Verdict
 from palmlab.jobs.pools import map_on_all_cores
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.roi.extract import ROI_VERSION, extract
+from palmlab.recognition.roi.placement import Placement
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.roi_cache import HeldRois, RoiCache, pack, unpack
-from palmlab.storage.slot_file import Slots, erase_all_but
+from palmlab.storage.slot_file import Slots, erase_slots
 from palmlab.study.folder import StudyFolder
 
 Item = TypeVar("Item")
@@ -32,9 +34,11 @@ _ROIS_A_BATCH = 4096  # About 130 MB between syncs, which is also the most that 
 class StudyRois:
     """The cubes that gave an ROI, and why the others did not."""
 
+    study: StudyFolder
     cache: RoiCache
     records: list[CubeRecord]
     failures: list[tuple[CubeRecord, str]]
+    unreadable: list[CubeRecord]  # The failures that are the file's, and not the palm's.
 
     @cached_property
     def slots(self) -> Slots:
@@ -43,12 +47,27 @@ class StudyRois:
 
     def band(self, wavelength_nm: float) -> Floats:
         """Return every cube's ROI in one band, as (cube, 128, 128)."""
-        return self.cache.read(wavelength_nm, self.slots)
+        return self.some(np.arange(len(self.records)), wavelength_nm)
 
     def cubes(self, indices: Integers | Sequence[int], wavelengths_nm: Sequence[float]) -> Floats:
         """Return the ROIs of some cubes, as (cube, band, 128, 128)."""
-        slots = self.slots.pick(indices)
-        return np.stack([self.cache.read(nm, slots) for nm in wavelengths_nm], axis=1)
+        return np.stack([self.some(indices, nm) for nm in wavelengths_nm], axis=1)
+
+    def some(self, indices: Integers | Sequence[int], wavelength_nm: float) -> Floats:
+        """Return the ROIs of some cubes in one band. What is damaged in the cache is cut again.
+
+        Raise `PalmlabError` if the cube is damaged too.
+        """
+        rois, damaged = self.cache.read(wavelength_nm, self.slots.pick(indices))
+        records = [self.records[indices[index]] for index in damaged]
+        for index, record, cut in zip(damaged, records, _cut(self.study, records, Monitor()), strict=True):
+            if not isinstance(packed := cut.rois if isinstance(cut, Cut) else cut, np.ndarray):
+                raise StorageError(f"{record.title} must be cut again, and cannot be. {packed}")
+            logging.getLogger(__name__).warning("The cache of cube %s was damaged", record.cube_id)
+            rois[index] = unpack(packed[record.wavelengths_nm.index(wavelength_nm)])
+            with suppress(StorageError), minding_withdrawals(self.study, [record]):
+                self.cache.write([record], [packed])
+        return rois
 
     def views(self, wavelengths_nm: Sequence[float], indices: Integers) -> Views:
         """Return the ROIs of some cubes, with their places on the sensor."""
@@ -73,10 +92,10 @@ class Cut(NamedTuple):
         return self.screening.verdict(cube.info.label.hand if cube.info.label else None)
 
 
-def cut_rois(cube: Cube) -> Cut:
+def cut_rois(cube: Cube, gaps_px: Gaps | None = None) -> Cut:
     """Cut a cube's ROIs, and screen it if it is imported."""
     try:
-        extraction = extract(cube)
+        extraction = extract(cube, Placement(*gaps_px) if gaps_px else None)
     except RoiError as error:
         return Cut(str(error), screen(cube, None))
     screening = screen(cube, extraction) if cube.info.origin == "imported" else Screening()
@@ -101,7 +120,7 @@ def minding_withdrawals(study: StudyFolder, records: Sequence[CubeRecord]) -> It
     finally:
         mine, registered = {record.slot for record in records}, study.registry.slots()
         if not mine <= registered:
-            erase_all_but(study.cache_folder, registered, max(mine))
+            erase_slots(study.cache_folder, mine - registered)
             raise InputError("A volunteer withdrew while this was running. Run it again.")
 
 
@@ -119,18 +138,22 @@ def load_rois(
     cache = roi_cache(study)
     known = cache.knows(Slots.of(records), wavelengths_nm) & ~Screenings(cache.folder).lacking(records)
     missing = list(compress(records, ~known))
-    paths = [study.cube_path(record.cube_id) for record in missing]
-    outcomes = map_on_all_cores(_from_file, paths, monitor, "Cutting ROIs", scheduler)
+    if missing and not study.writable:
+        return hold_rois(study, records, wavelengths_nm, monitor)
+    outcomes = _cut(study, missing, monitor, scheduler)
     reasons: dict[int, str] = {}
     pairs = zip(missing, outcomes, strict=True)
     for batch in in_batches((pair, len(pair[0].wavelengths_nm)) for pair in pairs):
         reasons |= {record.slot: str(error) for record, error in batch if isinstance(error, PalmlabError)}
         if read := [(record, outcome) for record, outcome in batch if not isinstance(outcome, PalmlabError)]:
             cache_cuts(study, [record for record, _ in read], [outcome for _, outcome in read])
+    unreadable = [record for record in missing if record.slot in reasons]
     readable = [record for record in records if record.slot not in reasons]
     reasons |= {readable[index].slot: reason for index, reason in cache.failures(Slots.of(readable)).items()}
     failures = [(record, reasons[record.slot]) for record in records if record.slot in reasons]
-    return StudyRois(cache, [record for record in records if record.slot not in reasons], failures)
+    return StudyRois(
+        study, cache, [record for record in records if record.slot not in reasons], failures, unreadable
+    )
 
 
 def hold_rois(
@@ -138,21 +161,26 @@ def hold_rois(
 ) -> StudyRois:
     """Return the same ROIs as `load_rois`, in memory: from the cache where it can be read, else cut again."""
     cache = roi_cache(study)
-    held, failures = HeldRois(cache.folder, {}), []
+    held, failures, unreadable = HeldRois(cache.folder, {}), [], []
     for done, record in enumerate(records):
         monitor.report("Cutting ROIs", done, len(records))
         slots = Slots.of([record])
         with suppress(StorageError, OSError):
             if cache.knows(slots, wavelengths_nm)[0] and not cache.failures(slots):
-                held.rois[record.slot] = {nm: cache.read(nm, slots)[0] for nm in wavelengths_nm}
-                continue
-        cut = _from_file(study.cube_path(record.cube_id))
+                cached = {nm: cache.read(nm, slots) for nm in wavelengths_nm}
+                if not any(len(damaged) for _, damaged in cached.values()):
+                    held.rois[record.slot] = {nm: rois[0] for nm, (rois, _) in cached.items()}
+                    continue
+        cut = _from_file((study.cube_path(record.cube_id), record.gaps_px))
         if isinstance(packed := cut.rois if isinstance(cut, Cut) else cut, np.ndarray):
             by_band = dict(zip(record.wavelengths_nm, packed, strict=True))
             held.rois[record.slot] = {nm: unpack(by_band[nm]) for nm in wavelengths_nm}
         else:
             failures.append((record, str(packed)))
-    return StudyRois(held, [record for record in records if record.slot in held.rois], failures)
+            unreadable += [record] * isinstance(packed, PalmlabError)
+    return StudyRois(
+        study, held, [record for record in records if record.slot in held.rois], failures, unreadable
+    )
 
 
 def in_batches(items_and_bands: Iterable[tuple[Item, int]]) -> Iterator[list[Item]]:
@@ -174,9 +202,16 @@ def in_batches(items_and_bands: Iterable[tuple[Item, int]]) -> Iterator[list[Ite
         yield batch
 
 
-def _from_file(path: Path) -> Cut | PalmlabError:
+def _cut(
+    study: StudyFolder, records: Sequence[CubeRecord], monitor: Monitor, scheduler: str | None = None
+) -> Iterator[Cut | PalmlabError]:
+    jobs = [(study.cube_path(record.cube_id), record.gaps_px) for record in records]
+    return map_on_all_cores(_from_file, jobs, monitor, "Cutting ROIs", scheduler)
+
+
+def _from_file(job: tuple[Path, Gaps | None]) -> Cut | PalmlabError:
     try:
-        with CubeFile(path) as cube:
-            return cut_rois(cube)
+        with CubeFile(job[0]) as cube:
+            return cut_rois(cube, job[1])
     except PalmlabError as error:
         return error

@@ -155,7 +155,7 @@ class Screenings:
 
     def lacking(self, records: Sequence[CubeRecord]) -> Array:
         """Return which of these cubes are imported, and not yet screened."""
-        return _imported(records) & ~self._file.has(Slots.of(records))
+        return _imported(records) & ~self._file.has_intact(Slots.of(records))
 
     def write(self, records: Sequence[CubeRecord], screenings: Sequence[Screening]) -> None:
         """Store the screenings of those cubes that are imported."""
@@ -166,7 +166,7 @@ class Screenings:
     def read(self, records: Sequence[CubeRecord]) -> list[Screening]:
         """Return each cube's screening. One that a rig has judged has no flaw, and is in reflectance."""
         rows, slots = np.zeros(len(records), _RECORD), Slots.of(records)
-        if (stored := self._file.has(slots)).any():
+        if (stored := self._file.has_intact(slots)).any():
             rows[stored] = self._file.read(slots.pick(stored))
         kinds = {
             row: Screening(Flaw(row[0]), Units(row[1]), (None, *HANDS)[row[2]]) for row in set(rows.tolist())

@@ -111,7 +111,7 @@ def selected(
         if not sound:
             raise _nothing_left(failures, bool(cut.failures))
         used = _in_units(sound, units, any_units)
-        rois = StudyRois(cut.cache, [record for record, _ in used], sorted(failures))
+        rois = StudyRois(study, cut.cache, [record for record, _ in used], sorted(failures), cut.unreadable)
         counts = dict(Counter(word for _, word in used))
         yield Selection(study, rois, _samples(rois), bands_nm, lacking, counts, len(sound) - len(used))
 

@@ -11,7 +11,7 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import StorageError
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.monitor import Monitor
-from palmlab.core.records import CubeRecord
+from palmlab.core.records import ENROLLED_AS, CubeRecord
 from palmlab.recognition.living_skin import LivingSkin, living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.quality import assess
@@ -66,7 +66,7 @@ def _identity_problem(
     in_memory: bool = False,
     without: Set[int] = frozenset(),
 ) -> str:
-    galleries = load_galleries(study, bands_nm, Monitor(), in_memory=in_memory)
+    galleries = load_galleries(study, bands_nm, Monitor(), in_memory=in_memory, whole=False)
     view = Views.cropped(rois[None])
     own = {
         r.slot: r
@@ -81,8 +81,8 @@ def _identity_problem(
     others = [name for name in other.matching_subjects if subject_key(name) != subject_key(label.subject)]
     if other.matching_subjects and not others:
         return f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand."
-    names = " and ".join(f'"{name}"' for name in others)
-    enrolled = names and f"This palm is already enrolled as {names}. "
+    names = " and ".join(map(ENROLLED_AS.format, others))
+    enrolled = names and f"This palm is {names}. "
     if claimed.candidates:
         revisit = any(record.usable and record.session < label.session for record in own.values())
         earlier = "first visit" if revisit else "earlier samples"

@@ -47,6 +47,9 @@ def enrol(
     field: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="One of the study's fields.")
     ] = None,
+    share: Annotated[
+        bool | None, typer.Option("--share/--no-share", help="Whether their data may be shared.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Register a volunteer and their consent. With no ID, one is generated."""
@@ -55,12 +58,10 @@ def enrol(
     with command("enrol", as_json) as console:
         from palmlab.study import volunteers
 
-        study = console.study(folder)
-        subject = volunteers.new_subject(study) if subject is None else subject
-        known = bool(study.registry.volunteers(subject))
-        volunteer = volunteers.enrol(
-            study, subject, consent, dict(pair.split("=", 1) for pair in field or ())
-        )
+        study = console.study(folder, strays_allowed=subject is not None)
+        known = subject is not None and bool(study.registry.volunteers(subject))
+        fields = dict(pair.split("=", 1) for pair in field or ())
+        volunteer = volunteers.enrol(study, subject, consent, fields, share=share)
         console.report(
             {"subject": volunteer.subject, "consent": volunteer.consent_version, "already_enrolled": known},
             f"{volunteer.subject} {'was enrolled already, and now has' if known else 'is enrolled, with'} "

@@ -50,8 +50,8 @@ class Console:
     result: dict[str, Any] = field(default_factory=dict)
     failed: bool = False
 
-    def study(self, folder: Path) -> StudyFolder:
-        study, recovery = open_study(folder)
+    def study(self, folder: Path, *, strays_allowed: bool = False) -> StudyFolder:
+        study, recovery = open_study(folder, strays_allowed=strays_allowed)
         for announcement in recovery.announcements:
             self.note(announcement)
         return study

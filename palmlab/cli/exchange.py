@@ -127,14 +127,19 @@ def export(
     folder: StudyArgument,
     dest: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
     bands: Bands = None,
+    fresh_ids: Annotated[bool, typer.Option("--fresh-ids", help="Replace the IDs with random ones.")] = False,
     as_json: Json = False,
 ) -> None:
     """Export all ROIs, with labels, as NumPy and CSV files."""
     bands_nm = bands_of(bands)
     with command("export", as_json) as console:
-        from palmlab.exchange.roi_export import export_rois
+        from palmlab.exchange.roi_export import declining, export_rois
 
-        path, count = export_rois(console.study(folder), dest, console.monitor, bands_nm)
+        study = console.study(folder)
+        path, count = export_rois(study, dest, console.monitor, bands_nm, fresh_ids=fresh_ids)
+        console.report({"declined": (declined := len(declining(study)))})
+        if declined:
+            console.note(f"Volunteers left out, because their data may not be shared: {declined}.")
         console.report(
             {"path": path, "samples": count}, f"Wrote {count} samples to {path}, with labels beside it."
         )

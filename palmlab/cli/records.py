@@ -1,4 +1,4 @@
-"""Commands that show, correct, protect and erase what a study holds."""
+"""Commands that show and correct what a study holds."""
 
 import gc
 from dataclasses import asdict
@@ -14,15 +14,10 @@ from palmlab.cli.console import (
     Json,
     Overwrite,
     StudyArgument,
-    Subject,
     command,
     hand_of,
-    has_terminal,
 )
-from palmlab.core.errors import InputError
-from palmlab.study.folder import StudyFolder
 from palmlab.study.listings import Listing, export_listing, listing
-from palmlab.study.lock import announce_recovery
 
 app = typer.Typer()
 
@@ -55,7 +50,7 @@ def roster(
 def audit(
     folder: StudyArgument, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
 ) -> None:
-    """List consents, corrections, withdrawals, backups and events of the lamps."""
+    """List consents, corrections, withdrawals, exports, backups and other changes, with who made them."""
     with command("audit", as_json) as console:
         _show(console, folder, "audit", csv, overwrite)
 
@@ -75,6 +70,9 @@ def settings(
         bool | None, typer.Option("--alternate-hands/--left-hand-first", help="The order in the window.")
     ] = None,
     target: Annotated[int | None, typer.Option(metavar="N", help="Volunteers wanted; 0 for none.")] = None,
+    retain_until: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM-DD", help="The last day that the data may be kept.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Show or change the study's protocol."""
@@ -90,6 +88,7 @@ def settings(
             fields=names,
             alternate_hands=alternate_hands,
             target_volunteers=target,
+            retain_until=retain_until,
         )
         console.report(asdict(changed))
         shown = [
@@ -139,78 +138,6 @@ def overrule(
 
         record = corrections.overrule(console.study(folder), cube, verdict, reason)
         console.report({"verdict": record.verdict}, f"{record.title}: {record.verdict.upper()}.")
-
-
-@app.command()
-def check(folder: StudyArgument, as_json: Json = False) -> None:
-    """Store and judge unfinished captures, and verify every checksum."""
-    with command("check", as_json) as console:
-        from palmlab.analysis.check import check_study
-
-        study = StudyFolder.open(folder)
-        result = check_study(study, console.monitor)
-        for record in result.recovered:
-            console.note(announce_recovery(record))
-        console.report(
-            {
-                "ok": not result.problems,
-                "problems": result.problems,
-                "checked": result.cubes,
-                "recovered": [study.cube_path(record.cube_id) for record in result.recovered],
-            },
-            f"Checked {result.cubes} cubes. Problems: {len(result.problems) or 'none'}.",
-        )
-        console.fail(result.problems)
-
-
-@app.command()
-def backup(
-    folder: StudyArgument,
-    dest: Annotated[Path, typer.Argument(metavar="DEST", help="A new folder, or this study's backup.")],
-    quick: Annotated[bool, typer.Option("--quick", help="Do not read earlier copies again.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Make or update a verified copy, which opens as a study."""
-    with command("backup", as_json) as console:
-        from palmlab.study.backup import back_up
-
-        result = back_up(console.study(folder), dest, console.monitor, reread=not quick)
-        console.report(
-            asdict(result),
-            f"{result.folder} holds {result.cubes} cubes: {result.copied} copied now, "
-            f"{result.erased} erased. Problems: {len(result.problems) or 'none'}.",
-        )
-        console.fail(result.problems)
-
-
-@app.command()
-def withdraw(
-    folder: StudyArgument,
-    subject: Subject,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Erase a volunteer for good."""
-    with command("withdraw", as_json) as console:
-        from palmlab.study import withdrawal
-
-        study = console.study(folder)
-        subject = study.registry.volunteer(subject).subject
-        warning = f"This erases {subject} and their {len(study.registry.cubes(subject))} cubes for good."
-        if not (
-            yes or (has_terminal() and console.ask(f"{warning} Type yes to go on:").strip().lower() == "yes")
-        ):
-            raise InputError(f"{warning} Nothing was erased; to go on, add --yes.")
-        result = withdrawal.withdraw(study, subject)
-        console.report(
-            {"erased": result.cubes, "out_of_reach": result.out_of_reach},
-            f"Erased {subject} and {result.cubes} cubes. Run `palmlab backup` to erase them from "
-            "each backup too.",
-        )
-        if result.out_of_reach:
-            console.note(
-                "palmlab cannot reach these copies; delete them yourself:\n" + "\n".join(result.out_of_reach)
-            )
 
 
 def _show(console: Console, folder: Path, which: Listing, csv: Path | None, overwrite: bool) -> None:

@@ -40,6 +40,7 @@ class CubeInfo:
     bad_bands: tuple[int, ...] = ()  # Counted from 0. Only a converted copy keeps them.
     devices: Mapping[str, str] = field(default_factory=dict)
     source: str = ""  # What an import or a replay was made from.
+    verdict: str = ""  # When the file was written. The registry has any later one.
     software: str = f"palmlab {__version__}"
 
     @property

@@ -10,6 +10,9 @@ from palmlab.core.labels import Hand, Label
 Origin = Literal["captured", "imported", "replayed", "generated", "bench"]
 # A doubtful cube is an import that is used all the same. An unjudged one is left out until it is judged.
 Verdict = Literal["pass", "doubtful", "retake", "unjudged"]
+Gaps = tuple[tuple[float, float], tuple[float, float]]  # Left and right with the fingers up, as (x, y).
+# A reason that takes a palm for another volunteer's has these words, by which their withdrawal finds it.
+ENROLLED_AS = 'already enrolled as "{}"'
 
 
 def utc_now() -> str:
@@ -24,6 +27,7 @@ class Settings:
     fields: tuple[str, ...] = ()  # What may be recorded about a volunteer.
     adopted_bands_nm: tuple[float, ...] = ()
     check_fakes: bool = True
+    retain_until: str = ""  # The last day on which the data may be kept, as YYYY-MM-DD.
     alternate_hands: bool = False  # True in a new study. One that was begun without it keeps its order.
     target_volunteers: int = 0  # 0 for no target.
 
@@ -35,6 +39,9 @@ class Volunteer:
     consent_version: str
     consent_utc: str
     fields: Mapping[str, str]
+    # The registry stores any field with a default, through `change_volunteer`.
+    share: bool | None = None  # Whether their data may be shared; None if they were not asked.
+    stopped_utc: str = ""  # When they stopped taking part, and let their data stay.
 
 
 class CubeRecord(NamedTuple):
@@ -55,6 +62,7 @@ class CubeRecord(NamedTuple):
     created_utc: str
     sha256: str
     wavelengths_nm: tuple[float, ...]  # 0 for a lone image whose band nobody stated.
+    gaps_px: Gaps | None = None  # Finger gaps that were placed by hand, in the band nearest 760 nm.
 
     @property
     def label(self) -> Label:
@@ -91,3 +99,5 @@ class AuditEntry(NamedTuple):
     subject: str
     detail: str
     reason: str
+    user: str  # The login.
+    operator: str

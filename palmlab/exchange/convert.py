@@ -1,6 +1,6 @@
 """Copies of one cube for other tools, recorded so that a withdrawal can list them."""
 
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,12 +9,15 @@ import numpy as np
 from palmlab.core.arrays import Array
 from palmlab.core.cube import ArrayCube, Cube
 from palmlab.core.errors import InputError, Remedy
+from palmlab.core.records import Gaps
 from palmlab.core.references import WHOLE, References
 from palmlab.storage.atomic import refuse_to_replace
 from palmlab.storage.formats.opening import open_cube
 from palmlab.storage.formats.options import NO_OPTIONS, ReadOptions
 from palmlab.storage.formats.saving import files_saved_as, save_cube
-from palmlab.study.folder import REGISTRY_NAME, StudyFolder
+from palmlab.study.checksums import require_intact
+from palmlab.study.exports import exporting, require_outside_records
+from palmlab.study.folder import StudyFolder
 
 
 class _Reflectance(Cube):
@@ -50,30 +53,25 @@ def convert(
         if path == source:
             raise InputError(f"{path} is the file to be read. Choose another name for the copy.")
         refuse_to_replace(path, overwrite)
-    if _study_of(dest):
-        raise InputError(f"{dest.parent} is a study's own folder of cubes. Write the copy somewhere else.")
-    study = _study_of(source)
-    with open_cube(source, options, keep_bad_bands=not roi) as cube:
+    require_outside_records(dest)
+    study = StudyFolder.holding_cube(source)
+    record = study and study.record(source)
+    with open_cube(source, options, keep_bad_bands=not roi) as cube, ExitStack() as recorded:
+        if study and record:
+            require_intact(study, record)
+            cube.info = replace(cube.info, verdict=record.verdict)
         correct = reflectance and cube.info.values != "reflectance"
         if correct and cube.references is None:
             raise InputError(f"{source} has no dark and white references.", Remedy.KEEP_COUNTS)
         result = cube
         if roi:
-            result = _roi_of(cube, reflectance)
+            result = _roi_of(cube, reflectance, record.gaps_px if record else None)
         elif correct:
             result = _Reflectance(cube, _best_references(cube, study))
-        written = save_cube(dest, result)
-    if study:
-        with suppress(InputError):  # A stray file is nobody's.
-            for path in written:
-                study.record_export([study.record(source)], path)
-    return written
-
-
-def _study_of(path: Path) -> StudyFolder | None:
-    folder = path.parent.parent
-    in_study = path.parent.name == "cubes" and (folder / REGISTRY_NAME).exists()
-    return StudyFolder.open(folder) if in_study else None
+        if study and record:
+            for path in files_saved_as(dest):
+                recorded.enter_context(exporting(study, path, [record], f"cube {record.slot}"))
+        return save_cube(dest, result)
 
 
 def _best_references(cube: Cube, study: StudyFolder | None) -> References:
@@ -87,12 +85,18 @@ def _best_references(cube: Cube, study: StudyFolder | None) -> References:
     return load_full_references(path, [step.wavelength_nm for step in cube.info.plan])
 
 
-def _roi_of(cube: Cube, reflectance: bool) -> Cube:
+def _roi_of(cube: Cube, reflectance: bool, gaps_px: Gaps | None) -> Cube:
     from palmlab.recognition.roi.extract import extract
+    from palmlab.recognition.roi.placement import Placement
 
     info = replace(cube.info, cropped=True)
     if not reflectance:
         cube.references = None
     elif info.values != "reflectance":
         info = replace(info, values="reflectance", full_scale_counts=None)
-    return ArrayCube(extract(cube).rois, cube.wavelengths_nm, info, cube.exposures_s)
+    return ArrayCube(
+        extract(cube, Placement(*gaps_px) if gaps_px else None).rois,
+        cube.wavelengths_nm,
+        info,
+        cube.exposures_s,
+    )

@@ -14,6 +14,7 @@ from palmlab.core.errors import InputError, PalmlabError, Remedy
 from palmlab.core.labels import subject_key
 from palmlab.core.monitor import Monitor
 from palmlab.exchange.intake import Store, Stored, take_in
+from palmlab.exchange.own_cubes import original_of
 from palmlab.storage.content_digest import content_digest
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.formats.options import NO_OPTIONS, ReadOptions
@@ -23,6 +24,7 @@ from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import changing
 
 CONSENTED_ELSEWHERE = "consented elsewhere"
+_TWICE = "The study has this cube already, as {subject}, session {session}, sample {sample}."
 Found = tuple[list[Sample], list[Path]]  # Samples, and the images that fit no name pattern.
 
 
@@ -95,16 +97,23 @@ def import_samples(study: StudyFolder, found: Found, monitor: Monitor, *, croppe
                 _, digest = imports.get(record.slot, (None, None))
                 holder = _Holder(study.cube_path(record.cube_id), digest, record.wavelengths_nm)
             jobs.append((replace(sample, label=replace(sample.label, subject=subject)), holder))
-        intake = take_in(study, partial(_import, cropped), jobs, CONSENTED_ELSEWHERE, monitor, "Importing")
+        intake = take_in(
+            study, partial(_import, study, cropped), jobs, CONSENTED_ELSEWHERE, monitor, "Importing"
+        )
         if intake.stored:
             study.registry.note("import", f"{intake.stored} cubes")
     failed = tuple(failure for failures in intake.others for failure in failures)
     flawed = intake.verdicts["retake"], intake.verdicts["doubtful"]
-    already_there = intake.others.count([])
+    paths = {sample.files[0][0].name: sample.files[0][0] for sample in samples}
+    twice = [(cube.info, label) for cube, label in intake.repeats if cube.info.label != label]
+    failed += tuple(Failure(paths[info.source], _TWICE.format(**vars(label))) for info, label in twice)
+    already_there = intake.others.count([]) + len(intake.repeats) - len(twice)
     return Import(intake.stored, already_there, failed, intake.without_roi, tuple(unmatched), *flawed)
 
 
-def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> Stored | list[Failure]:
+def _import(
+    study: StudyFolder, cropped: bool, job: tuple[Sample, _Holder | None], store: Store
+) -> Stored | list[Failure]:
     """No failures and no cube means that it was there already."""
     sample, holder = job
     path = sample.files[0][0]
@@ -116,10 +125,10 @@ def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> 
         if cube.info.origin == "bench":
             return [Failure(path, f"{path} was taken on the bench, so it cannot join a study.")]
         cropped = cropped or cube.info.cropped
-        cube.info = replace(
-            cube.info, origin="imported", label=sample.label, cropped=cropped, source=path.name
-        )
         try:
+            original = original_of(study, cube, path, sample.label)
+            label = original.label if original else sample.label
+            cube.info = replace(cube.info, origin="imported", label=label, cropped=cropped, source=path.name)
             digest = content_digest(cube)
             _require_values(cube, path)
             require_stated(cube.wavelengths_nm.tolist(), path)
@@ -129,7 +138,7 @@ def _import(cropped: bool, job: tuple[Sample, _Holder | None], store: Store) -> 
                 return []
         except PalmlabError as error:
             return [Failure.of(path, error)]
-        return store(cube, digest)  # Outside the `try`: if the study's own disk fails, everything stops.
+        return store(cube, digest, original)  # Outside the `try`: if the study's disk fails, all stops.
 
 
 def _unreadable_files(sample: Sample) -> list[Failure]:

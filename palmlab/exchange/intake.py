@@ -5,19 +5,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import call
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from palmlab.analysis.galleries import load_galleries
 from palmlab.analysis.rois import Cut, cache_cuts, cut_rois, in_batches
 from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube
+from palmlab.core.labels import Label
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import utc_now
+from palmlab.exchange.own_cubes import Original
 from palmlab.jobs.pools import map_on_all_cores
 from palmlab.storage.cube_file import write_cube
 from palmlab.storage.registry import NewCube
+from palmlab.study.erasing import purge
 from palmlab.study.folder import StudyFolder, new_cube_id
-from palmlab.study.lock import changing, purge
+from palmlab.study.lock import changing
 
 Job = TypeVar("Job")
 Other = TypeVar("Other")
@@ -37,11 +40,17 @@ class Intake(Generic[Other]):
 
     others: list[Other]  # What the jobs that stored nothing returned.
     stored: int = 0
+    repeats: list[tuple[NewCube, Label]] = field(
+        default_factory=list
+    )  # Not stored: it is there under this label.
     without_roi: int = 0
     verdicts: Counter[str] = field(default_factory=Counter)
 
 
-Store = Callable[[Cube, str | None], Stored]  # A cube and its digest.
+class Store(Protocol):
+    """Writes a cube's file, given its digest and the palmlab cube that it is a copy of."""
+
+    def __call__(self, cube: Cube, digest: str | None, original: Original | None = None) -> Stored: ...
 
 
 def take_in(
@@ -60,7 +69,7 @@ def take_in(
     intake: Intake[Other] = Intake([])
     with changing(study):
         cube_ids = [new_cube_id() for _ in jobs]
-        study.registry.expect(cube_ids)
+        study.registry.erasures.expect(cube_ids)
         stores = [partial(_store, study, cube_id) for cube_id in cube_ids]
         calls = [partial(work, job, store) for job, store in zip(jobs, stores, strict=True)]
         outcomes = map_on_all_cores(call, calls, monitor, stage)
@@ -68,7 +77,9 @@ def take_in(
         try:
             for batch in in_batches(sized):
                 intake.others += [outcome for outcome in batch if not isinstance(outcome, Stored)]
-                if stored := [outcome for outcome in batch if isinstance(outcome, Stored)]:
+                if stored := _without_repeats(
+                    study, [one for one in batch if isinstance(one, Stored)], intake
+                ):
                     records = study.registry.add_cubes([s.cube for s in stored], consent_version)
                     cache_cuts(study, records, [s.cut for s in stored])
                     intake.stored += len(stored)
@@ -78,14 +89,45 @@ def take_in(
             outcomes.close()  # Stops the workers, so that none writes after the purge.
             purge(study)
         if intake.stored:
-            load_galleries(study, None, monitor)
+            load_galleries(study, None, monitor, whole=False)
     return intake
 
 
-def _store(study: StudyFolder, cube_id: str, cube: Cube, digest: str | None) -> Stored:
+def _without_repeats(study: StudyFolder, batch: list[Stored], intake: Intake[Other]) -> list[Stored]:
+    """Leave out each palmlab cube that the study, or the batch, has already."""
+    new, seen = [], dict[str | None, Label | None]()
+    for stored in batch:
+        cube = stored.cube
+        if cube.came_from:
+            there = [record.label for record in study.registry.holding_original(cube.came_from, cube.digest)]
+            if label := next(iter(there), seen.get(cube.came_from) or seen.get(cube.digest)):
+                intake.repeats.append((cube, label))
+                continue
+            seen[cube.came_from] = seen[cube.digest] = cube.info.label
+        new.append(stored)
+    return new
+
+
+def _store(
+    study: StudyFolder, cube_id: str, cube: Cube, digest: str | None, original: Original | None = None
+) -> Stored:
     cube.info = replace(cube.info, cube_id=cube_id, created_utc=cube.info.created_utc or utc_now())
     cut = cut_rois(cube) if cube.info.complete else Cut("The cube is incomplete.")
     verdict, reason = cut.verdict(cube)
+    if original and original.verdict:
+        verdict, reason = original.verdict, original.reason
+    cube.info = replace(cube.info, verdict=verdict)
     sha256 = write_cube(study.cube_path(cube_id), cube)
     registered = replace(cube.info, created_utc=utc_now())  # The file keeps the time that it gave.
-    return Stored(NewCube(registered, band_keys(cube.wavelengths_nm), sha256, verdict, reason, digest), cut)
+    return Stored(
+        NewCube(
+            registered,
+            band_keys(cube.wavelengths_nm),
+            sha256,
+            verdict,
+            reason,
+            digest,
+            original.cube_id if original else None,
+        ),
+        cut,
+    )

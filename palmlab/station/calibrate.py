@@ -12,7 +12,7 @@ from palmlab.rig.opening import Rig, open_rig
 from palmlab.rig.simulation import CalibrationTarget
 from palmlab.station.operator import INSTRUCTIONS, Operator, TargetStep
 from palmlab.station.station import Station
-from palmlab.storage.atomic import disk_errors
+from palmlab.storage.atomic import disk_errors, sha256_of
 from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import calibration_files
 from palmlab_calibration.calibration import Calibration, WhiteStep
@@ -114,8 +114,10 @@ def _take_dark(station: Station, monitor: Monitor, white: WhiteStep) -> Calibrat
     station.use_calibration(calibration)
     with disk_errors(path):
         path.unlink(missing_ok=True)
-    study.registry.note("calibration", calibration.id)
-    plot_signal_to_noise(calibration, plot_path(study, calibration))
+    saved = study.calibration_path(calibration.id)
+    study.registry.record_files({study.name_of(saved): sha256_of(saved)}, "calibration", calibration.id)
+    plot_signal_to_noise(calibration, plot := plot_path(study, calibration))
+    study.registry.record_files({study.name_of(plot): sha256_of(plot)})
     return calibration
 
 

@@ -10,6 +10,7 @@ from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.rig.config import RigConfig
 from palmlab.rig.doctor import Check, check_rig
 from palmlab.storage.atomic import disk_errors
+from palmlab.study.exports import require_outside_records
 from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import newest_calibration, rig_config
 from palmlab.study.visits import VISITS
@@ -20,7 +21,9 @@ _CACHED_BYTES_A_BAND = 2 * ROI_SIZE_PX**2
 
 def examine(study: StudyFolder, transcript: Path | None = None) -> list[Check]:
     """All problems at once. A missing calibration is not one: it is the next step."""
-    if not study.rig_file.exists():
+    if transcript:
+        require_outside_records(Path(transcript).resolve())
+    if not study.rig_file.exists() and study.rig_file.name not in study.registry.files():
         return [
             Check("Rig", True, "This study has none, so it only imports and analyses.", ""),
             _disk(study, None),

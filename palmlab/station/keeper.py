@@ -14,6 +14,7 @@ from palmlab.core.labels import Hand, Label, check_count
 from palmlab.core.records import CubeRecord
 from palmlab.jobs.analyst import Analyst
 from palmlab.study.folder import StudyFolder
+from palmlab.study.volunteers import require_taking_part
 
 
 class Keeper:
@@ -35,7 +36,7 @@ class Keeper:
 
     def next_label(self, subject: str, hand: Hand | None, session: int) -> Label:
         """Return the label for the next sample. Raise `InputError` if the volunteer has not consented."""
-        subject = self._study.registry.volunteer(subject).subject
+        subject = require_taking_part(self._study, subject).subject
         waiting = self._last_samples.get((subject, hand, check_count(session, "The session")), 0)
         return Label(
             subject, hand, session, max(self._study.next_sample(subject, hand, session), waiting + 1)

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Self, TypeVar
 
@@ -29,6 +30,7 @@ from palmlab.station.keeper import Keeper
 from palmlab.station.lamp_guard import LampGuard
 from palmlab.station.lamp_log import LampLog
 from palmlab.study.folder import StudyFolder
+from palmlab.study.kept_files import record_rig
 from palmlab.study.rig_file import newest_calibration, rig_config
 from palmlab_calibration.calibration import Calibration
 
@@ -56,6 +58,8 @@ class Station:
             lamp_config, self._lamp_log = LampConfig(), LampLog(study.registry, self.keeper.later)
             with suppress(PalmlabError):  # Whatever needs the rig will say what is wrong with its file.
                 lamp_config = self.config.lamp
+                changes = record_rig(study)
+                self.recovery = replace(self.recovery, problems=(*self.recovery.problems, *changes))
             self.lamps = LampGuard(lamp_config, lambda on: self.rig.lamp.switch(on), self._lamp_log)
             stack.callback(self.lamps.close)
             self._open = stack.pop_all()

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import io
 import os
 import shutil
 import sys
@@ -12,6 +13,9 @@ from pathlib import Path
 
 from palmlab.core.errors import Remedy, StorageError
 
+BLOCK_BYTES = 120 * 1024  # Small enough for the allocator to reuse, so that many small files read quickly.
+PRIVATE_FILE = 0o600
+PRIVATE_FOLDER = 0o700  # On Windows, Python turns exactly this mode into an owner-only access list.
 # An antivirus or an indexer opens each new file, and until it lets go Windows and its network shares refuse
 # to rename or delete the file, or its folder.
 _HELD = (errno.EACCES, errno.EBUSY, errno.ENOTEMPTY)
@@ -42,7 +46,7 @@ _CAUSES = {
 
 
 @contextmanager
-def disk_errors(path: Path) -> Iterator[None]:
+def disk_errors(path: Path | str) -> Iterator[None]:
     """Turn an OSError into a StorageError that names `path`, the cause and the remedy."""
     try:
         yield
@@ -53,10 +57,11 @@ def disk_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a temporary sibling to write and close. It becomes `path` only if the block succeeds."""
+    """Give a private, temporary sibling to write and close. It becomes `path` only if the block succeeds."""
     temporary = path.with_name(f"{path.name}.{os.urandom(4).hex()}.tmp")
     with disk_errors(path):
         try:
+            temporary.touch(PRIVATE_FILE)
             yield temporary
             _patiently(lambda: _sync_file(temporary))
             rename(temporary, path)
@@ -67,9 +72,9 @@ def replacing(path: Path) -> Iterator[Path]:
         sync_folder(path.parent)
 
 
-def rename(source: Path, target: Path) -> None:
+def rename(source: Path | str, target: Path | str) -> None:
     """Rename over any `target`, waiting while another program holds either. Raise `OSError` if it fails."""
-    _patiently(lambda: source.replace(target))
+    _patiently(lambda: os.replace(source, target))  # noqa: PTH105
 
 
 def remove(path: Path) -> None:
@@ -99,6 +104,11 @@ def _sync_file(path: Path) -> None:
         os.fsync(file.fileno())
 
 
+def open_private(path: str, flags: int) -> int:
+    """An `opener` for `open`, whose new files only their owner can read."""
+    return os.open(path, flags, PRIVATE_FILE)
+
+
 def refuse_to_replace(path: Path, overwrite: bool) -> None:
     """Raise `StorageError` if `path` exists and `overwrite` is false."""
     with disk_errors(path):
@@ -119,10 +129,13 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def sha256_of(path: Path) -> str:
+def sha256_of(path: Path | str) -> str:
     """Return a file's SHA-256 in hex. Raise `StorageError` if it cannot be read."""
-    with disk_errors(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with disk_errors(path), io.FileIO(path) as file:
+        while block := file.read(BLOCK_BYTES):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def require_free_space(folder: Path, needed_bytes: int) -> None:

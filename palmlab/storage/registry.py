@@ -3,27 +3,40 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Label, subject_key
-from palmlab.core.records import AuditEntry, CubeRecord, Settings, Verdict, Volunteer, utc_now
+from palmlab.core.records import (
+    ENROLLED_AS,
+    AuditEntry,
+    CubeRecord,
+    Gaps,
+    Settings,
+    Verdict,
+    Volunteer,
+    utc_now,
+)
+from palmlab.storage.audit import default_operator, note
+from palmlab.storage.copies import Copies, Export
 from palmlab.storage.database import connection, transaction
-from palmlab.storage.forgetting import forget
+from palmlab.storage.erasures import Erasures
+from palmlab.storage.schema import LINK_RESEMBLANCE
 
 if TYPE_CHECKING:  # It loads NumPy, which a listing does not need.
     from palmlab.core.cube import CubeInfo
 
+LOST_CONSENT = "unknown: lost with the registry"
+_SHARING = {None: "", True: "; may be shared", False: "; may not be shared"}
 _CUBES = """
 SELECT slot, cubes.id, subject, hand, session, sample, origin, simulated, complete, uncalibrated,
-       verdict, reason, created_utc, sha256, band_set
+       verdict, reason, created_utc, sha256, band_set, gaps_px
 FROM cubes JOIN volunteers ON volunteers.id = volunteer
 """
-_SET_VERDICT = "UPDATE cubes SET verdict = ?, reason = ? WHERE slot = ?"
 _VOLUNTEERS = """
-SELECT subject, enrolled_utc, version, given_utc, fields FROM volunteers JOIN consents
+SELECT subject, enrolled_utc, version, given_utc, fields, options FROM volunteers JOIN consents
 ON consents.rowid = (SELECT max(rowid) FROM consents WHERE volunteer = volunteers.id)
 """
 
@@ -38,13 +51,25 @@ class NewCube:
     verdict: Verdict = "pass"
     reason: str = ""
     digest: str | None = None
+    came_from: str | None = None  # The id of the palmlab cube that was imported.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Registry:
     """A study's SQLite registry. Every method raises `StorageError` if the file cannot be used."""
 
     path: Path
+    operator: str = field(default_factory=default_operator)  # For the audit trail.
+
+    @property
+    def copies(self) -> Copies:
+        """The study's exports and backups."""
+        return Copies(self.path, self.operator)
+
+    @property
+    def erasures(self) -> Erasures:
+        """The study's withdrawals, discarded cubes and unwanted files."""
+        return Erasures(self.path, self.operator)
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with connection(self.path) as db:
@@ -62,26 +87,27 @@ class Registry:
         return str(self._rows("SELECT id FROM study")[0][0])
 
     def revision(self) -> int:
-        """Return a number that rises with every change but a lamp time."""
+        """Return a number that rises with every change that could change an answer."""
         return int(self._rows("SELECT revision FROM study")[0][0])
 
     def settings(self) -> Settings:
         """Return the study's settings."""
-        stored = json.loads(self._rows("SELECT settings FROM study")[0][0])
-        values: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
-        return Settings(**values)
+        return Settings(**_keywords(self._rows("SELECT settings FROM study")[0][0]))
 
     def save_settings(self, settings: Settings, detail: str) -> None:
         """Store the settings, with `detail` as their audit entry."""
         with transaction(self.path) as db:
             db.execute("UPDATE study SET settings = ?", [json.dumps(asdict(settings))])
-            _note(db, "settings", None, detail)
+            note(db, self.operator, "settings", None, detail)
 
     def volunteers(self, subject: str | None = None) -> list[Volunteer]:
         """Return all volunteers in the order enrolled, or the one with this ID if there is one."""
         where, keys = ("", []) if subject is None else ("WHERE key = ?", [subject_key(subject)])
         rows = self._rows(f"{_VOLUNTEERS} {where} ORDER BY volunteers.id", *keys)
-        return [Volunteer(name, since, form, given, json.loads(f)) for name, since, form, given, f in rows]
+        return [
+            Volunteer(name, since, form, given, json.loads(f), **_keywords(o))
+            for name, since, form, given, f, o in rows
+        ]
 
     def volunteer(self, subject: str) -> Volunteer:
         """Return one volunteer. Raise `InputError` if they are not enrolled."""
@@ -93,11 +119,26 @@ class Registry:
         """Return how many were ever enrolled, counting those who withdrew."""
         return int(self._rows("SELECT total(seq) FROM sqlite_sequence WHERE name = 'volunteers'")[0][0])
 
-    def enrol(self, subject: str, consent_version: str, fields: Mapping[str, str]) -> None:
-        """Add a volunteer, or a newer consent and fields to one who is there."""
+    def enrol(
+        self, subject: str, consent_version: str, fields: Mapping[str, str], share: bool | None
+    ) -> None:
+        """Add a volunteer, or a newer consent and fields to one who is there. A `share` of None stays."""
         with transaction(self.path) as db:
-            values = [json.dumps(fields), _enrol(db, subject, consent_version)]
-            db.execute("UPDATE volunteers SET fields = json_patch(fields, ?) WHERE id = ?", values)
+            volunteer = self._enrol(db, subject, consent_version, share)
+            options = {"stopped_utc": None} | ({} if share is None else {"share": share})
+            db.execute(
+                "UPDATE volunteers SET fields = json_patch(fields, ?), options = json_patch(options, ?) "
+                "WHERE id = ?",
+                [json.dumps(fields), json.dumps(options), volunteer],
+            )
+
+    def change_volunteer(self, subject: str, action: str, detail: str, **options: object) -> None:
+        """Set optional fields of `Volunteer`, with an audit entry. None restores a field's default."""
+        with transaction(self.path) as db:
+            volunteer = _volunteer_id(db, subject)
+            changes = [json.dumps(options), volunteer]
+            db.execute("UPDATE volunteers SET options = json_patch(options, ?) WHERE id = ?", changes)
+            note(db, self.operator, action, volunteer, detail)
 
     def cubes(self, subject: str | None = None, *, cube_id: str | None = None) -> list[CubeRecord]:
         """Return every cube, one volunteer's, or the one with an id, in the order stored."""
@@ -114,13 +155,31 @@ class Registry:
         bands = {key: tuple(json.loads(text)) for key, text in self._rows("SELECT * FROM band_sets")}
         make = CubeRecord._make
         return [
-            make((*row[:7], row[7] == 1, row[8] == 1, row[9] == 1, *row[10:14], bands[row[14]]))
+            make(
+                (
+                    *row[:7],
+                    row[7] == 1,
+                    row[8] == 1,
+                    row[9] == 1,
+                    *row[10:14],
+                    bands[row[14]],
+                    row[15] and _gaps(row[15]),
+                )
+            )
             for row in rows
         ]
 
     def slots(self) -> set[int]:
         """Return every cube's slot."""
         return set(self._column("SELECT slot FROM cubes"))
+
+    def cube_ids(self) -> set[str]:
+        """Return every cube's id."""
+        return set(self._column("SELECT id FROM cubes"))
+
+    def known_ids(self) -> set[str]:
+        """Return the id of every cube file that is registered, expected or unwanted."""
+        return set(self._column("SELECT id FROM cubes UNION ALL SELECT id FROM unwanted"))
 
     def imports(self) -> dict[int, tuple[str, str]]:
         """Return, by slot, the key of the label under which each imported cube came, and its digest."""
@@ -131,9 +190,14 @@ class Registry:
         """Return the id of the first cube with these values, or None."""
         return next(iter(self._column("SELECT id FROM cubes WHERE digest = ? ORDER BY slot", digest)), None)
 
-    def expect(self, cube_ids: Iterable[str]) -> None:
-        """Mark cube files about to be written, so that a crash cannot leave one that no withdrawal finds."""
-        self._change("REPLACE INTO unwanted (id) VALUES (?)", *([cube_id] for cube_id in cube_ids))
+    def holding_original(self, cube_id: str, digest: str | None) -> list[CubeRecord]:
+        """Return the cubes, replays apart, that are or came from this palmlab cube, or have its values."""
+        return self._cubes(
+            """WHERE origin != 'replayed' AND (cubes.id = ?1 OR came_from = ?1 OR digest = ?2
+            OR slot = (SELECT slot FROM unwanted WHERE id = ?1))""",
+            cube_id,
+            digest,
+        )
 
     def add_cubes(self, cubes: Sequence[NewCube], consent_version: str | None = None) -> list[CubeRecord]:
         """Register cubes, and return their records.
@@ -141,7 +205,7 @@ class Registry:
         Unknown subjects are enrolled under `consent_version`; with none, they raise `InputError`.
         """
         with transaction(self.path) as db:
-            return [_add_cube(db, cube, consent_version) for cube in cubes]
+            return [self._add_cube(db, cube, consent_version) for cube in cubes]
 
     def relabel(self, record: CubeRecord, cube_id: str, sha256: str, label: Label, reason: str) -> None:
         """Put the relabelled copy `cube_id` in the place of `record`."""
@@ -152,65 +216,90 @@ class Registry:
                 "WHERE slot = ?",
                 [cube_id, sha256, after, label.hand, label.session, label.sample, record.slot],
             )
-            db.execute("UPDATE unwanted SET id = ? WHERE id = ?", [record.cube_id, cube_id])
+            db.execute("DELETE FROM unwanted WHERE id = ?", [cube_id])
+            earlier = [record.cube_id, record.slot, record.sha256]
+            db.execute("INSERT INTO unwanted (id, slot, sha256) VALUES (?, ?, ?)", earlier)
             # One entry a volunteer, neither naming the other, so that a withdrawal takes its own.
-            _note(db, "label removed", before, _describe(record.slot, record.label), reason)
-            _note(db, "label given", after, _describe(record.slot, label), reason)
+            note(db, self.operator, "label removed", before, _describe(record.slot, record.label), reason)
+            note(db, self.operator, "label given", after, _describe(record.slot, label), reason)
+
+    def mend(self, record: CubeRecord, sha256: str, label: Label) -> None:
+        """Make a cube's checksum and label those of its file."""
+        with transaction(self.path) as db:
+            volunteer = _find_volunteer(db, label.subject) or self._enrol(db, label.subject, LOST_CONSENT)
+            db.execute(
+                "UPDATE cubes SET (sha256, volunteer, hand, session, sample) = (?, ?, ?, ?, ?) "
+                "WHERE slot = ?",
+                [sha256, volunteer, label.hand, label.session, label.sample, record.slot],
+            )
+            note(
+                db,
+                self.operator,
+                "repair",
+                volunteer,
+                f"{_describe(record.slot, label)}: as its file has it",
+                changes_study=False,
+            )
+
+    def labels_compared(self) -> bool:
+        """Return whether the labels are known to be those in the cubes' files."""
+        return bool(self._rows("SELECT labels_compared FROM study")[0][0])
+
+    def mark_labels_compared(self) -> None:
+        """Record that they are."""
+        self._change("UPDATE study SET labels_compared = 1", [])
 
     def set_verdict(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
         """Give a cube its first verdict. It leaves no mark in the history, so a backup may be judged too."""
-        self._change(_SET_VERDICT, [verdict, reason, record.slot])
+        with transaction(self.path) as db:
+            _set_verdict(db, record.slot, verdict, reason)
 
     def overrule(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
         """Change a cube's verdict, with an audit entry."""
         with transaction(self.path) as db:
-            db.execute(_SET_VERDICT, [verdict, reason, record.slot])
+            _set_verdict(db, record.slot, verdict, reason)
             detail = f"{_describe(record.slot, record.label)}: {record.verdict} became {verdict}"
             before = f" (before: {record.reason})" if record.reason else ""
-            _note(db, "verdict", _volunteer_id(db, record.subject), detail, reason + before)
+            note(db, self.operator, "verdict", _volunteer_id(db, record.subject), detail, reason + before)
 
-    def withdraw(self, subject: str) -> tuple[int, list[str]]:
-        """Forget a volunteer. Return the number of cubes forgotten, and the exports that name them."""
+    def place_gaps(self, record: CubeRecord, gaps_px: Gaps | None, reason: str) -> None:
+        """Store where a cube's finger gaps were placed by hand, or None, with an audit entry."""
         with transaction(self.path) as db:
-            _note(db, "withdrawal", None, "A volunteer withdrew, and was erased.")
-            return forget(db, _volunteer_id(db, subject))
+            db.execute(
+                "UPDATE cubes SET gaps_px = ? WHERE slot = ?", [gaps_px and json.dumps(gaps_px), record.slot]
+            )
+            placed = " and ".join(f"({x:g}, {y:g})" for x, y in gaps_px) if gaps_px else "found automatically"
+            detail = f"{_describe(record.slot, record.label)}: {placed}"
+            note(db, self.operator, "finger gaps", _volunteer_id(db, record.subject), detail, reason)
 
-    def volunteer_ids(self) -> set[int]:
-        """Return the volunteers' row ids, which are never reused."""
-        return set(self._column("SELECT id FROM volunteers"))
+    def files(self, *, lost_too: bool = False) -> dict[str, str]:
+        """Return the SHA-256 of each calibration, rig file and report, by its path in the study."""
+        return dict(self._rows("SELECT name, sha256 FROM files WHERE NOT lost OR ?", lost_too))
 
-    def keep_only_volunteers(self, volunteer_ids: set[int]) -> int:
-        """In a backup, repeat its source's withdrawals. Returns the number of cubes forgotten."""
-        withdrawn = self.volunteer_ids() - volunteer_ids
-        with transaction(self.path) as db:
-            return sum(forget(db, volunteer)[0] for volunteer in withdrawn)
+    def record_files(self, sha256s: Mapping[str, str], action: str = "", detail: str = "") -> None:
+        """Store files' checksums, with an audit entry if there is an `action`."""
+        with transaction(self.path, revise=False) as db:
+            db.executemany("REPLACE INTO files VALUES (?, ?, 0)", sha256s.items())
+            if action:
+                note(db, self.operator, action, None, detail, changes_study=action != "repair")
 
-    def restore_files(self, records: Sequence[CubeRecord]) -> None:
-        """In a backup, point these slots back at the files that they had."""
-        with transaction(self.path) as db:
-            for slot, cube_id, sha256 in ((r.slot, r.cube_id, r.sha256) for r in records):
-                db.execute("UPDATE cubes SET id = ?, sha256 = ? WHERE slot = ?", [cube_id, sha256, slot])
-                db.execute("DELETE FROM unwanted WHERE id = ?", [cube_id])
+    def give_up_files(self, names: Iterable[str]) -> None:
+        """Stop missing these files. Their checksums stay, in case a backup has them."""
+        self._change("UPDATE files SET lost = 1 WHERE name = ?", *zip(names))
 
-    def history(self) -> set[int]:
-        """Return the random marks of all audited changes."""
-        return set(self._column("SELECT mark FROM history"))
+    def history(self) -> list[int]:
+        """Return the random marks of all audited changes, oldest first."""
+        return self._column("SELECT mark FROM history ORDER BY rowid")
 
-    def unwanted(self, *, purged_too: bool = False) -> list[str]:
-        """Return the ids of the cube files that are to be deleted."""
-        return self._column("SELECT id FROM unwanted WHERE NOT purged OR ?", purged_too)
-
-    def mark_purged(self) -> None:
-        """Record that every unwanted file is deleted."""
-        self._change("UPDATE unwanted SET purged = 1 WHERE NOT purged", [])
-
-    def record_export(self, records: Iterable[CubeRecord], path: Path) -> None:
-        """Remember that `path` holds these cubes, so that a withdrawal can list it."""
-        self._change("REPLACE INTO exports VALUES (?, ?)", *([record.slot, str(path)] for record in records))
-
-    def record_listing(self, path: Path) -> None:
-        """Remember that `path` names everybody enrolled so far."""
-        self._change("REPLACE INTO listings SELECT ?, max(id) FROM volunteers", [str(path)])
+    def export_of(self, name: str, records: Iterable[CubeRecord] | None) -> Export:
+        """Describe an export that holds these cubes, or with None every volunteer's ID."""
+        numbers = dict(self._rows("SELECT subject, id FROM volunteers"))
+        if records is None:
+            return Export(name, [], sorted(numbers.values()))
+        subjects = {record.slot: record.subject for record in records}
+        if not subjects.keys() <= self.slots():
+            raise InputError("A volunteer withdrew while this was running. Run it again.")
+        return Export(name, sorted(subjects), sorted({numbers[s] for s in subjects.values() if s in numbers}))
 
     def add_lamp_time(self, subject: str, session: int, seconds: float) -> None:
         """Add to a volunteer's time under the lamps at one visit. Do nothing if they are not enrolled."""
@@ -223,39 +312,96 @@ class Registry:
 
     def lamp_times_s(self) -> dict[tuple[str, int], float]:
         """Return the time under the lamps by (subject as printed, session)."""
-        if self._rows("PRAGMA user_version") == [(1,)]:
-            return {}
         rows = self._rows(
             "SELECT subject, session, seconds FROM lamp_times JOIN volunteers ON id = volunteer"
         )
         return {(subject, session): seconds for subject, session, seconds in rows}
 
-    def note(self, action: str, detail: str, subject: str | None = None) -> None:
+    def note(
+        self, action: str, detail: str, subject: str | None = None, *, changes_study: bool = True
+    ) -> None:
         """Add an audit entry, tied to `subject` if they are enrolled, so that their withdrawal erases it.
 
-        `detail` must name no volunteer.
+        `detail` must name no volunteer. A backup in which an entry `changes_study` cannot be updated again.
         """
         with transaction(self.path) as db:
-            _note(db, action, _find_volunteer(db, subject or ""), detail)
-
-    def note_backup(self, detail: str) -> None:
-        """Add an audit entry with no mark in the history: being copied does not change a study."""
-        self._change("INSERT INTO audit VALUES (?, 'backup', NULL, ?, '')", [utc_now(), detail])
+            note(
+                db,
+                self.operator,
+                action,
+                _find_volunteer(db, subject or ""),
+                detail,
+                changes_study=changes_study,
+            )
 
     def audit(self, action: str | None = None) -> list[AuditEntry]:
         """Return the audit trail, or only the entries of one action, oldest first."""
-        query = """SELECT time_utc, action, coalesce(subject, ''), detail, reason
+        query = """SELECT time_utc, action, coalesce(subject, ''), detail, reason, user, operator
         FROM audit LEFT JOIN volunteers ON volunteers.id = volunteer
         WHERE action = coalesce(?, action) ORDER BY audit.rowid"""
         return [AuditEntry(*row) for row in self._rows(query, action)]
 
-    def damage(self) -> list[str]:
-        """Return the faults that SQLite's integrity check finds."""
-        return [fault for fault in self._column("PRAGMA integrity_check") if fault != "ok"]
+    def _enrol(
+        self, db: sqlite3.Connection, subject: str, consent_version: str, share: bool | None = None
+    ) -> int:
+        if _find_volunteer(db, subject) is None:
+            db.execute(
+                "INSERT INTO volunteers VALUES (NULL, ?, ?, ?, '{}', '{}')",
+                [subject_key(subject), subject, utc_now()],
+            )
+        volunteer = _volunteer_id(db, subject)
+        db.execute("INSERT INTO consents VALUES (?, ?, ?)", [volunteer, consent_version, utc_now()])
+        note(db, self.operator, "consent", volunteer, consent_version + _SHARING[share])
+        return volunteer
 
-    def copy_to(self, path: Path) -> None:
-        """Write a compact copy, which holds nothing of what was deleted."""
-        self._rows("VACUUM INTO ?", str(path))
+    def _add_cube(self, db: sqlite3.Connection, cube: NewCube, consent_version: str | None) -> CubeRecord:
+        info, label = cube.info, cube.info.label
+        assert label is not None
+        if consent_version and _find_volunteer(db, label.subject) is None:
+            self._enrol(db, label.subject, consent_version)
+        bands = json.dumps(cube.wavelengths_nm)
+        db.execute("INSERT OR IGNORE INTO band_sets (wavelengths_nm) VALUES (?)", [bands])
+        db.execute("DELETE FROM unwanted WHERE id = ?", [info.cube_id])
+        volunteer = _volunteer_id(db, label.subject)
+        (subject,) = db.execute("SELECT subject FROM volunteers WHERE id = ?", [volunteer]).fetchone()
+        described = (
+            *(label.hand, label.session, label.sample, info.origin, info.simulated, info.complete),
+            *(info.uncalibrated, cube.verdict, cube.reason, info.created_utc, cube.sha256),
+        )
+        replayed = info.origin == "replayed" and info.source
+        imported_as = label.key if info.origin == "imported" else None
+        slot = db.execute(
+            """INSERT INTO cubes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+            (SELECT id FROM band_sets WHERE wavelengths_nm = ?), (SELECT slot FROM cubes WHERE id = ?), ?, ?,
+            NULL, NULL, ?)""",
+            [
+                info.cube_id,
+                volunteer,
+                *described,
+                bands,
+                replayed,
+                cube.digest,
+                imported_as,
+                cube.came_from,
+            ],
+        ).lastrowid
+        if cube.reason:
+            db.execute(LINK_RESEMBLANCE.format("slot = ?"), [ENROLLED_AS, slot])
+        return CubeRecord._make((slot, info.cube_id, subject, *described, cube.wavelengths_nm, None))
+
+
+def _set_verdict(db: sqlite3.Connection, slot: int, verdict: Verdict, reason: str) -> None:
+    db.execute("UPDATE cubes SET verdict = ?, reason = ? WHERE slot = ?", [verdict, reason, slot])
+    db.execute(LINK_RESEMBLANCE.format("slot = ?"), [ENROLLED_AS, slot])
+
+
+def _keywords(stored: str) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in json.loads(stored).items()}
+
+
+def _gaps(stored: str) -> Gaps:
+    (left_x, left_y), (right_x, right_y) = json.loads(stored)
+    return (left_x, left_y), (right_x, right_y)
 
 
 def _not_enrolled(subject: str) -> InputError:
@@ -264,11 +410,6 @@ def _not_enrolled(subject: str) -> InputError:
 
 def _describe(slot: int, label: Label) -> str:
     return f"cube {slot}, {label.hand or 'either'} hand, session {label.session}, sample {label.sample}"
-
-
-def _note(db: sqlite3.Connection, action: str, volunteer: int | None, detail: str, reason: str = "") -> None:
-    db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?)", [utc_now(), action, volunteer, detail, reason])
-    db.execute("INSERT INTO history VALUES (random())")
 
 
 def _find_volunteer(db: sqlite3.Connection, subject: str) -> int | None:
@@ -280,38 +421,3 @@ def _volunteer_id(db: sqlite3.Connection, subject: str) -> int:
     if (volunteer := _find_volunteer(db, subject)) is None:
         raise _not_enrolled(subject)
     return volunteer
-
-
-def _enrol(db: sqlite3.Connection, subject: str, consent_version: str) -> int:
-    if _find_volunteer(db, subject) is None:
-        db.execute(
-            "INSERT INTO volunteers VALUES (NULL, ?, ?, ?, '{}')", [subject_key(subject), subject, utc_now()]
-        )
-    volunteer = _volunteer_id(db, subject)
-    db.execute("INSERT INTO consents VALUES (?, ?, ?)", [volunteer, consent_version, utc_now()])
-    _note(db, "consent", volunteer, consent_version)
-    return volunteer
-
-
-def _add_cube(db: sqlite3.Connection, cube: NewCube, consent_version: str | None) -> CubeRecord:
-    info, label = cube.info, cube.info.label
-    assert label is not None
-    if consent_version and _find_volunteer(db, label.subject) is None:
-        _enrol(db, label.subject, consent_version)
-    bands = json.dumps(cube.wavelengths_nm)
-    db.execute("INSERT OR IGNORE INTO band_sets (wavelengths_nm) VALUES (?)", [bands])
-    db.execute("DELETE FROM unwanted WHERE id = ?", [info.cube_id])
-    volunteer = _volunteer_id(db, label.subject)
-    (subject,) = db.execute("SELECT subject FROM volunteers WHERE id = ?", [volunteer]).fetchone()
-    described = (
-        *(label.hand, label.session, label.sample, info.origin, info.simulated, info.complete),
-        *(info.uncalibrated, cube.verdict, cube.reason, info.created_utc, cube.sha256),
-    )
-    replayed = info.origin == "replayed" and info.source
-    imported_as = label.key if info.origin == "imported" else None
-    slot = db.execute(
-        """INSERT INTO cubes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
-        (SELECT id FROM band_sets WHERE wavelengths_nm = ?), (SELECT slot FROM cubes WHERE id = ?), ?, ?)""",
-        [info.cube_id, volunteer, *described, bands, replayed, cube.digest, imported_as],
-    ).lastrowid
-    return CubeRecord._make((slot, info.cube_id, subject, *described, cube.wavelengths_nm))

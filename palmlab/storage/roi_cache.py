@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from palmlab.core.arrays import Array, Floats, Mask
+from palmlab.core.arrays import Array, Floats, Integers, Mask
 from palmlab.core.plan import ROI_SHAPE
 from palmlab.core.records import CubeRecord
-from palmlab.storage.slot_file import SlotFile, Slots, remove_other_versions
+from palmlab.storage.slot_file import SlotFile, Slots, crcs_of, remove_other_versions
 
 _LEVELS = 65535
 _ROI = np.dtype([("offset", "<f4"), ("step", "<f4"), ("levels", "<u2", ROI_SHAPE)])
@@ -52,7 +52,7 @@ class RoiCache:
 
     def knows(self, slots: Slots, wavelengths_nm: Sequence[float]) -> Mask:
         """Return which cubes have these bands cached, or are known to give no ROI."""
-        known = self._outcomes.has(slots)
+        known = self._outcomes.has_intact(slots)
         found = np.flatnonzero(known)[self._failures(slots.pick(known)) == b""]
         for wavelength_nm in wavelengths_nm:
             known[found] &= self._band(wavelength_nm).has(slots.pick(found))
@@ -66,12 +66,15 @@ class RoiCache:
     def _failures(self, slots: Slots) -> Array:
         return self._outcomes.read(slots)["failure"] if len(slots.numbers) else np.zeros(0, "S1")
 
-    def read(self, wavelength_nm: float, slots: Slots) -> Floats:
-        """Return one band's ROIs as float32 (cube, 128, 128)."""
-        rois = np.empty((len(slots.numbers), *ROI_SHAPE), np.float32)
-        for part, packed in self._band(wavelength_nm).blocks(slots, 16):  # As many as the processor caches.
-            unpack(packed, rois[part])
-        return rois
+    def read(self, wavelength_nm: float, slots: Slots) -> tuple[Floats, Integers]:
+        """Return one band's ROIs as float32 (cube, 128, 128), and the indices of those that are damaged."""
+        file, rois = self._band(wavelength_nm), np.empty((len(slots.numbers), *ROI_SHAPE), np.float32)
+        crcs = np.empty(len(rois), np.int64)
+        with np.errstate(all="ignore"):  # A damaged record may hold any number.
+            for part, packed in file.blocks(slots, 16):  # As many as the processor caches.
+                crcs[part] = crcs_of(packed)
+                unpack(packed, rois[part])
+        return rois, np.flatnonzero(crcs != file.crcs(slots))
 
     def write(self, records: Sequence[CubeRecord], outcomes: Sequence[Array | str]) -> None:
         """Store each cube's outcome: its packed ROIs, or the reason why it has none."""
@@ -95,5 +98,5 @@ class HeldRois(RoiCache):
 
     rois: dict[int, dict[float, Floats]]  # By slot and wavelength.
 
-    def read(self, wavelength_nm: float, slots: Slots) -> Floats:
-        return np.stack([self.rois[slot][wavelength_nm] for slot in slots.numbers])
+    def read(self, wavelength_nm: float, slots: Slots) -> tuple[Floats, Integers]:
+        return np.stack([self.rois[slot][wavelength_nm] for slot in slots.numbers]), np.zeros(0, np.int64)

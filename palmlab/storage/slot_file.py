@@ -1,24 +1,28 @@
 """A cache of equal-sized records, one a cube, laid side by side so that a whole band reads at once."""
 
+import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from isal.isal_zlib import crc32
 
 from palmlab.core.arrays import Array, Integers, Mask
 from palmlab.core.records import CubeRecord
-from palmlab.storage.atomic import disk_errors, remove
+from palmlab.storage.atomic import PRIVATE_FILE, PRIVATE_FOLDER, disk_errors, remove
 
 _OWNER = np.dtype("<u8")
 _MAPS = sys.platform != "win32"  # There, a mapped file cannot be deleted, replaced or shortened.
 _BLOCK_RECORDS = 64
-_HEADER_ITEMS = 1  # Slots count from 1, so the owners' first item is free to hold the record size.
+# One for each slot. Slots count from 1, so the first is free to hold the record size, twice over.
+_SEAL = np.dtype([("owner", _OWNER), ("crc", _OWNER)])
 
 
 class Slots(NamedTuple):
@@ -30,7 +34,8 @@ class Slots(NamedTuple):
     @classmethod
     def of(cls, records: Sequence[CubeRecord]) -> Self:
         """Return the slots of these cubes."""
-        owners = np.frombuffer(bytes.fromhex("".join([record.cube_id[:16] for record in records])), _OWNER)
+        tokens = [_token(record) if record.gaps_px else record.cube_id[:16] for record in records]
+        owners = np.frombuffer(bytes.fromhex("".join(tokens)), _OWNER)
         return cls(np.array([record.slot for record in records], np.int64), owners)
 
     def pick(self, which: Array | Sequence[int] | slice) -> "Slots":
@@ -40,19 +45,29 @@ class Slots(NamedTuple):
 
 @dataclass(frozen=True)
 class SlotFile:
-    """Records lie in `path`. Their owners are written beside it, and only once the records are on disk."""
+    """Records lie in `path`. Their owners and CRCs are written beside it, once the records are on disk."""
 
     path: Path
     record: np.dtype[Any]
 
     def has(self, slots: Slots) -> Mask:
         """Return which slots hold a record of their owner."""
-        owners = _read_owners(self.path)
-        # A record that the file no longer reaches, as after a partial copy, counts as missing.
-        stored = min(len(owners), self.path.stat().st_size // self.record.itemsize + 1) if len(owners) else 0
-        found: Mask = slots.numbers < stored
-        found[found] = owners[slots.numbers[found]] == slots.owners[found]
+        return self.crcs(slots) >= 0
+
+    def has_intact(self, slots: Slots) -> Mask:
+        """As `has`, but read and verify the records too: for small ones."""
+        crcs = self.crcs(slots)
+        if (found := crcs >= 0).any():
+            found[found] = crcs_of(self.read(slots.pick(found))) == crcs[found]
         return found
+
+    def crcs(self, slots: Slots) -> Integers:
+        """Return what `crcs_of` must give for the slots' records; -1 for those that are absent."""
+        seals, crcs = _read_seals(self.path), np.full(len(slots.numbers), -1)
+        there = np.flatnonzero(slots.numbers < len(seals))
+        there = there[seals["owner"][slots.numbers[there]] == slots.owners[there]]
+        crcs[there] = seals["crc"][slots.numbers[there]]
+        return crcs
 
     def blocks(self, slots: Slots, most: int) -> Iterator[tuple[slice, Array]]:
         """Yield runs of neighbouring records, each with its place in `slots`, in one reused buffer.
@@ -84,13 +99,30 @@ class SlotFile:
 
     def write(self, slots: Slots, records: Iterable[Array]) -> None:
         """Store a record for each slot. Raise `StorageError` if the disk fails."""
-        size = self.record.itemsize
+        size, seals_path, sealed = self.record.itemsize, _seals_path(self.path), []
+
+        def pieces() -> Iterator[tuple[int, bytes]]:
+            for slot, owner, record in zip(slots.numbers, slots.owners, records, strict=True):
+                data = record.tobytes()
+                sealed.append((slot * _SEAL.itemsize, np.array((owner, crc32(data)), _SEAL).tobytes()))
+                yield (slot - 1) * size, data
+
         with disk_errors(self.path):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            _write_at(self.path, zip((slots.numbers - 1) * size, (r.tobytes() for r in records), strict=True))
-            owners = zip(slots.numbers * _OWNER.itemsize, (o.tobytes() for o in slots.owners), strict=True)
-            header = (0, np.array(size, _OWNER).tobytes())
-            _write_at(_owners_path(self.path), [header, *owners], sync=False)
+            self.path.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+            # Writing past the end of a file that was cut short would bring its lost records back, as zeros.
+            reached_bytes = (
+                _SEAL.itemsize * (self.path.stat().st_size // size + 1) if self.path.exists() else 0
+            )
+            if seals_path.exists() and seals_path.stat().st_size > reached_bytes:
+                os.truncate(seals_path, reached_bytes)
+            _write_at(self.path, pieces())
+            _write_at(seals_path, [(0, np.array((size, size), _SEAL).tobytes()), *sealed], sync=False)
+
+
+def crcs_of(records: Array) -> Integers:
+    """Return each record's CRC-32."""
+    rows = records.view(np.uint8).reshape(len(records), records.itemsize)
+    return np.fromiter(map(crc32, rows), np.int64, len(rows))
 
 
 def remove_other_versions(folder: Path) -> None:
@@ -100,42 +132,68 @@ def remove_other_versions(folder: Path) -> None:
             shutil.rmtree(other, ignore_errors=True)
 
 
-def erase_all_but(folder: Path, kept_slots: set[int], last_slot: float = np.inf) -> None:
-    """Overwrite every other record up to `last_slot`, in the slot files of whatever version are there."""
-    kept = np.fromiter(kept_slots, np.int64)
+def erase_slots(folder: Path, slots: Collection[int]) -> None:
+    """Overwrite these slots' records in every slot file below `folder`, without taking any more room."""
     with disk_errors(folder):
-        for path in folder.rglob("*.slots"):
-            owners = _read_owners(path)
-            if not len(owners) or not owners[0]:
+        for path in list(folder.rglob("*.slots")):
+            try:
+                if not _erase(path, sorted(slots)):
+                    remove(path)
+            except OSError:  # A file system that copies on write needs room even for this.
                 remove(path)
-                continue
-            size = int(owners[0])
-            # Not only the owned ones: a crash may have come between a record and its owner.
-            stored = np.arange(_HEADER_ITEMS, -(-path.stat().st_size // size) + 1)
-            gone = np.setdiff1d(stored[stored <= last_slot], kept, assume_unique=True)
-            erased = np.iinfo(_OWNER).max
-            known = gone[gone < len(owners)]
-            gone = np.setdiff1d(gone, known[owners[known] == erased], assume_unique=True)
-            if len(gone):
-                _write_at(path, (((slot - 1) * size, bytes(size)) for slot in gone))
-                _write_at(
-                    _owners_path(path), ((slot * _OWNER.itemsize, b"\xff" * _OWNER.itemsize) for slot in gone)
-                )
 
 
-def _owners_path(path: Path) -> Path:
-    return path.with_suffix(".owners")
+def drop_damaged(path: Path) -> int:
+    """Verify every record of a slot file. Return how many are damaged, and count those as absent from now."""
+    seals = _read_seals(path)
+    numbers = np.flatnonzero(seals["owner"])[1:]
+    if not len(numbers):
+        return 0
+    file = SlotFile(path, np.dtype([("bytes", np.uint8, int(seals[0]["owner"]))]))
+    blocks = file.blocks(Slots(numbers, numbers), 16)
+    damaged = numbers[np.concatenate([crcs_of(block) for _, block in blocks]) != seals["crc"][numbers]]
+    if len(damaged):
+        with suppress(OSError):  # Every reader verifies what it reads.
+            _write_at(_seals_path(path), ((slot * _SEAL.itemsize, bytes(_SEAL.itemsize)) for slot in damaged))
+    return len(damaged)
 
 
-def _read_owners(path: Path) -> Integers:
-    with disk_errors(path):
-        if not (path.exists() and _owners_path(path).exists()):
-            return np.zeros(0, _OWNER)
-        return np.fromfile(_owners_path(path), _OWNER)
+def _erase(path: Path, slots: Sequence[int]) -> bool:
+    """Return False if the file does not say how large its records are."""
+    if not len(seals := _read_seals(path)):
+        return False
+    size = int(seals[0]["owner"])
+    owned = [slot for slot in slots if slot < len(seals) and seals[slot]["owner"]]
+    with path.open("rb") as file:
+        # Not only the owned ones: a crash may have come between a record and its seal.
+        held = ((file.seek((slot - 1) * size), file.read(size)) for slot in slots)
+        filled = [(offset, len(data)) for offset, data in held if data.strip(b"\0")]
+    if owned or filled:
+        _write_at(_seals_path(path), ((slot * _SEAL.itemsize, bytes(_SEAL.itemsize)) for slot in owned))
+        _write_at(path, ((offset, bytes(length)) for offset, length in filled))
+    return True
+
+
+def _token(record: CubeRecord) -> str:
+    """What was cut from other gaps is another cube's, as far as a cache knows."""
+    return hashlib.sha256(f"{record.cube_id} {record.gaps_px}".encode()).hexdigest()[:16]
+
+
+def _seals_path(path: Path) -> Path:
+    return path.with_suffix(".seals")
+
+
+def _read_seals(path: Path) -> Array:
+    """Return the seals of the records that the file reaches; none if their header is damaged."""
+    with disk_errors(path), suppress(FileNotFoundError):
+        seals = np.fromfile(_seals_path(path), _SEAL)
+        if len(seals) and 0 < seals[0]["owner"] == seals[0]["crc"]:
+            return seals[: path.stat().st_size // int(seals[0]["owner"]) + 1]
+    return np.zeros(0, _SEAL)
 
 
 def _write_at(path: Path, pieces: Iterable[tuple[int, bytes]], *, sync: bool = True) -> None:
-    path.touch(0o600)
+    path.touch(PRIVATE_FILE)
     with path.open("r+b") as file:
         for offset, data in pieces:
             file.seek(offset)

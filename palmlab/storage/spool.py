@@ -26,7 +26,7 @@ from palmlab.core.labels import parse_subject
 from palmlab.core.low_rank import LowRankStack
 from palmlab.core.plan import Frame
 from palmlab.core.references import STACK_NAMES, WHOLE, References
-from palmlab.storage.atomic import disk_errors, require_free_space, sync_folder
+from palmlab.storage.atomic import disk_errors, open_private, require_free_space, sync_folder
 from palmlab.storage.checks import check_layout, check_references, check_version, reading
 from palmlab.storage.description import RecordedCube, info_from_json, info_to_json
 from palmlab.storage.spans import span
@@ -67,7 +67,7 @@ class SpoolWriter:
         spool_bytes = self._ending_at + len(info.plan) * self._slot_bytes
         require_free_space(path.parent, 2 * spool_bytes + _SPARE_BYTES)  # The cube may not compress.
         with disk_errors(path):
-            self._file = path.open("xb", buffering=0)
+            self._file = io.FileIO(path, "xb", opener=open_private)
             try:
                 # The ending's block is taken now, so that it can still be written when the disk is full.
                 self._write(0, header.ljust(self._ending_at + _BLOCK_BYTES, b"\0"))

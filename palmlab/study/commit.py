@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from palmlab.storage.content_digest import content_digest
 from palmlab.storage.cube_file import write_cube
 from palmlab.storage.registry import NewCube
 from palmlab.storage.spool import TornSpoolError, read_spool
+from palmlab.study.checksums import damaged, is_intact
 from palmlab.study.folder import StudyFolder
 
 
@@ -22,7 +24,13 @@ def finish_spool(study: StudyFolder, spool: Path) -> CubeRecord | None:
 
     Raise `PalmlabError`, and keep the spool, if it cannot be read or stored.
     """
-    if not study.registry.cubes(cube_id=spool.stem):
+    records = study.registry.cubes(cube_id=spool.stem)
+    if records and not is_intact(
+        study.cube_path(spool.stem), records[0].sha256
+    ):  # The spool is its last copy.
+        new = _write(study, spool, records[0].verdict, "")
+        study.registry.mend(records[0], new.sha256, records[0].label)
+    if not records:
         with suppress(TornSpoolError):
             return commit_spool(study, spool, "unjudged", "It was stored after an interruption.")
     with disk_errors(spool):
@@ -43,7 +51,6 @@ def commit_spool(
     """
     cube_id = spool.stem
     with study.turn:
-        study.registry.expect([cube_id])
         new = run(partial(_write, study, spool, verdict, reason))
         (record,) = study.registry.add_cubes([new])
         with suppress(OSError):  # The cube is stored. The next recovery deletes a spool that is left.
@@ -56,6 +63,9 @@ def _write(study: StudyFolder, spool: Path, verdict: Verdict, reason: str) -> Ne
     with read_spool(spool) as cube:
         if cube.info.cube_id != spool.stem or cube.info.label is None:
             raise StorageError(f"{spool} was renamed. Give it back its name, {cube.info.cube_id}.spool.")
+        cube.info = replace(cube.info, verdict=verdict)
+        if cube.damaged_frames and study.registry.cubes(cube_id=spool.stem):
+            raise damaged(study.cube_path(spool.stem))
         sha256 = write_cube(study.cube_path(spool.stem), cube)
         bands_nm = band_keys(cube.wavelengths_nm)
         return NewCube(cube.info, bands_nm, sha256, verdict, reason, content_digest(cube))

@@ -1,14 +1,20 @@
-"""Correcting a cube's label or verdict, with an audit entry."""
+"""Correcting a cube's label, verdict or finger gaps, with an audit entry."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Hand, Label, check_count, parse_note
 from palmlab.core.records import CubeRecord, Verdict
 from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab.study.checksums import require_intact
+from palmlab.study.erasing import purge
 from palmlab.study.folder import StudyFolder, new_cube_id
-from palmlab.study.lock import changing, purge
+from palmlab.study.lock import changing
+
+_LEAST_SPAN_PX = 8
 
 
 def relabel(
@@ -36,13 +42,9 @@ def relabel(
         label = Label(subject, hand, session, study.next_sample(subject, hand, session))
         require_intact(study, record)
         copy_id = new_cube_id()
-        study.registry.expect([copy_id])
+        study.registry.erasures.expect([copy_id])
         try:
-            with CubeFile(study.cube_path(record.cube_id)) as cube:
-                # An import's file name may well hold the old label.
-                source = cube.info.source if record.origin == "replayed" else ""
-                cube.info = replace(cube.info, cube_id=copy_id, label=label, source=source)
-                sha256 = write_cube(study.cube_path(copy_id), cube)
+            sha256 = write_relabelled(study.cube_path(record.cube_id), study.cube_path(copy_id), label)
             study.registry.relabel(record, copy_id, sha256, label, reason)
         finally:
             purge(study)
@@ -58,3 +60,50 @@ def overrule(study: StudyFolder, cube_id: str, verdict: Verdict, reason: str) ->
             raise InputError(f"{record.title} is incomplete, so it cannot pass. Capture it again.")
         study.registry.overrule(record, verdict, reason)
         return study.record(cube_id)
+
+
+def place_gaps(
+    study: StudyFolder,
+    cube_id: str,
+    left_xy: Sequence[float] | None,
+    right_xy: Sequence[float] | None,
+    reason: str,
+) -> CubeRecord:
+    """Have a cube's ROI cut from these finger gaps from now on, and return its new record.
+
+    They are (x, y) pixels in the band nearest 760 nm, named as they lie with the fingers up. With None for
+    both, the gaps are found automatically again. The verdict stays. Raise `InputError` for a cropped or
+    empty cube, or for gaps that are outside the frame or too close together.
+    """
+    reason = parse_note(reason, "The reason")
+    with changing(study):
+        record, gaps_px = study.record(cube_id), None
+        if left_xy is not None or right_xy is not None:
+            with CubeFile(study.cube_path(record.cube_id)) as cube:
+                if cube.info.cropped or not cube.shape[0]:
+                    raise InputError(f"{record.title} shows no whole hand, so it has no finger gaps.")
+                gaps_px = _point(left_xy, cube.shape), _point(right_xy, cube.shape)
+            if math.dist(*gaps_px) < _LEAST_SPAN_PX:
+                raise InputError(f"The gaps are under {_LEAST_SPAN_PX} pixels apart. Place them again.")
+        study.registry.place_gaps(record, gaps_px, reason)
+        return study.record(record.cube_id)
+
+
+def write_relabelled(source: Path, dest: Path, label: Label) -> str:
+    """Write a cube again under another label and the id that `dest` names, and return its SHA-256.
+
+    The same cube, id and label give the same bytes, so a file from before a relabelling can stand in for it.
+    """
+    with CubeFile(source) as cube:
+        # An import's file name may well hold the old label.
+        origin = cube.info.source if cube.info.origin == "replayed" else ""
+        cube.info = replace(cube.info, cube_id=dest.stem, label=label, source=origin)
+        return write_cube(dest, cube)
+
+
+def _point(xy: Sequence[float] | None, shape: tuple[int, int, int]) -> tuple[float, float]:
+    if xy is None or len(xy) != 2 or not (0 <= xy[0] <= shape[2] and 0 <= xy[1] <= shape[1]):
+        raise InputError(
+            f"{xy} is no point in a frame of {shape[2]}x{shape[1]} pixels. Place both gaps in it."
+        )
+    return float(xy[0]), float(xy[1])

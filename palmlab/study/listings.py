@@ -8,12 +8,15 @@ from palmlab.core.errors import InputError
 from palmlab.core.records import AuditEntry
 from palmlab.storage.atomic import refuse_to_replace
 from palmlab.storage.tables import write_table
+from palmlab.study.exports import exporting
 from palmlab.study.folder import StudyFolder
 from palmlab.study.visits import VISITS, roster
 
 Listing = Literal["roster", "log", "audit"]
 ROSTER_COLUMNS = ("subject", "consent_version", "consent_utc", "visit_1", "visit_2", "due", "status")
 LAMP_COLUMNS = ("lamps_1_s", "lamps_2_s")
+SHARE_COLUMN = "may_share"
+_TITLES = {"roster": "the roster", "log": "the capture log", "audit": "the audit trail"}
 Table = tuple[list[str], Sequence[Sequence[Any]]]  # Header and rows.
 
 
@@ -30,9 +33,8 @@ def export_listing(study: StudyFolder, which: Listing, path: Path, *, overwrite:
     if path.is_relative_to(study.folder) and path.suffix.lower() != ".csv":
         raise InputError(f"{path} lies in the study, and is no CSV file. End the name in .csv.")
     refuse_to_replace(path, overwrite)
-    write_table(path, *listing(study, which))
-    if study.writable:
-        study.registry.record_listing(path)
+    with exporting(study, path, None, _TITLES[which]):
+        write_table(path, *listing(study, which))
     return path
 
 
@@ -40,13 +42,15 @@ def _roster(study: StudyFolder) -> Table:
     fields = study.registry.settings().fields
     # An older study may have a field called as a lamp column is. The field keeps its name.
     lamps = [f"{name} (measured)" if name in map(str.casefold, fields) else name for name in LAMP_COLUMNS]
-    header = [*ROSTER_COLUMNS, *lamps, *fields]
+    share = SHARE_COLUMN + " (consent)" * (SHARE_COLUMN in map(str.casefold, fields))
+    header = [*ROSTER_COLUMNS, *lamps, share, *fields]
     rows = [
         [
             *(progress.volunteer.subject, progress.volunteer.consent_version, progress.volunteer.consent_utc),
             *(progress.done(session) for session in VISITS),
             *(progress.due and progress.due.isoformat(), progress.status),
             *(round(progress.lamps_s[n], 1) if n in progress.lamps_s else None for n in VISITS),
+            progress.volunteer.share,
             *(progress.volunteer.fields.get(name) for name in fields),
         ]
         for progress in roster(study)

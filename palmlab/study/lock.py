@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from palmlab.core.errors import PalmlabError
+from palmlab.core.errors import PalmlabError, StorageError
 from palmlab.core.records import CubeRecord
-from palmlab.storage.atomic import disk_errors
+from palmlab.storage.database import examine, transaction
+from palmlab.study.erasing import finish_erasures
 from palmlab.study.folder import StudyFolder
 
 
@@ -15,7 +16,7 @@ class Recovery:
     """The cubes that were stored or judged on taking hold of a study, and what could not be."""
 
     cubes: tuple[CubeRecord, ...] = ()
-    problems: tuple[str, ...] = ()  # Spools that could not be finished, and are kept.
+    problems: tuple[str, ...] = ()  # Such as spools that could not be finished, and are kept.
 
     @property
     def announcements(self) -> list[str]:
@@ -35,22 +36,10 @@ def holding(study: StudyFolder) -> Iterator[Recovery]:
     It may be nested, and entered from several threads. The first holder stores leftover spools
     as unjudged cubes, and is told of them.
     """
-    from palmlab.storage.locks import hold
-
-    with study.turn:
-        first = study.holders == 0
-        if first:
-            study.held.enter_context(hold(study.folder / "study.lock", f"The study {study.folder}"))
-        study.holders += 1
-    try:
+    with locked(study) as first:
         with study.turn:
-            recovery = _recover(study) if first else Recovery()
+            recovery = recover(study) if first else Recovery()
         yield recovery
-    finally:
-        with study.turn:
-            study.holders -= 1
-            if study.holders == 0:
-                study.held.close()
 
 
 @contextmanager
@@ -60,37 +49,40 @@ def changing(study: StudyFolder) -> Iterator[Recovery]:
         yield recovery
 
 
-def purge(study: StudyFolder) -> None:
-    """Delete unwanted cube files, what the caches hold of them, and the scratch folders that crashes left."""
-    from palmlab.study.scratch import erase_abandoned_scratch
+@contextmanager
+def locked(study: StudyFolder) -> Iterator[bool]:
+    """Hold the study as `holding` does, but recover nothing. Yield whether this is its first holder."""
+    from palmlab.storage.locks import hold
 
     with study.turn:
-        if unwanted := set(study.registry.unwanted()):
-            delete_cubes(study, unwanted)
-            erase_stale_caches(study)
-            study.registry.mark_purged()
-        erase_abandoned_scratch(study)
+        first = study.holders == 0
+        if first:
+            study.held.enter_context(hold(study.folder / "study.lock", f"The study {study.folder}"))
+        study.holders += 1
+    try:
+        yield first
+    finally:
+        with study.turn:
+            study.holders -= 1
+            if study.holders == 0:
+                study.held.close()
 
 
-def delete_cubes(study: StudyFolder, cube_ids: set[str]) -> None:
-    """Delete these cubes' files, and any half-written copies of them."""
-    with disk_errors(study.cubes_folder):
-        for name in [path.name for path in study.cubes_folder.iterdir()]:
-            if name.partition(".")[0] in cube_ids:
-                (study.cubes_folder / name).unlink()
-
-
-def erase_stale_caches(study: StudyFolder) -> None:
-    """Overwrite what the caches hold of cubes that are no longer registered."""
-    from palmlab.storage.slot_file import erase_all_but
-
-    erase_all_but(study.cache_folder, study.registry.slots())
-
-
-def _recover(study: StudyFolder) -> Recovery:
+def recover(study: StudyFolder) -> Recovery:
+    """Finish erasures, mend or migrate the registry's files, and store spools. The caller holds the study."""
+    in_step, fault = examine(study.registry.path)
+    cubes, problems = [], [f"{fault} Nothing was lost."] if fault else []
     study.make_folders()
-    purge(study)
-    cubes, problems = [], []
+    study.mark_id(study.registry.study_id())
+    try:
+        finish_erasures(study)
+        if not in_step:
+            with transaction(study.registry.path):
+                pass
+    except StorageError as error:  # A full disk must keep nobody from a backup, or from making room.
+        if study.marked_erasures() - study.registry.erasures.names():
+            raise StorageError(f"An erasure was begun, and cannot be finished. {error}") from error
+        problems.append(str(error))
     for spool in study.spools():
         from palmlab.study.commit import finish_spool  # Slow to load, and seldom needed.
 

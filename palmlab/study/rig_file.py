@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from palmlab.core.errors import InputError, Remedy
 from palmlab.rig.config import RigConfig, load_rig_file
 from palmlab.rig.install import example_files, example_rigs, install_rig
-from palmlab.storage.atomic import disk_errors, remove
+from palmlab.storage.atomic import disk_errors, remove, sha256_of
 from palmlab.study.folder import StudyFolder
+from palmlab.study.kept_files import damaged_file, keep_rig_files, kept_name, record_rig
 from palmlab.study.lock import changing
 
 if TYPE_CHECKING:
@@ -29,7 +30,10 @@ def create_study(folder: Path, rig: str | Path | None = None) -> StudyFolder:
 
 
 def set_rig(study: StudyFolder, rig: str | Path) -> RigConfig:
-    """Copy in a rig file, or "sim". Raise `InputError` if it is faulty, or would mix real and simulated."""
+    """Copy in a rig file, or "sim", and keep the one before in `rigs/`.
+
+    Raise `InputError` if it is faulty, or would mix real and simulated.
+    """
     config = load_rig_file(_rig_file(rig))
     with changing(study):
         captured = (r for r in study.registry.cubes() if r.usable and r.origin in ("captured", "generated"))
@@ -39,8 +43,11 @@ def set_rig(study: StudyFolder, rig: str | Path) -> RigConfig:
                 f"This study holds {has} captures, and that rig gives {gives} ones, which must never be "
                 "analysed together. Make a new study for it."
             )
+        keep_rig_files(study)
+        replaced = study.rig_file.exists() and study.rig_file.stat().st_size and sha256_of(study.rig_file)
         install_rig(_rig_file(rig), study.folder)
-        study.registry.note("rig", "a simulated rig" if config.simulated else "a real rig")
+        kept = f"; the one before is kept as {kept_name(study.rig_file.name, replaced)}" if replaced else ""
+        record_rig(study, ("a simulated rig" if config.simulated else "a real rig") + kept)
     return config
 
 
@@ -59,6 +66,8 @@ def save_rig(study: StudyFolder, text: str) -> RigConfig:
 def rig_config(study: StudyFolder) -> RigConfig:
     """Return the study's rig. Raise `InputError` if it has none, or its file is faulty."""
     if not study.rig_file.exists():
+        if study.rig_file.name in study.registry.files():
+            raise damaged_file(study, study.rig_file.name)
         raise InputError(f"{study.folder} has no rig.", Remedy.SET_RIG)
     return load_rig_file(study.rig_file)
 
@@ -77,7 +86,10 @@ def write_example_rigs(folder: Path) -> list[Path]:
 
 def calibration_files(study: StudyFolder) -> list[Path]:
     """Return the calibrations, oldest first by their serial numbers: a clock can be wrong."""
-    return sorted(study.calibrations_folder.glob("[0-9]" * 5 + "-*.h5"))
+    # Also any that is missing, so that an older one is never used in its place.
+    recorded = (study.folder / name for name in study.registry.files())
+    pattern = "calibrations/" + "[0-9]" * 5 + "-*.h5"
+    return sorted({*study.folder.glob(pattern), *(path for path in recorded if path.match(pattern))})
 
 
 def newest_calibration(study: StudyFolder) -> "Calibration | None":
@@ -85,6 +97,8 @@ def newest_calibration(study: StudyFolder) -> "Calibration | None":
     from palmlab_calibration.files import load_calibration
 
     files = calibration_files(study)
+    if files and not files[-1].exists():
+        raise damaged_file(study, study.name_of(files[-1]))
     return load_calibration(files[-1]) if files else None
 
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from palmlab.core.errors import BusyError
-from palmlab.storage.atomic import disk_errors
+from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors
 from palmlab.storage.locks import hold
-from palmlab.study.folder import PRIVATE_FOLDER, StudyFolder, new_cube_id
+from palmlab.study.folder import StudyFolder, new_cube_id
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from datetime import date
 from typing import Any
 
 from palmlab.core.bands import require_bands
@@ -28,7 +29,9 @@ def change_settings(study: StudyFolder, **changes: Any) -> Settings:
             check_count(settings.target_volunteers, "The number of volunteers wanted")
         consent = settings.consent_version and parse_note(settings.consent_version, "The consent version")
         fields = tuple(dict.fromkeys(parse_note(name, "A field's name") for name in settings.fields))
-        settings = replace(settings, consent_version=consent, fields=fields)
+        settings = replace(
+            settings, consent_version=consent, fields=fields, retain_until=_day(settings.retain_until)
+        )
         names = [name.casefold() for name in (*ROSTER_COLUMNS, *settings.fields)]
         names += [name for name in LAMP_COLUMNS if name not in map(str.casefold, before.fields)]
         if taken := next((name for name in names if names.count(name) > 1), None):
@@ -48,3 +51,10 @@ def adopt_bands(study: StudyFolder, bands_nm: Sequence[float], check_fakes: bool
     stored_nm = bands_in(study.registry.cubes())
     adopted_nm = require_bands(bands_nm, stored_nm or PAPER_BANDS_NM, "The study") if len(bands_nm) else ()
     return change_settings(study, adopted_bands_nm=adopted_nm, check_fakes=check_fakes)
+
+
+def _day(text: str) -> str:
+    try:
+        return text.strip() and date.fromisoformat(text.strip()).isoformat()
+    except ValueError:
+        raise InputError(f"{text[:80]!r} is not a date. Write it as in 2035-12-31.") from None

@@ -59,7 +59,8 @@ class VisitProgress:
     @property
     def is_due(self) -> bool:
         """Whether the second visit's day has come, and that visit is unfinished."""
-        return self.due is not None and self.due <= date.today() and self.next_hand(2) is not None
+        expected = not self.volunteer.stopped_utc and self.next_hand(2) is not None
+        return expected and self.due is not None and self.due <= date.today()
 
     @property
     def next_session(self) -> int:
@@ -69,6 +70,8 @@ class VisitProgress:
     @property
     def status(self) -> str:
         """The progress in a few words, for people."""
+        if self.volunteer.stopped_utc:
+            return "stopped; data kept"
         if self.next_hand(2) is None:
             return "finished"
         if self.done(2):

@@ -23,10 +23,12 @@ from palmlab.core.labels import parse_subject, subject_key
 from palmlab.core.monitor import Monitor
 from palmlab.jobs import pools as workers
 from palmlab.jobs.log import log_path
-from palmlab.storage.cube_file import CubeFile
+from palmlab.storage.cube_file import CubeFile, write_cube
+from palmlab.storage.database import transaction
 from palmlab.study.settings import change_settings
 from palmlab.study.visits import roster
 from palmlab.study.withdrawal import withdraw
+from palmlab_simulators.hand.roi_cube import roi_cube
 from tests.support import all_bytes, ok, palmlab, refused
 
 FIRST, SECOND = "Va-7731", "Vb-5519"
@@ -94,7 +96,7 @@ def test_the_roster_shows_who_is_due(study):
     change_settings(study, samples_per_hand=2)
     (first,) = roster(study, FIRST)
     assert (first.done(1), first.due, first.is_due) == (4, date.today() + timedelta(28), False)
-    with closing(sqlite3.connect(study.registry.path)) as db, db:
+    with transaction(study.registry.path) as db:
         db.execute("UPDATE cubes SET created_utc = '2020-01-01T12:00:00+00:00' WHERE slot = 1")
     assert [progress.status for progress in roster(study)] == [
         "due for second visit",
@@ -173,10 +175,8 @@ def test_withdrawal_leaves_only_a_note_and_reaches_the_backup(study, tmp_path):
 
     assert "--yes" in refused("withdraw", study.folder, FIRST)
     result = ok("withdraw", study.folder, FIRST.upper(), "--yes")
-    assert result == {
-        "erased": 5,
-        "out_of_reach": [str(tmp_path / "copy.ome.tif"), str(tmp_path / "log.csv")],
-    }
+    assert (result["erased"], result["backups"]) == (5, [str(tmp_path / "backup")])
+    assert result["out_of_reach"] == [str(tmp_path / "copy.ome.tif"), str(tmp_path / "log.csv")]
     assert ok("backup", study.folder, tmp_path / "backup")["erased"] == 5
     for folder in (study.folder, tmp_path / "backup"):
         left = all_bytes(folder)
@@ -195,7 +195,8 @@ def test_backup_is_incremental_repairs_itself_and_never_copies_damage(study, tmp
     assert [ok("backup", study.folder, backup)["copied"] for _ in range(2)] == [8, 0]
     (backup / "cubes" / first.name).write_bytes(b"rotten")
     second.write_bytes(b"rotten")
-    assert ok("backup", study.folder, backup)["copied"] == 1
+    outcome = palmlab("backup", study.folder, backup, "--json").json
+    assert (outcome["copied"], [str(second) in problem for problem in outcome["problems"]]) == (1, [True])
     assert ok("check", backup)["ok"]
     assert "damaged" in refused("backup", study.folder, tmp_path / "new")
     assert not (tmp_path / "new" / "cubes" / second.name).exists()
@@ -249,7 +250,7 @@ def test_a_full_backup_disk_still_loses_the_withdrawn(study, tmp_path, monkeypat
 
 
 def test_withdrawal_finds_the_id_in_relabelled_imports_and_typed_reasons(study, empty, tmp_path):
-    shutil.copy(study.cube_path(study.registry.cubes()[0].cube_id), tmp_path / "wombat77.h5")
+    write_cube(tmp_path / "wombat77.h5", roi_cube("anybody", "left", 1, 1, [700.0]))
     (tmp_path / "m.csv").write_text("path,subject,session,sample\nwombat77.h5,Wombat77,1,1\n")
     ok("import", empty.folder, tmp_path / "m.csv")
     ok("enrol", empty.folder, "Wombat777", "--consent", "v1")
@@ -312,7 +313,7 @@ def test_a_newer_damaged_or_vanished_study_is_refused(empty, tmp_path):
     assert "newer palmlab" in refused("enrol", empty.folder, "X", "--consent", "v1")
     assert all_bytes(empty.folder) == before
     empty.registry.path.write_bytes(b"not a database" * 100)
-    assert "restore it from a backup" in refused("list", empty.folder)
+    assert "palmlab rebuild" in refused("list", empty.folder)
 
 
 @pytest.mark.skipif(sys.platform == "win32" or os.geteuid() == 0, reason="Modes do not bind this user")

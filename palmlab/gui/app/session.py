@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QSettings, Signal
 
+from palmlab.analysis.opening import needs_recovery, reminders, require_no_strays
 from palmlab.core.errors import PalmlabError
 from palmlab.core.monitor import Monitor, Progress
 from palmlab.core.records import Settings
@@ -37,11 +38,12 @@ class Opened:
 def open_station(folder: Path) -> Opened:
     study = StudyFolder.open(folder)
     recovered = []
-    if study.spools() or study.registry.unjudged():  # Judging loads Numba, which would stall the window.
+    if needs_recovery(study):  # Judging loads Numba, which would stall the window.
         recovered = run_in_process(partial(background_tasks.recover, study.folder), Monitor())
+    require_no_strays(study)
     with ExitStack() as stack:
         station = stack.enter_context(Station(study))
-        announcements = list(dict.fromkeys([*recovered, *station.recovery.announcements]))
+        announcements = list(dict.fromkeys([*recovered, *station.recovery.announcements, *reminders(study)]))
         opened = Opened(
             station,
             study.registry.study_id(),

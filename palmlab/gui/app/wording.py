@@ -10,6 +10,8 @@ REMEDIES: dict[str, str] = {
     Remedy.CHECK_STUDY: "On Study, check every cube.",
     Remedy.DEFINE_FIELD: "Add it to the optional fields, on Study.",
     Remedy.KEEP_COUNTS: "Untick Reflectance.",
+    Remedy.REBUILD: "Choose Rebuild, on the first screen. It needs no backup.",
+    Remedy.RESTORE: "Close the study, and choose Restore to mend it from a backup.",
     Remedy.SAY_CROPPED: "If it is cropped to the palm already, tick that box.",
     Remedy.SET_RIG: "Choose one on Set up.",
     Remedy.TEST_RIG: "Test the rig, on Set up.",

@@ -1,0 +1,60 @@
+"""Importing a cube that a palmlab study stored: it keeps its label and its verdict, and comes in once."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from palmlab.core.cube import Cube
+from palmlab.core.errors import InputError, PalmlabError
+from palmlab.core.labels import Label, subject_key
+from palmlab.core.records import Verdict
+from palmlab.study.folder import StudyFolder
+
+
+class Original(NamedTuple):
+    """The cube that a file is, or is an export of, and why it must not pass, if it must not."""
+
+    cube_id: str
+    label: Label
+    verdict: Verdict | None
+    reason: str
+
+
+def original_of(study: StudyFolder, cube: Cube, path: Path, label: Label) -> Original | None:
+    """Return what an opened file says of itself, or None if no palmlab study stored it.
+
+    Raise `InputError` if it names another volunteer, hand or session than `label`, or was erased here.
+    """
+    info, own = cube.info, cube.info.label
+    if not (info.cube_id and own):
+        return None
+    if (
+        subject_key(own.subject) != subject_key(label.subject)
+        or own.session != label.session
+        or (label.hand and own.hand and label.hand != own.hand)
+    ):
+        raise InputError(
+            f"{path} says that it is {own.subject}, {own.hand or 'either'} hand, session {own.session}.",
+            "Import it under that label. If the label is wrong, correct it afterwards, with a reason.",
+        )
+    if study.registry.erasures.took(info.cube_id):
+        raise InputError(f"{path} is a copy of a cube that was erased from this study.", "Delete it.")
+    label = Label(label.subject, label.hand or own.hand, label.session, label.sample)
+    verdict, reason = info.verdict, ""
+    with suppress(PalmlabError):  # Its own study knows of any overruling.
+        if source := StudyFolder.holding_cube(path):
+            verdict = source.record(path).verdict
+    if info.origin == "replayed":
+        verdict, reason = "retake", "It is a replay of another cube."
+    elif (
+        verdict in ("", "unjudged") and info.origin == "captured" and info.complete and not info.uncalibrated
+    ):
+        from palmlab.analysis.verdicts import find_fault  # It loads Numba.
+
+        reason = "" if info.cropped else find_fault(study, cube)[0]
+        verdict = "retake" if reason else "pass"
+    if verdict == "retake":  # Its reason stays behind: it may name somebody of the other study.
+        return Original(
+            info.cube_id, label, "retake", reason or "It was a retake in the study that it came from."
+        )
+    return Original(info.cube_id, label, None, "")

@@ -1,0 +1,90 @@
+"""Writing palms or IDs to a file or a folder: privately, and so that a withdrawal knows of it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import date
+from pathlib import Path
+
+from palmlab.core.errors import InputError
+from palmlab.core.records import CubeRecord, utc_now
+from palmlab.core.user_folders import user_folder
+from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, remove, replacing
+from palmlab.storage.audit import login
+from palmlab.storage.copies import Copied, Export
+from palmlab.storage.database import REGISTRY_NAME
+from palmlab.storage.forgetting import OWN_NAMES
+from palmlab.storage.schema import export_name
+from palmlab.study.folder import StudyFolder, new_cube_id
+from palmlab.study.kept_files import record_reports
+
+
+@contextmanager
+def exporting(
+    study: StudyFolder, path: Path, records: Iterable[CubeRecord] | None, what: str, *, folder: bool = False
+) -> Iterator[Path]:
+    """Record and audit an export before any of it exists, and yield its absolute path.
+
+    `records` are the cubes that it shows or names; None means every volunteer's ID. `what` is for the audit
+    trail. With `folder`, a private folder is made. Write each file through `atomic.replacing`, which makes it
+    private. Raise `InputError` for a place that a study keeps for itself.
+    """
+    path = Path(path).expanduser().resolve()
+    require_outside_records(path)
+    export = study.registry.export_of(export_name(study.folder, path), records)
+    if study.writable:
+        study.registry.copies.record_export(export, f"{what} to {path}")
+    else:
+        _remember_here(study, export._replace(name=str(path)), f"{what} to {path}")
+    if folder:
+        with disk_errors(path):
+            path.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+    try:
+        yield path
+    finally:
+        if study.writable:
+            record_reports(study, path)
+
+
+def require_outside_records(path: Path) -> None:
+    """Raise `InputError` if writing to this absolute path could harm any study or backup."""
+    for place in (path, *path.parents):
+        if place.name in OWN_NAMES and (place.parent / REGISTRY_NAME).exists():
+            raise InputError(
+                f"{place} is a study's own {'folder' if place.is_dir() else 'file'}. Write the copy somewhere else."
+            )
+
+
+def retention_problem(study: StudyFolder) -> str:
+    """Return a warning if the study's retention date has passed, or else an empty string."""
+    until = study.registry.settings().retain_until
+    if not until or date.today().isoformat() <= until:
+        return ""
+    return (
+        f"This study was to be kept only until {until}. Delete it with its backups and exports, "
+        "or record the later date that was approved."
+    )
+
+
+def learn_exports_made_here(study: StudyFolder) -> None:
+    """Move into the registry what this user exported from read-only copies of the study."""
+    for path in sorted(_ledger(study).glob("*.json")):
+        with disk_errors(path), suppress(ValueError):
+            export, entry, subjects = json.loads(path.read_text("utf-8"))
+            study.registry.copies.learn(Copied([Export(*export)], [entry], (), subjects))
+            remove(path)
+
+
+def _ledger(study: StudyFolder) -> Path:
+    return user_folder("state") / "exports" / study.registry.study_id()
+
+
+def _remember_here(study: StudyFolder, export: Export, detail: str) -> None:
+    from palmlab.storage.mentions import Mentions
+
+    named = [v.subject for v in study.registry.volunteers() if Mentions(v.subject).might_be_in(detail)]
+    entry = [utc_now(), "export", None, detail, "", login(), study.registry.operator]
+    with disk_errors(_ledger(study)):
+        _ledger(study).mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+    with replacing(_ledger(study) / f"{new_cube_id()}.json") as temporary:
+        temporary.write_text(json.dumps([export, entry, named]), "utf-8")

@@ -1,0 +1,190 @@
+"""Bringing a study, or what it has lost, back from either kind of backup."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from palmlab.core.errors import InputError, PalmlabError, Remedy, StorageError
+from palmlab.core.monitor import Monitor
+from palmlab.storage.atomic import disk_errors, require_free_space, sha256_of
+from palmlab.storage.copying import Conversion, convert_file, copy_file
+from palmlab.storage.database import (
+    COPY_NAME,
+    REGISTRY_NAME,
+    DamagedRegistryError,
+    current_image,
+    held_in_memory,
+    install,
+    salvaged,
+)
+from palmlab.storage.registry import Registry
+from palmlab.study.backup_folder import BACKUP_ID, PlainBackup
+from palmlab.study.checksums import is_intact, problems_of_each
+from palmlab.study.erasing import finish_erasures, unwanted_exports
+from palmlab.study.folder import ENCRYPTED, StudyFolder, names_in
+from palmlab.study.kept_files import keep_rig_files, survey
+from palmlab.study.lock import locked
+from palmlab.study.rebuilding import Repairs
+
+_FOLDERS = ("cubes", "spool", "calibrations", "rigs", "reports")
+
+
+@contextmanager
+def restored_files(
+    backup: Path, folder: Path, identity: Path | None, monitor: Monitor, repairs: Repairs
+) -> Iterator[StudyFolder]:
+    """Copy from a backup whatever `folder` lacks, and yield the study, locked and ready to be rebuilt.
+
+    `folder` is new or empty, or is that same study, whose good files and newer records then stay. The backup
+    is only read. Raise `InputError` for any other folder, or if an encrypted backup's key is not given.
+    """
+    source, study = (
+        _Source(Path(backup).expanduser().resolve(), identity),
+        StudyFolder(Path(folder).expanduser().resolve()),
+    )
+    if study.folder.is_relative_to(source.folder) or source.folder.is_relative_to(study.folder):
+        raise InputError(f"{study.folder} and the backup lie one inside the other. Name another folder.")
+    if study.is_encrypted_backup:
+        raise InputError(f"{study.folder} is an encrypted backup. Name the backup first, then the study.")
+    image, history, study_id = source.registry()
+    own_image, whose = None, {study.marked_id()} - {None}
+    with suppress(DamagedRegistryError), salvaged(study.registry.path) as path:
+        own_image, own_history = current_image(path), set(Registry(path).history())
+        whose.add(Registry(path).study_id())
+        if not history <= own_history:
+            repairs.problems.append(
+                "The backup has records that this study lacks, and only its files were restored. "
+                "To have the records too, restore it to a new folder."
+            )
+    if whose - {study_id} and study_id:
+        raise InputError(f"{study.folder} holds another study. Name a new folder, or this backup's study.")
+    if not whose and not (study.has_registry and study.ids_on_disk() & source.cube_ids()):
+        study.claim(study_id or "0" * 32)
+    with locked(study):
+        study.make_folders()
+        if kept := own_image or image:
+            install(study.registry.path, kept)
+            for name in source.layout.marked_erasures():
+                study.mark(name)
+            finish_erasures(study)
+            if not own_image:
+                for backup_id in source.marked(BACKUP_ID):  # It has followed every erasure that it knows of.
+                    study.registry.copies.end_backup(backup_id, "", followed_erasures=True)
+                if whose:
+                    repairs.done.append(
+                        "The registry is the backup's. Changes made since that backup are lost."
+                    )
+            study.registry.note("restore", f"from {source.folder}", changes_study=False)
+        _fetch_all(source, study, bool(kept), monitor, repairs)
+        yield study
+
+
+class _Source(PlainBackup):
+    def __init__(self, folder: Path, identity: Path | None) -> None:
+        super().__init__(folder)
+        self._decrypt: Conversion | None = None
+        if not self.layout.is_encrypted_backup:
+            StudyFolder.at(folder)
+            return
+        if identity is None:
+            raise InputError(f"{folder} is encrypted.", Remedy.GIVE_IDENTITY)
+        from palmlab.storage.age import decryption, public_keys
+
+        identity = Path(identity).expanduser()
+        self.suffix, self._decrypt = ".age", decryption(identity)
+        self._wrong_key = InputError(f"The key in {identity} does not open {folder}.", Remedy.GIVE_IDENTITY)
+        self._key_fits = bool(set(self.marked(ENCRYPTED)) & set(public_keys(identity)))
+
+    def registry(self) -> tuple[bytes | None, set[int], str | None]:
+        """Return the registry's bytes if there is a good copy, with its history and its study's id."""
+        for name in (REGISTRY_NAME, COPY_NAME):
+            with suppress(DamagedRegistryError, OSError, ValueError), self._opened(name) as path:
+                return current_image(path), set(Registry(path).history()), Registry(path).study_id()
+        if self._decrypt and not self._key_fits:
+            raise self._wrong_key
+        return None, set(), self.layout.marked_id()
+
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[Path]:
+        if self._decrypt:
+            self._decrypt(io.BytesIO(self.path(name).read_bytes()), plain := io.BytesIO())
+        with (
+            held_in_memory(plain.getvalue()) if self._decrypt else salvaged(self.layout.registry.path) as path
+        ):
+            yield path
+
+    def names(self) -> set[str]:
+        """Return the study's name for each file here."""
+        found = {f"cubes/{cube_id}.h5" for cube_id in self.cube_ids()}
+        with disk_errors(self.folder):
+            paths = [path for folder in _FOLDERS[1:] for path in (self.folder / folder).rglob("*")]
+            paths += [
+                *self.folder.glob(f"rig.toml{self.suffix}"),
+                *self.folder.glob(f"voltages*.csv{self.suffix}"),
+            ]
+            files = (self.layout.name_of(path) for path in paths if path.is_file() and path.suffix != ".tmp")
+            return found | {name.removesuffix(self.suffix) for name in files if name.endswith(self.suffix)}
+
+    def fetch(self, name: str, sha256: str, study: StudyFolder) -> None:
+        """Copy a file into the study. With no checksum on record, it is taken as it is."""
+        source, dest = str(self.path(name)), f"{study.folder}/{name}"
+        PlainBackup(study.folder).make_folder_for(name)
+        if self._decrypt:
+            convert_file(source, dest, self._decrypt, written=sha256)
+        else:
+            copy_file(source, dest, sha256 or sha256_of(source))
+
+
+def _fetch_all(
+    source: _Source, study: StudyFolder, has_registry: bool, monitor: Monitor, repairs: Repairs
+) -> None:
+    offered, sha256s, earlier = source.names(), dict[str, str](), dict[int, dict[str, str]]()
+    slots: dict[str, int] = {}
+    if has_registry:
+        erasures, records = study.registry.erasures, study.registry.cubes()
+        survey(study)  # So that a rig file which was edited since is not taken for damaged.
+        keep_rig_files(study)
+        slots = {f"cubes/{record.cube_id}.h5": record.slot for record in records}
+        sha256s = study.registry.files(lost_too=True) | {f"cubes/{r.cube_id}.h5": r.sha256 for r in records}
+        for cube_id, file in erasures.earlier_files().items():
+            earlier.setdefault(file.slot, {})[f"cubes/{cube_id}.h5"] = file.sha256
+        erased = unwanted_exports(source.folder, erasures.unwanted_files(purged_too=True))
+        offered -= {
+            source.layout.name_of(path).removesuffix(source.suffix) for path in erased
+        } - sha256s.keys()
+        unwanted = erasures.unwanted()
+    else:
+        unwanted = set()
+    spooled = {Path(name).stem: name for name in offered if name.startswith("spool/")}
+    unrecorded = {name for name in offered - sha256s.keys() if Path(name).stem not in unwanted}
+    unrecorded -= {name for cube_id, name in spooled.items() if f"cubes/{cube_id}.h5" in slots}
+    fetched = []
+
+    def fetch(name: str) -> None:
+        if (
+            is_intact(study.folder / name, sha256s[name])
+            if name in sha256s
+            else (study.folder / name).exists()
+        ):
+            return
+        # Failing its own file, a cube can be made again from an earlier one, or from its spool.
+        choices = {name: sha256s.get(name, "")} | earlier.get(slots.get(name, 0), {})
+        choices |= {spooled[Path(name).stem]: ""} if name in slots and Path(name).stem in spooled else {}
+        failure: PalmlabError | None = None
+        for choice in filter(offered.__contains__, choices):
+            try:
+                source.fetch(choice, choices[choice], study)
+                fetched.append(name)
+                return
+            except StorageError as error:
+                failure = error
+        if failure:
+            raise StorageError(f"{study.folder / name} could not be restored. {failure}")
+
+    wanted = sorted(sha256s.keys() | unrecorded)
+    if not names_in(study.cubes_folder):
+        with disk_errors(source.folder):
+            require_free_space(study.folder, sum(source.path(name).stat().st_size for name in offered))
+    repairs.problems += problems_of_each(fetch, wanted, monitor, "Restoring")
+    repairs.done += [f"{len(fetched):,} files were copied from the backup."] * bool(fetched)
