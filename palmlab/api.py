@@ -159,6 +159,7 @@ class Study:
 
         with selected(self._study, _bands(bands_nm), monitor or Monitor()) as selection:
             records = selection.rois.records
+            selection.rois.require_readable()
             return selection.rois.cubes(range(len(records)), selection.bands_nm), records
 
     def enrol(

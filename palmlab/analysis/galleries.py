@@ -16,7 +16,6 @@ from palmlab.core.monitor import Monitor
 from palmlab.recognition.matchers.orientation import code as orientation_code
 from palmlab.recognition.matchers.orientation.decisions import Gallery
 from palmlab.storage.slot_file import SlotFile, crcs_of, remove_other_versions
-from palmlab.study.checksums import damaged
 from palmlab.study.folder import StudyFolder
 
 _TEMPLATES_A_BATCH = 1024
@@ -65,8 +64,8 @@ def load_galleries(
     for bands_nm, records in groups.items():
         with minding_withdrawals(study, records):
             rois = (hold_rois if in_memory else load_rois)(study, sorted(records), bands_nm, monitor)
-            if whole and rois.unreadable:
-                raise damaged(study.cube_path(rois.unreadable[0].cube_id), rois.unreadable[0].title)
+            if whole:
+                rois.require_readable()
             if rois.records:
                 templates = [
                     orientation_code.encode(rois.band(nm)) if in_memory else _templates(rois, nm, monitor)

@@ -8,7 +8,7 @@ from palmlab.core.errors import BusyError, Remedy, StorageError
 from palmlab.storage.database import examine
 from palmlab.study.exports import retention_problem
 from palmlab.study.folder import StudyFolder
-from palmlab.study.kept_files import edited_rig_files
+from palmlab.study.kept_files import damaged_file, edited_rig_files
 from palmlab.study.lock import Recovery, holding
 
 
@@ -36,11 +36,12 @@ def open_study(folder: Path, *, strays_allowed: bool = False) -> tuple[StudyFold
 
 def needs_recovery(study: StudyFolder) -> bool:
     """Return whether a crash, or a registry that was put back, has left work for the next holder."""
-    erasures = study.registry.erasures
+    erasures, (in_step, fault) = study.registry.erasures, examine(study.registry.path)
     return bool(
         study.spools()
         or study.registry.unjudged()
-        or examine(study.registry.path)[1]
+        or fault
+        or (study.marked_id() and not in_step)  # A version 1 registry is left until it is changed.
         or study.marked_erasures() != erasures.names()
         or (study.marked_erasures() and not erasures.all_purged())
     )
@@ -64,6 +65,8 @@ def reminders(study: StudyFolder) -> list[str]:
         for path in edited_rig_files(study)
         if path.name in known
     ]
+    if study.rig_file.name in known and not study.rig_file.exists():
+        edited.append(str(damaged_file(study, study.rig_file.name)))
     unfinished = study.marked_erasures() - study.registry.erasures.names()
     return [
         *filter(None, [retention_problem(study)]),

@@ -24,6 +24,7 @@ from palmlab.recognition.roi.placement import Placement
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.roi_cache import HeldRois, RoiCache, pack, unpack
 from palmlab.storage.slot_file import Slots, erase_slots
+from palmlab.study.checksums import damaged
 from palmlab.study.folder import StudyFolder
 
 Item = TypeVar("Item")
@@ -45,6 +46,11 @@ class StudyRois:
         """Where the cubes lie in the cache."""
         return Slots.of(self.records)
 
+    def require_readable(self) -> None:
+        """Raise `StorageError` if a cube was left out because its file is missing or damaged."""
+        for record in self.unreadable:
+            raise damaged(self.study.cube_path(record.cube_id), record.title)
+
     def band(self, wavelength_nm: float) -> Floats:
         """Return every cube's ROI in one band, as (cube, 128, 128)."""
         return self.some(np.arange(len(self.records)), wavelength_nm)
@@ -58,9 +64,9 @@ class StudyRois:
 
         Raise `PalmlabError` if the cube is damaged too.
         """
-        rois, damaged = self.cache.read(wavelength_nm, self.slots.pick(indices))
-        records = [self.records[indices[index]] for index in damaged]
-        for index, record, cut in zip(damaged, records, _cut(self.study, records, Monitor()), strict=True):
+        rois, spoiled = self.cache.read(wavelength_nm, self.slots.pick(indices))
+        records = [self.records[indices[index]] for index in spoiled]
+        for index, record, cut in zip(spoiled, records, _cut(self.study, records, Monitor()), strict=True):
             if not isinstance(packed := cut.rois if isinstance(cut, Cut) else cut, np.ndarray):
                 raise StorageError(f"{record.title} must be cut again, and cannot be. {packed}")
             logging.getLogger(__name__).warning("The cache of cube %s was damaged", record.cube_id)
@@ -168,7 +174,7 @@ def hold_rois(
         with suppress(StorageError, OSError):
             if cache.knows(slots, wavelengths_nm)[0] and not cache.failures(slots):
                 cached = {nm: cache.read(nm, slots) for nm in wavelengths_nm}
-                if not any(len(damaged) for _, damaged in cached.values()):
+                if not any(len(spoiled) for _, spoiled in cached.values()):
                     held.rois[record.slot] = {nm: rois[0] for nm, (rois, _) in cached.items()}
                     continue
         cut = _from_file((study.cube_path(record.cube_id), record.gaps_px))

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_OUT_OF_REACH = "palmlab cannot reach these copies; delete them yourself:"
-
 
 @app.command()
 def check(folder: StudyArgument, as_json: Json = False) -> None:
@@ -80,7 +78,7 @@ def backup(
             console.note(f"Warning: {warning}")
         if result.out_of_reach:
             console.note(
-                "\n".join([f"They hold somebody who withdrew. {_OUT_OF_REACH}", *result.out_of_reach])
+                "\n".join(["These exports hold somebody who withdrew. Delete them:", *result.out_of_reach])
             )
         _fail(console, result.problems)
 
@@ -179,14 +177,8 @@ def _confirm(console: Console, yes: bool, warning: str) -> None:
 def _report_erased(console: Console, result: "Withdrawal") -> None:
     lists = {"backups": result.backups, "out_of_reach": result.out_of_reach, "doubts": result.doubts}
     console.report({"erased": result.cubes, "erased_utc": result.time_utc, **lists})
-    headings = [
-        "These backups still hold it; run `palmlab backup` for each:",
-        _OUT_OF_REACH,
-        "Look at these:",
-    ]
-    for heading, lines in zip(headings, lists.values(), strict=True):
-        if lines:
-            console.note("\n".join([heading, *lines]))
+    if result.to_do:
+        console.note("\n".join(result.to_do))
 
 
 def _report_mended(console: Console, result: "Mended") -> None:

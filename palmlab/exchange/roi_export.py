@@ -44,6 +44,7 @@ def export_rois(
     with selected(study, bands_nm, monitor) as selection:
         declined = {volunteer.subject for volunteer in declining(study)}
         rois = selection.rois
+        rois.require_readable()
         indices = [index for index, record in enumerate(rois.records) if record.subject not in declined]
         failures = [(record, reason) for record, reason in rois.failures if record.subject not in declined]
         if not indices:

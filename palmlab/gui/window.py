@@ -9,12 +9,16 @@ from PySide6.QtCore import QSettings, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
 
+from palmlab.analysis.check import Mended
+from palmlab.core.words import counted
 from palmlab.gui.app.session import Opened, Session, open_station
 from palmlab.gui.app.threads import Failure, Workers
+from palmlab.gui.pages.backup_questions import Mending
 from palmlab.gui.pages.start import StartPage
 from palmlab.gui.widgets.basic import Notice, Text, column
 from palmlab.gui.widgets.theme import apply_theme
 from palmlab.gui.workspace import Workspace
+from palmlab.jobs.pools import run_in_process
 from palmlab.study.rig_file import create_study
 
 Result = TypeVar("Result")
@@ -38,6 +42,7 @@ class Window(QWidget):
         self.setLayout(column(self.mark, self.notice, (self._stack, 1), spacing=0))
         self.start.open_wanted.connect(self.open_study)
         self.start.new_wanted.connect(self._create_study)
+        self.start.mending_wanted.connect(self._mend)
         QShortcut(QKeySequence("Ctrl+Q"), self).activated.connect(self.close)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_theme)
         room = self.screen().availableSize()
@@ -47,6 +52,7 @@ class Window(QWidget):
         self._offer_studies()
 
     def open_study(self, folder: Path) -> None:
+        self.start.tried = str(folder)
         self._change(f"Opening {folder}…", partial(open_station, folder), self._opened)
 
     def close_study(self) -> None:
@@ -78,12 +84,24 @@ class Window(QWidget):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._quitting = True
+        self.start.cancel()
         self.close_study()
         event.setAccepted(not self._changing)
 
     def _create_study(self, folder: Path, rig: str | Path | None) -> None:
         opened = partial(self._opened, edit_rig=self.start.rig.needs_editor)
         self._change(f"Making {folder}…", lambda: open_station(create_study(folder, rig).folder), opened)
+
+    def _mend(self, work: Mending) -> None:
+        def done(mended: Mended) -> None:
+            self._remember(mended.folder)
+            self._offer_studies()
+            headline = f"{mended.folder} holds {counted(mended.cubes, 'cube')}"
+            verdict = f"Problems: {len(mended.problems):,}" if mended.problems else "Every file is intact."
+            lines = [verdict, *mended.problems, *mended.repairs]
+            self.start.notice.tell("bad" if mended.problems else "good", "\n".join(lines), headline)
+
+        self._change("Mending the study…", partial(run_in_process, work, self.start.follow()), done)
 
     def _change(self, message: str, work: Callable[[], Result], done: Callable[[Result], None]) -> None:
         def finish(outcome: Result) -> None:
@@ -109,10 +127,13 @@ class Window(QWidget):
         session.changed.connect(self._show_mark)
         self._show_mark()
         self.notice.tell("warn", "\n".join(opened.announcements))
-        recent = dict.fromkeys([session.study.folder, *self._recent()])
+        self._remember(session.study.folder)
+        self.workspace.begin(edit_rig)
+
+    def _remember(self, study: Path) -> None:
+        recent = dict.fromkeys([study, *self._recent()])
         self.preferences.setValue("recent", [str(folder) for folder in recent][:_RECENT_STUDIES])
         self.preferences.sync()
-        self.workspace.begin(edit_rig)
 
     def _recent(self) -> list[Path]:
         return [Path(folder) for folder in cast(list[str], self.preferences.value("recent", [], list))]

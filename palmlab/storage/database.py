@@ -233,9 +233,8 @@ def _read(path: Path) -> bytes:
 
 
 def _open(path: Path, image: bytes) -> sqlite3.Connection:
-    damaged = DamagedRegistryError(
-        f"The registry {path} is damaged, or another program has changed it.", Remedy.REBUILD
-    )
+    cause = f"The registry {path} is damaged, or another program has changed it."
+    damaged = DamagedRegistryError(cause, Remedy.REBUILD)
     if not image.startswith(_MAGIC) or len(image) < _HEADER_BYTES:
         raise damaged
     version = int.from_bytes(image[_VERSION])

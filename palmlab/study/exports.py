@@ -50,9 +50,8 @@ def require_outside_records(path: Path) -> None:
     """Raise `InputError` if writing to this absolute path could harm any study or backup."""
     for place in (path, *path.parents):
         if place.name in OWN_NAMES and (place.parent / REGISTRY_NAME).exists():
-            raise InputError(
-                f"{place} is a study's own {'folder' if place.is_dir() else 'file'}. Write the copy somewhere else."
-            )
+            kind = "folder" if place.is_dir() else "file"
+            raise InputError(f"{place} is a study's own {kind}.", "Write the copy somewhere else.")
 
 
 def retention_problem(study: StudyFolder) -> str:

@@ -72,7 +72,7 @@ def restored_files(
                 for backup_id in source.marked(BACKUP_ID):  # It has followed every erasure that it knows of.
                     study.registry.copies.end_backup(backup_id, "", followed_erasures=True)
                 if whose:
-                    repairs.done.append(
+                    repairs.problems.append(
                         "The registry is the backup's. Changes made since that backup are lost."
                     )
             study.registry.note("restore", f"from {source.folder}", changes_study=False)

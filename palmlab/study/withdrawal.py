@@ -33,6 +33,16 @@ class Withdrawal:
     time_utc: str
     receipt: str  # For the volunteer. It names nobody else, and no path.
 
+    @property
+    def to_do(self) -> list[str]:
+        """What is left for the user, a line at a time."""
+        lists = {
+            "Back up again to each of these, to erase it there too:": self.backups,
+            "palmlab cannot reach these copies; delete them yourself:": self.out_of_reach,
+            "Look at these:": self.doubts,
+        }
+        return [line for heading, items in lists.items() if items for line in (heading, *items)]
+
 
 def withdraw(study: StudyFolder, subject: str) -> Withdrawal:
     """Erase a volunteer and all that the study holds of them, even under another's label.

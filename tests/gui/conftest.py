@@ -63,4 +63,5 @@ def study(first_study, tmp_path):
 @pytest.fixture
 def rigless(study):
     study.rig_file.unlink()
+    study.registry.give_up_files(["rig.toml"])
     return study

@@ -2,6 +2,7 @@
 
 from palmlab.analysis.check import check_study
 from palmlab.core.monitor import Monitor
+from palmlab.gui.widgets.basic import Choice
 from palmlab.study.folder import StudyFolder
 from tests.gui.operating import sweeping_elsewhere
 from tests.gui.rigs import write_rig
@@ -104,6 +105,8 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
     operator.key("Ctrl+7")
     operator.type(tmp_path / "backup", operator.space.study.backups.destination)
     operator.key("Return")
+    operator.choose(operator.dialog().findChild(Choice), "Not encrypted")
+    operator.answer()
     operator.reads("11 cubes: 11 copied now")
 
     # The second withdraws, which the next backup follows.

@@ -8,11 +8,16 @@ from PySide6.QtWidgets import QWidget
 
 from palmlab.analysis.check import CheckResult, check_study
 from palmlab.core.errors import InputError
+from palmlab.core.words import counted
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure, Latest
+from palmlab.gui.pages.backup_questions import ask_protection
 from palmlab.gui.widgets.basic import Button, Card, Entry, Notice, Text, Tick, column, form, row
 from palmlab.gui.widgets.dialogs import ask_path, typed_path
+from palmlab.storage.copies import KnownBackup
 from palmlab.study.backup import Backup, back_up
+from palmlab.study.folder import names_in
+from palmlab.study.visits import local_time
 
 
 class BackupPanel(Card):
@@ -22,7 +27,7 @@ class BackupPanel(Card):
         super().__init__()
         self._session, self._page, self._outcome, self._changed = session, page, outcome, changed
         self._loading = Latest(session.workers)
-        self.last_backup = Text("", "muted")
+        self.known, self._earlier_key = Text("", "muted"), ""
         self.destination = Entry("Backup folder", session.remembered("backup"), "On another disk")
         self.destination.returnPressed.connect(self._back_up)
         self.quick = Tick("Quick: do not read earlier copies again")
@@ -31,10 +36,11 @@ class BackupPanel(Card):
         choose = Button("Choose…", partial(ask_path, self, "Backup folder", "folder", self._name_destination))
         self.box.addLayout(
             column(
-                row(Text("Backup", "heading", wrap=False), (self.last_backup, 1)),
+                Text("Backup", "heading"),
                 form([("To", row((self.destination, 1), choose))]),
                 self.quick,
                 row(self.backup, None, self.check),
+                self.known,
             )
         )
 
@@ -47,12 +53,12 @@ class BackupPanel(Card):
             button.setEnabled(self._session.job is None)
 
     def _load(self) -> None:
-        self._loading.run(
-            partial(self._session.study.registry.audit, "backup"),
-            lambda made: self.last_backup.setText(
-                f"Last made {made[-1].time_utc[:16].replace('T', ' ')} UTC" if made else "Never made"
-            ),
-        )
+        self._loading.run(self._session.study.registry.copies.backups, self._loaded)
+
+    def _loaded(self, backups: list[KnownBackup]) -> None:
+        self._earlier_key = next((backup.recipient for backup in reversed(backups) if backup.recipient), "")
+        behind = any(backup.erasures_behind for backup in backups)
+        self.known.tell("warn" if behind else "info", "\n".join(map(_describe, reversed(backups))))
 
     def _name_destination(self, folder: Path) -> None:
         self.destination.setText(str(folder))
@@ -60,11 +66,11 @@ class BackupPanel(Card):
     def _failed(self, failure: Failure) -> None:
         self._outcome.tell(failure.tone, failure.message)
 
-    def _tell(self, headline: str, detail: str, problems: tuple[str, ...]) -> None:
+    def _tell(self, headline: str, detail: str, problems: tuple[str, ...], *, warn: bool = False) -> None:
         if problems:
             self._outcome.tell("bad", "\n".join([*problems, detail]), f"Problems: {len(problems):,}")
         else:
-            self._outcome.tell("good", detail, headline)
+            self._outcome.tell("warn" if warn else "good", detail, headline)
         self._load()
         self._changed()
 
@@ -75,19 +81,49 @@ class BackupPanel(Card):
             self._outcome.tell("warn", str(error))
             return
 
+        def looked(names: list[str]) -> None:
+            if names:
+                self._start(folder, None, "")
+            else:
+                ask_protection(
+                    self, self._session.study, folder, self._earlier_key, partial(self._start, folder)
+                )
+
+        self._outcome.hide()
+        self._session.start(self._page, "The backup", lambda _: names_in(folder), looked, self._failed)
+
+    def _start(self, folder: Path, recipient: str | None, reminder: str) -> None:
         def done(backup: Backup) -> None:
             self._session.remember("backup", str(backup.folder))
             counts = f"{backup.cubes:,} cubes: {backup.copied:,} copied now, {backup.erased:,} erased"
-            self._tell("Backed up and verified", f"{backup.folder} holds {counts}.", backup.problems)
+            notes = [*filter(None, [reminder]), *backup.warnings]
+            if backup.out_of_reach:
+                notes += ["These exports hold somebody who withdrew. Delete them:", *backup.out_of_reach]
+            headline = "Backed up, encrypted and verified" if backup.encrypted else "Backed up and verified"
+            detail = "\n".join([f"{backup.folder} holds {counts}.", *notes])
+            self._tell(headline, detail, backup.problems, warn=bool(notes))
 
-        self._outcome.hide()
-        work = partial(back_up, self._session.study, folder, reread=not self.quick.isChecked())
-        self._session.start(self._page, "The backup", work, done, self._failed)
+        def failed(failure: Failure) -> None:
+            self._outcome.tell(failure.tone, f"{failure.message} {reminder}".strip())
+
+        reread = not self.quick.isChecked()
+        work = partial(back_up, self._session.study, folder, reread=reread, recipient=recipient)
+        self._session.start(self._page, "The backup", work, done, failed)
 
     def _check(self) -> None:
         def done(result: CheckResult) -> None:
-            self._tell("Every cube is intact", f"{result.cubes:,} cubes were checked.", result.problems)
+            self._tell(
+                "Every cube is intact",
+                f"{result.cubes:,} cubes were checked, and every other file.",
+                result.problems,
+            )
 
         self._outcome.hide()
         work = partial(check_study, self._session.study)
         self._session.start(self._page, "The check", work, done, self._failed)
+
+
+def _describe(backup: KnownBackup) -> str:
+    kind = "encrypted" if backup.recipient else "not encrypted"
+    behind = f", yet to follow {counted(backup.erasures_behind, 'erasure')}" * bool(backup.erasures_behind)
+    return f"{backup.folder}\n    {local_time(backup.time_utc):%Y-%m-%d %H:%M}, {kind}{behind}"

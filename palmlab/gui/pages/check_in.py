@@ -1,25 +1,40 @@
 """The roster: who has come how far, who is due, and who withdraws."""
 
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
 from palmlab.core.errors import InputError
-from palmlab.core.labels import subject_key
+from palmlab.core.labels import parse_subject, subject_key
+from palmlab.core.words import counted
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Latest
 from palmlab.gui.pages.enrol_form import EnrolForm, ask_new_consent
 from palmlab.gui.pages.page import Page
-from palmlab.gui.widgets.basic import Button, Entry, Notice, Text, Tick, Tone, column, panel, row
-from palmlab.gui.widgets.dialogs import Question
+from palmlab.gui.widgets.basic import (
+    Button,
+    Choice,
+    Entry,
+    Notice,
+    Text,
+    Tick,
+    Tone,
+    column,
+    form,
+    panel,
+    row,
+)
+from palmlab.gui.widgets.dialogs import Question, ask_path
 from palmlab.gui.widgets.table import Table
 from palmlab.study.folder import StudyFolder
 from palmlab.study.visits import VISITS, VisitProgress, roster
-from palmlab.study.volunteers import new_subject
-from palmlab.study.withdrawal import Withdrawal, withdraw
+from palmlab.study.volunteers import new_subject, require_taking_part
+from palmlab.study.withdrawal import Withdrawal, save_receipt, stop, withdraw
 
 _COLUMNS = {"Volunteer": 170, "Visit 1": 90, "Visit 2": 90, "Consent": 120, "Status": 0}
+_ERASE, _KEEP = "Erase all their data", "They stop, and their data are kept"
 Listed = list[tuple[VisitProgress, str, bool]]  # With what each is found by, and whether they are due.
 
 
@@ -36,14 +51,23 @@ class CheckInPage(Page):
         self.consent = Button("Record new consent…", self._ask_consent)
         self.withdraw = Button("Withdraw…", self._ask_withdrawal)
         self.form, self.outcome = EnrolForm(session, self), Notice(dismissable=True)
+        self._receipt, self.receipt = "", Button("Save their receipt…", self._save_receipt)
+        self.operator = Entry("Operator", session.study.registry.operator, "Your ID, for the audit trail")
+        self.operator.editingFinished.connect(self._name_operator)
         returning = column(
             row(Text("Returning volunteers", "heading", wrap=False), (self.summary, 1)),
             row((self.table.search, 1), self.due_only),
             (self.table, 1),
             self.outcome,
-            row(self.begin, None, self.consent, self.withdraw),
+            row(self.begin, None, self.receipt, self.consent, self.withdraw),
         )
-        self.setLayout(row((returning, 1), panel(column(self.form, None), 400), spacing=14))
+        self.setLayout(
+            row(
+                (returning, 1),
+                panel(column(self.form, None, form([("Operator", self.operator)])), 400),
+                spacing=14,
+            )
+        )
         self.table.entered.connect(self._begin)
         self.table.picked.connect(self.refresh)
         self.table.search.returnPressed.connect(self._begin)
@@ -56,6 +80,7 @@ class CheckInPage(Page):
         self.table.clearSelection()  # The last volunteer's row must not be started for the next one.
         self.table.search.setFocus()
         self.outcome.hide()
+        self._offer_receipt("")
         self.form.reset()
         self._load()
 
@@ -100,7 +125,10 @@ class CheckInPage(Page):
         if chosen := self.table.chosen:
             study, subject = self.session.study, chosen.volunteer.subject
             self.session.start(
-                self, "Checking in", lambda _: roster(study, subject)[0], self.session.visit_started.emit
+                self,
+                "Checking in",
+                lambda _: roster(study, require_taking_part(study, subject).subject)[0],
+                self.session.visit_started.emit,
             )
 
     def _ask_consent(self) -> None:
@@ -110,28 +138,61 @@ class CheckInPage(Page):
     def _ask_withdrawal(self) -> None:
         if not (chosen := self.table.chosen):
             return
-        subject, typed = chosen.volunteer.subject, Entry("Their ID")
+        subject, typed, wish = chosen.volunteer.subject, Entry("Their ID"), Choice("Wish", [_ERASE, _KEEP])
 
-        def erase() -> None:
+        def go() -> None:
             if subject_key(typed.text()) != subject_key(subject):
-                raise InputError(f"Type {subject} to erase them. Nothing was erased.")
-            study = self.session.study
-            self.session.start(
-                self, "Erasing", lambda _: withdraw(study, subject), partial(self._erased, subject)
-            )
+                raise InputError(f"Type {subject} to go on. Nothing was erased.")
+            study, start = self.session.study, self.session.start
+            if wish.currentText() == _KEEP:
+                start(
+                    self, "Recording it", lambda _: stop(study, subject)[1], partial(self._stopped, subject)
+                )
+            else:
+                start(self, "Erasing", lambda _: withdraw(study, subject), partial(self._erased, subject))
 
-        warning = "This erases their cubes, templates, consent and fields for good. Type their ID to go on."
-        Question(self, f"Withdraw {subject}", warning, [("Their ID", typed)], "Erase for good", erase)
+        warning = "Erasing takes their cubes, templates, consent and fields for good. Type their ID to go on."
+        Question(
+            self, f"Withdraw {subject}", warning, [("Their wish", wish), ("Their ID", typed)], "Withdraw", go
+        )
+
+    def _stopped(self, subject: str, receipt: str) -> None:
+        self.session.withdrawn.emit(subject)
+        self._load()
+        self._offer_receipt(receipt)
+        self.outcome.tell(
+            "good", "Their data are kept. A new consent lets them go on.", f"{subject} has stopped"
+        )
 
     def _erased(self, subject: str, withdrawal: Withdrawal) -> None:
         self.table.search.clear()
         self.session.withdrawn.emit(subject)
         self.session.cubes_changed.emit()
-        lines = ["Back the study up, to erase them from each backup too."]
-        if withdrawal.out_of_reach:
-            lines += ["palmlab cannot reach these copies; delete them yourself:", *withdrawal.out_of_reach]
-        tone: Tone = "warn" if withdrawal.out_of_reach else "good"
-        self.outcome.tell(tone, "\n".join(lines), f"Erased {subject} and {withdrawal.cubes} cubes")
+        self._offer_receipt(withdrawal.receipt)
+        tone: Tone = "warn" if withdrawal.to_do else "good"
+        detail = "\n".join(withdrawal.to_do) or "No backup or export that the study knows of holds them."
+        self.outcome.tell(tone, detail, f"Erased {subject} and {counted(withdrawal.cubes, 'cube')}")
+
+    def _offer_receipt(self, receipt: str) -> None:
+        self._receipt = receipt
+        self.receipt.setVisible(bool(receipt))
+
+    def _save_receipt(self) -> None:
+        def write(path: Path) -> None:  # The dialog has asked before replacing a file.
+            work, tell = partial(save_receipt, self._receipt, path, overwrite=True), self.session.notice.tell
+            self.session.start(
+                self, "Saving the receipt", lambda _: work(), lambda p: tell("good", f"Saved {p}")
+            )
+
+        ask_path(self, "Save the receipt", "new", write, "Text (*.txt)", "receipt.txt")
+
+    def _name_operator(self) -> None:
+        typed = self.operator.text().strip()
+        try:
+            self.session.study.registry.operator = typed and parse_subject(typed)
+        except InputError:
+            self.operator.setText(self.session.study.registry.operator)
+            self.outcome.tell("bad", "An operator's ID has only letters, digits, spaces, dots and hyphens.")
 
 
 def _read(study: StudyFolder) -> tuple[Listed, str]:

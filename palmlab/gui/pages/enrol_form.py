@@ -10,13 +10,14 @@ from palmlab.core.labels import parse_note
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import Volunteer
 from palmlab.gui.app.session import Session
-from palmlab.gui.widgets.basic import Button, Card, Consent, Entry, Notice, Text, column, form, panel
+from palmlab.gui.widgets.basic import Button, Card, Choice, Consent, Entry, Notice, Text, column, form, panel
 from palmlab.gui.widgets.dialogs import Question
 from palmlab.study.visits import VisitProgress, roster
 from palmlab.study.volunteers import enrol
 
 _SIGNED = "They have signed this consent form"
 _UNSIGNED = "No consent, no capture. Tick the box once they have signed."
+_SHARING = {"Not on the form": None, "May be shared": True, "May not be shared": False}
 _MOST_FIELDS_HEIGHT_PX = 260
 
 
@@ -27,6 +28,7 @@ class EnrolForm(Card):
         self._suggested = ""
         self.subject = Entry("ID")
         self.version = Entry("Consent form version", hint="The version printed on it")
+        self.sharing = Choice("Sharing", _SHARING)
         self.signed, self.notice = Consent(_SIGNED), Notice()
         self.fields: dict[str, Entry] = {}
         self._optional = QScrollArea(widgetResizable=True)
@@ -36,7 +38,7 @@ class EnrolForm(Card):
             column(
                 Text("New volunteer", "heading"),
                 Text("Keep this ID or type another. Never a name.", "muted"),
-                form([("ID", self.subject), ("Consent form", self.version)]),
+                form([("ID", self.subject), ("Consent form", self.version), ("Their data", self.sharing)]),
                 self._optional,
                 self.signed,
                 self.button,
@@ -52,6 +54,7 @@ class EnrolForm(Card):
         settings = self._session.settings
         self.subject.clear()
         self.version.setText(settings.consent_version or self._session.remembered("consent"))
+        self.sharing.setCurrentIndex(0)
         self.signed.setChecked(False)
         self.notice.hide()
         self.fields = {name: Entry(name, hint="Optional") for name in settings.fields}
@@ -60,7 +63,7 @@ class EnrolForm(Card):
         fields.setAutoFillBackground(False)
         self._optional.setFixedHeight(min(fields.sizeHint().height(), _MOST_FIELDS_HEIGHT_PX))
         self._optional.setVisible(bool(self.fields))
-        order = [self.subject, self.version, *self.fields.values(), self.signed, self.button]
+        order = [self.subject, self.version, self.sharing, *self.fields.values(), self.signed, self.button]
         for first, second in pairwise(order):
             self.setTabOrder(first, second)
 
@@ -80,15 +83,12 @@ class EnrolForm(Card):
             self.version.text(),
             _typed(self.fields),
         )
-
+        share = _SHARING[self.sharing.currentText()]
         session.remember("consent", version)
 
         def work(_: Monitor) -> VisitProgress:
-            for known in session.study.registry.volunteers(subject):  # Two people must never share an ID.
-                raise InputError(
-                    f"{known.subject} is enrolled already. Find them in the list, or use another ID."
-                )
-            return roster(session.study, enrol(session.study, subject, version, fields).subject)[0]
+            volunteer = enrol(session.study, subject, version, fields, share=share, only_new=True)
+            return roster(session.study, volunteer.subject)[0]
 
         session.start(
             self._page,
@@ -103,23 +103,31 @@ def ask_new_consent(
     session: Session, page: QWidget, volunteer: Volunteer, done: Callable[[], object]
 ) -> None:
     version, signed = Entry("Consent form", session.settings.consent_version), Consent(_SIGNED)
+    sharing = Choice("Sharing", _SHARING)
+    sharing.setCurrentIndex(list(_SHARING.values()).index(volunteer.share))
     entries = {
         name: Entry(name, volunteer.fields.get(name, ""), "Optional") for name in session.settings.fields
     }
 
     def record() -> None:
         text, fields = parse_note(version.text(), "The version of the consent form"), _typed(entries)
+        share = _SHARING[sharing.currentText()]
         if not signed.isChecked():
             raise InputError(_UNSIGNED)
         session.start(
             page,
             "Recording consent",
-            lambda _: enrol(session.study, volunteer.subject, text, fields),
+            lambda _: enrol(session.study, volunteer.subject, text, fields, share=share),
             lambda _: done(),
         )
 
     explanation = f"They last signed {volunteer.consent_version}, on {volunteer.consent_utc[:10]}."
-    fields: list[tuple[str, QWidget]] = [("Consent form", version), *entries.items(), ("", signed)]
+    fields: list[tuple[str, QWidget]] = [
+        ("Consent form", version),
+        ("Their data", sharing),
+        *entries.items(),
+        ("", signed),
+    ]
     Question(page, f"Consent of {volunteer.subject}", explanation, fields, "Record", record)
 
 

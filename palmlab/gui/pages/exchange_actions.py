@@ -10,7 +10,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.core.words import counted
 from palmlab.exchange.convert import convert
 from palmlab.exchange.importing import find_samples, import_samples
-from palmlab.exchange.roi_export import export_rois
+from palmlab.exchange.roi_export import declining, export_rois
 from palmlab.gui.pages.cube_actions import CubeActions, Told
 from palmlab.gui.widgets.basic import Button, Choice, Entry, Tick, panel, row
 from palmlab.gui.widgets.dialogs import Question, ask_path, typed_path
@@ -56,16 +56,24 @@ def ask_export(actions: CubeActions, paths: Sequence[Path]) -> None:
 def ask_study_export(actions: CubeActions) -> None:
     """Export every usable cube's ROIs, with their labels."""
 
-    def work(folder: Path, monitor: Monitor) -> Told:
-        path, count = export_rois(actions.session.study, folder, monitor)
-        return "good", f"Wrote {counted(count, 'sample')} to {path}, with their labels beside it."
+    study, fresh = actions.session.study, Tick("Replace the IDs with fresh, random ones")
 
-    ask_path(
-        actions.page,
-        "An empty folder for all ROIs",
-        "folder",
-        lambda to: actions.start("Exporting", partial(work, to)),
-    )
+    def work(folder: Path, fresh_ids: bool, monitor: Monitor) -> Told:
+        path, count = export_rois(study, folder, monitor, fresh_ids=fresh_ids)
+        left_out = (
+            f" Left out: {counted(declined, 'volunteer')}." if (declined := len(declining(study))) else ""
+        )
+        return "good", f"Wrote {counted(count, 'sample')} to {path}, with their labels beside it.{left_out}"
+
+    def choose() -> None:
+        fresh_ids = fresh.isChecked()
+        title = "An empty folder for all ROIs"
+        ask_path(
+            actions.page, title, "folder", lambda to: actions.start("Exporting", partial(work, to, fresh_ids))
+        )
+
+    explanation = "Volunteers who declined sharing are left out."
+    Question(actions.page, "Export all ROIs", explanation, [("", fresh)], "Choose where…", choose)
 
 
 def ask_import(actions: CubeActions) -> None:

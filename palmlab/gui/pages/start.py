@@ -4,12 +4,14 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from palmlab.core.errors import InputError
+from palmlab.core.monitor import Monitor, Progress
 from palmlab.core.version import __version__
-from palmlab.gui.widgets.basic import Button, Card, Entry, Notice, Text, column, form, panel, row
+from palmlab.gui.pages.backup_questions import ask_rebuild, ask_restore
+from palmlab.gui.widgets.basic import Bar, Button, Card, Entry, Notice, Text, column, form, panel, row
 from palmlab.gui.widgets.dialogs import RigChoice, ask_path, typed_path
 from palmlab.gui.widgets.table import Table
 
@@ -17,6 +19,7 @@ from palmlab.gui.widgets.table import Table
 class StartPage(QWidget):
     open_wanted = Signal(object)
     new_wanted = Signal(object, object)  # Its folder and its rig.
+    mending_wanted = Signal(object)  # A rebuild or a restore.
 
     def __init__(self) -> None:
         super().__init__()
@@ -31,7 +34,19 @@ class StartPage(QWidget):
         self.folder.returnPressed.connect(self._create)
         self.rig, self.create_button = RigChoice(optional=True), Button("Create", self._create, "primary")
         choose = Button("Choose…", partial(ask_path, self, "An empty folder", "folder", self._name))
-        existing = Card(Text("Open a study", "heading"), (self.recent, 1), self.other, self.reopen)
+        self.tried = ""  # The study that was last to be opened.
+        mend = row(
+            Button("Rebuild…", lambda: ask_rebuild(self, self.tried, self.mending_wanted.emit)),
+            Button("Restore…", lambda: ask_restore(self, self.mending_wanted.emit)),
+        )
+        existing = Card(
+            Text("Open a study", "heading"), (self.recent, 1), row((self.other, 1), mend), self.reopen
+        )
+        self._monitor, self._progress = Monitor(), Progress()
+        self._stage, self._bar, self._timer = Text("", "muted", wrap=False), Bar(), QTimer(self, interval=100)
+        self._working = panel(row(self._stage, (self._bar, 1), Button("Cancel", self.cancel)))
+        self._working.hide()
+        self._timer.timeout.connect(self._show_progress)
         new = Card(
             Text("New study", "heading"),
             Text("A study is one folder, private to you, that holds every capture and record.", "muted"),
@@ -44,12 +59,14 @@ class StartPage(QWidget):
         title = column(
             Text("palmlab", "title"), Text(f"Hyperspectral palm imaging, {__version__}", "muted"), spacing=0
         )
-        middle = panel(column(None, title, self.cards, self.notice, None, spacing=18))
+        middle = panel(column(None, title, self.cards, self.notice, self._working, None, spacing=18))
         middle.setMaximumWidth(960)
         self.setLayout(row(None, (middle, 20), None, margin=10))
 
     def offer(self, recent: list[Path]) -> None:
         self.cards.setEnabled(True)
+        self._timer.stop()
+        self._working.hide()
         self.recent.fill(recent)
         self.reopen.setEnabled(self.recent.choose(lambda _: True))
         (self.recent if recent else self.create_button).setFocus()
@@ -57,6 +74,20 @@ class StartPage(QWidget):
     def wait(self, message: str) -> None:
         self.cards.setEnabled(False)
         self.notice.tell("info", message)
+
+    def follow(self) -> Monitor:
+        """Return a monitor whose progress is shown, with a way to cancel, until `offer` is called."""
+        self._monitor, self._progress = Monitor(on_event=partial(setattr, self, "_progress")), Progress()
+        self._timer.start()
+        self._working.show()
+        return self._monitor
+
+    def cancel(self) -> None:
+        self._monitor.cancel.set()
+
+    def _show_progress(self) -> None:
+        self._stage.setText(self._progress.stage)
+        self._bar.fill(self._progress.done, self._progress.total)
 
     def _name(self, folder: Path) -> None:
         self.folder.setText(str(folder))

@@ -35,7 +35,7 @@ from palmlab.study.settings import change_settings
 from palmlab.study.visits import local_time
 
 _LISTINGS: dict[Listing, str] = {"roster": "Roster…", "log": "Capture log…", "audit": "Audit trail…"}
-_AUDIT = {"Time": 140, "Action": 110, "Volunteer": 90, "Detail": 0}
+_AUDIT = {"Time": 140, "Action": 110, "Volunteer": 90, "By": 130, "Detail": 0}
 
 
 class StudyPage(Page):
@@ -59,11 +59,12 @@ class StudyPage(Page):
         self.target.setSpecialValueText("No target")
         self.consent = Entry("Consent form", hint="The version that everybody must have signed")
         self.fields = Entry("Optional fields", hint="age group, handedness")
+        self.retention = Entry("Keep the data until", hint="2035-12-31, or empty for no date")
         self.alternate = Tick("Alternate the hands, so that each cools")
         self.fakes, self.save = Tick("Check for fakes when identifying"), Button("Save settings", self._save)
         named = [
             (field.accessibleName(), field)
-            for field in (self.target, self.samples, self.days, self.consent, self.fields)
+            for field in (self.target, self.samples, self.days, self.consent, self.fields, self.retention)
         ]
         protocol = Card(form([*named, ("", self.alternate), ("", self.fakes)]), row(self.save, None))
         protocol.setMaximumWidth(560)
@@ -89,6 +90,7 @@ class StudyPage(Page):
         self.days.setValue(settings.revisit_days)
         self.consent.setText(settings.consent_version)
         self.fields.setText(", ".join(settings.fields))
+        self.retention.setText(settings.retain_until)
         self.fakes.setChecked(settings.check_fakes)
         self.alternate.setChecked(settings.alternate_hands)
         self.target.setValue(settings.target_volunteers)
@@ -141,6 +143,7 @@ class StudyPage(Page):
             self.session.study,
             consent_version=self.consent.text().strip(),
             fields=tuple(name for name in self.fields.text().split(",") if name.strip()),
+            retain_until=self.retention.text(),
             check_fakes=self.fakes.isChecked(),
             alternate_hands=self.alternate.isChecked(),
             **numbers,
@@ -160,4 +163,10 @@ def _read(study: StudyFolder) -> tuple[list[AuditEntry], list[str], Overview]:
 
 def _cells(entry: AuditEntry) -> tuple[str, ...]:
     detail = f"{entry.detail}: {entry.reason}" if entry.reason else entry.detail
-    return f"{local_time(entry.time_utc):%Y-%m-%d %H:%M}", entry.action, entry.subject, detail
+    return (
+        f"{local_time(entry.time_utc):%Y-%m-%d %H:%M}",
+        entry.action,
+        entry.subject,
+        entry.user + f" ({entry.operator})" * bool(entry.operator),
+        detail,
+    )

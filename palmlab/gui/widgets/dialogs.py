@@ -114,7 +114,8 @@ class RigChoice(QWidget):
 
 def ask_rig(parent: QWidget, chosen: Callable[[str | Path], object]) -> None:
     choice = RigChoice(optional=False)
-    explanation = "The rig file is copied into the study. Another rig must be calibrated again."
+    choice.kind.setCurrentText(_FROM_FILE)  # So that Enter alone replaces nothing.
+    explanation = "The study keeps a copy of the rig file before. Another rig must be calibrated again."
     fields = [("Rig", choice)]
     Question(
         parent, "Change rig", explanation, fields, "Change", lambda: chosen(choice.rig() or SIMULATED_RIG)
