@@ -21,7 +21,7 @@ WITHDRAWN, DISCARDED = "withdrawn-", "discarded-"
 _THEIRS = """
 WITH RECURSIVE theirs (slot, id, digest) AS (
     SELECT slot, id, digest FROM cubes
-    WHERE volunteer = ?1 OR id = ?2 OR (resembles = ?1 AND verdict != 'pass')
+    WHERE volunteer = ?1 OR id = ?2 OR ((slot, ?1) IN resemblances AND verdict != 'pass')
     UNION SELECT cubes.slot, cubes.id, cubes.digest FROM theirs JOIN cubes
     ON origin = 'replayed' AND (replay_of = theirs.slot OR cubes.digest = theirs.digest)
 ) SELECT id, slot FROM theirs
@@ -152,7 +152,8 @@ def doubts(db: sqlite3.Connection, target: Target) -> list[str]:
         f"Cube {cube_id} looked like their palm, but was passed as {subject}'s. Discard it if it is theirs."
         for cube_id, subject in db.execute(
             """SELECT cubes.id, subject FROM cubes JOIN volunteers ON volunteers.id = volunteer
-            WHERE volunteer != ?1 AND origin != 'replayed' AND (resembles = ?1 AND verdict = 'pass'
+            WHERE volunteer != ?1 AND origin != 'replayed'
+            AND ((slot, ?1) IN resemblances AND verdict = 'pass'
                 OR digest IN (SELECT digest FROM cubes WHERE volunteer = ?1 AND origin != 'replayed'))""",
             [target.volunteer],
         )

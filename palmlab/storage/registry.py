@@ -373,7 +373,7 @@ class Registry:
         slot = db.execute(
             """INSERT INTO cubes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
             (SELECT id FROM band_sets WHERE wavelengths_nm = ?), (SELECT slot FROM cubes WHERE id = ?), ?, ?,
-            NULL, NULL, ?)""",
+            NULL, ?)""",
             [
                 info.cube_id,
                 volunteer,

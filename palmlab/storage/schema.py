@@ -7,9 +7,9 @@ from pathlib import Path
 from palmlab.core.records import ENROLLED_AS
 
 SCHEMA_VERSION = 2
-LINK_RESEMBLANCE = """UPDATE cubes SET resembles = coalesce(
-    (SELECT id FROM volunteers WHERE instr(reason, replace(?, '{{}}', subject))), resembles
-) WHERE instr(reason, '"') AND {}"""
+LINK_RESEMBLANCE = """INSERT OR IGNORE INTO resemblances
+SELECT slot, volunteers.id FROM cubes CROSS JOIN volunteers
+WHERE instr(reason, '"') AND instr(reason, replace(?, '{{}}', subject)) AND {}"""
 
 _VERSION_1 = """
 CREATE TABLE study (id TEXT NOT NULL, settings TEXT NOT NULL, revision INTEGER NOT NULL);
@@ -75,7 +75,6 @@ ALTER TABLE study ADD serial INTEGER NOT NULL DEFAULT 0;  -- Counts the writes.
 ALTER TABLE study ADD labels_compared INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE volunteers ADD options TEXT NOT NULL DEFAULT '{}';  -- The optional fields of `Volunteer`.
 ALTER TABLE cubes ADD gaps_px TEXT;
-ALTER TABLE cubes ADD resembles INTEGER REFERENCES volunteers ON DELETE SET NULL;  -- Says a verdict.
 ALTER TABLE cubes ADD came_from TEXT;  -- The id of the palmlab cube that was imported.
 ALTER TABLE unwanted ADD expected INTEGER NOT NULL DEFAULT 0;  -- About to be written, and never erased.
 ALTER TABLE unwanted ADD slot INTEGER;  -- While a cube has this slot, this is its file before a relabelling.
@@ -83,13 +82,18 @@ ALTER TABLE unwanted ADD sha256 TEXT;
 ALTER TABLE audit ADD user TEXT NOT NULL DEFAULT '';
 ALTER TABLE audit ADD operator TEXT NOT NULL DEFAULT '';
 CREATE INDEX cubes_by_original ON cubes (came_from) WHERE came_from IS NOT NULL;
-CREATE INDEX cubes_by_resemblance ON cubes (resembles) WHERE resembles IS NOT NULL;
 CREATE INDEX IF NOT EXISTS cubes_unjudged ON cubes (created_utc) WHERE verdict = 'unjudged';
 CREATE TABLE IF NOT EXISTS lamp_times (
     volunteer INTEGER REFERENCES volunteers ON DELETE CASCADE,
     session INTEGER,
     seconds REAL NOT NULL,
     PRIMARY KEY (volunteer, session)
+) WITHOUT ROWID;
+-- The other volunteers whose palms a verdict took a cube for.
+CREATE TABLE resemblances (
+    slot INTEGER REFERENCES cubes ON DELETE CASCADE,
+    volunteer INTEGER REFERENCES volunteers ON DELETE CASCADE,
+    PRIMARY KEY (slot, volunteer)
 ) WITHOUT ROWID;
 -- Calibrations, rig files and reports, by their path in the study.
 CREATE TABLE files (name TEXT PRIMARY KEY, sha256 TEXT NOT NULL, lost INTEGER NOT NULL) WITHOUT ROWID;

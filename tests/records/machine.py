@@ -438,7 +438,8 @@ class Records(RuleBasedStateMachine):
                 assert self.spoiled, listed.err
                 assert self.newer, "Only a rebuild could show whether the registry's content survives."
                 run("rebuild", seen)
-                assert (listed := run("list", seen)).ok, listed.err
+                listed = run("list", seen)
+            assert listed.ok, listed.err
             volunteers = run("roster", seen).json["volunteers"]
             days = run("settings", seen).json["revisit_days"]
         rows = {(r["subject"], r["hand"], r["session"], r["sample"]): r for r in listed.json["cubes"]}

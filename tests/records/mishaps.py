@@ -77,7 +77,7 @@ def killed(root, number):
 
 @contextmanager
 def disk_full(root, number, room_bytes, *, admitted):
-    """From that change on, no file can grow past `room_bytes`. If `admitted`, the disk says that it is full."""
+    """From that change on, no file can grow past `room_bytes`. If `admitted`, the disk says so."""
     usage = shutil.disk_usage
 
     def full_sync(_):
