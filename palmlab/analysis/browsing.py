@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from palmlab.analysis.pixel_references import with_pixel_references
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.cube import Cube
 from palmlab.core.errors import Cancelled, InputError
@@ -47,11 +48,11 @@ class BrowsedCube(Cube):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._cube = cube = open_cube(path)
+        self._cube = cube = with_pixel_references(open_cube(path), path)
         self._lock, self._closed = threading.Lock(), False
         self.info, self.shape, self.dtype = cube.info, cube.shape, cube.dtype
         self.wavelengths_nm, self.exposures_s = cube.wavelengths_nm, cube.exposures_s
-        self.references = cube.references
+        self.references, self.light = cube.references, cube.light
 
     def band(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
         with self._lock:

@@ -11,6 +11,7 @@ import numpy as np
 from palmlab.analysis.answers import NOT_CHECKED, Answer, Candidate, Claim, checked_rate, claimed_cubes
 from palmlab.analysis.enrolled import give_wavelengths, usable_cubes
 from palmlab.analysis.galleries import BandGallery, load_galleries
+from palmlab.analysis.pixel_references import with_pixel_references
 from palmlab.core.bands import band_keys, describe_bands, find_band
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, RoiError
@@ -19,6 +20,7 @@ from palmlab.core.records import CubeRecord, bands_in
 from palmlab.recognition.living_skin import living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.decisions import CANDIDATES
+from palmlab.recognition.rig_checks import check_rig
 from palmlab.recognition.roi.extract import extract
 from palmlab.storage.formats.opening import open_cube
 from palmlab.study.folder import StudyFolder
@@ -43,7 +45,7 @@ def recognise_file(
         cube.info = replace(cube.info, cropped=cropped or cube.info.cropped)
         give_wavelengths(study, cube, path, wavelength_nm)
         load = partial(load_galleries, study, monitor=monitor or Monitor())
-        return recognise(study, cube, claim, false_match_rate, load)
+        return recognise(study, with_pixel_references(cube, path, study), claim, false_match_rate, load)
 
 
 def recognise(
@@ -69,7 +71,9 @@ def recognise(
     try:
         extraction = extract(cube)
     except RoiError as error:
-        return Answer("unusable", str(error), simulated)
+        return Answer("unusable", check_rig(cube, None).problem or str(error), simulated)
+    if cube.references and (problem := check_rig(cube, extraction).problem):
+        return Answer("unusable", problem, simulated, roi=extraction.rois[0])
     skin = living_skin_of(cube, extraction, shape=study.registry.settings().check_fakes)
     if skin.liveness.verdict == "spoof" or skin.liveness.unusable:
         refusal: Literal["spoof", "unusable"] = "unusable" if skin.liveness.unusable else "spoof"

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from palmlab.analysis.pixel_references import with_pixel_references
 from palmlab.analysis.rois import roi_cache
 from palmlab.core.arrays import Array
 from palmlab.core.cube import Cube
@@ -58,7 +59,7 @@ def keep(
 def _judge_file(study: StudyFolder, open_cube: Callable[[Path], Cube], path: Path) -> Judgement:
     try:
         with open_cube(path) as cube:
-            return _judge(study, cube)
+            return _judge(study, with_pixel_references(cube, path, study))
     except Exception as error:  # No fault in the analysis may cost the cube.
         return unjudged(error)
 

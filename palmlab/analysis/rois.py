@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from palmlab.analysis.pixel_references import with_pixel_references
 from palmlab.analysis.screening import Screening, Screenings, screen
 from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.cube import Cube
@@ -218,6 +219,6 @@ def _cut(
 def _from_file(job: tuple[Path, Gaps | None]) -> Cut | PalmlabError:
     try:
         with CubeFile(job[0]) as cube:
-            return cut_rois(cube, job[1])
+            return cut_rois(with_pixel_references(cube, job[0]), job[1])
     except PalmlabError as error:
         return error

@@ -4,6 +4,7 @@ from collections.abc import Set
 
 from palmlab.analysis.galleries import load_galleries
 from palmlab.analysis.identification import compare
+from palmlab.analysis.inspection import expected_hand, own_fault
 from palmlab.analysis.rois import load_rois
 from palmlab.core.arrays import Floats
 from palmlab.core.bands import band_keys
@@ -12,7 +13,7 @@ from palmlab.core.errors import StorageError
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import ENROLLED_AS, CubeRecord
-from palmlab.recognition.living_skin import LivingSkin, living_skin_of
+from palmlab.recognition.living_skin import living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.quality import assess
 from palmlab.study.folder import StudyFolder
@@ -20,31 +21,22 @@ from palmlab.study.folder import StudyFolder
 # Each way of being wrong is held to about one capture in a thousand, or fewer.
 _WRONG_PERSON_PASSES = 1e-3
 _FALSELY_FLAGGED = 1e-4
-_MOST_COVERED = 0.1  # Less than a probe may have, since a stored ROI is kept whole.
 
 
 def find_fault(study: StudyFolder, cube: Cube) -> tuple[str, Floats | None]:
     """Return why a complete capture must be retaken (empty if it passes), and its ROIs if worth caching."""
     label = cube.info.label if cube.info.origin == "captured" else None  # A replay claims nothing.
-    assessment = assess(cube, label.hand if label else None)
+    assessment = assess(cube, expected_hand(cube))
     if assessment.extraction is None or label is None:
-        return " ".join(assessment.problems), None
+        return own_fault(assessment, None), None
     skin = living_skin_of(cube, assessment.extraction, shape=study.registry.settings().check_fakes)
-    if skin.liveness.verdict == "spoof":  # First, or a dark copy would be blamed on the lamps.
-        return f"Fake: this is not living skin. {skin.liveness.reason}", None
-    if problem := " ".join(assessment.problems) or _skin_problem(skin):
+    if problem := own_fault(assessment, skin):
         return problem, None
     rois, bands_nm = assessment.extraction.rois, band_keys(cube.wavelengths_nm)
     try:
         return _identity_problem(study, label, rois, bands_nm, in_memory=False), rois
     except (StorageError, OSError):  # The cache only saves time: the cubes themselves give the same answer.
         return _identity_problem(study, label, rois, bands_nm, in_memory=True), rois
-
-
-def _skin_problem(skin: LivingSkin) -> str:
-    if skin.covered > _MOST_COVERED:
-        return f"{skin.covered:.0%} of the palm is not living skin. Uncover it, or dry it if it shines."
-    return skin.liveness.reason if skin.liveness.unusable else ""
 
 
 def stored_identity_problem(study: StudyFolder, record: CubeRecord, label: Label, without: Set[int]) -> str:

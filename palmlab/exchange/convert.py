@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from palmlab.analysis.pixel_references import with_pixel_references
 from palmlab.core.arrays import Array
 from palmlab.core.cube import ArrayCube, Cube
 from palmlab.core.errors import InputError, Remedy
 from palmlab.core.records import Gaps
-from palmlab.core.references import WHOLE, References
+from palmlab.core.references import WHOLE
 from palmlab.storage.atomic import refuse_to_replace
 from palmlab.storage.formats.opening import open_cube
 from palmlab.storage.formats.options import NO_OPTIONS, ReadOptions
@@ -23,15 +24,14 @@ from palmlab.study.folder import StudyFolder
 class _Reflectance(Cube):
     """Worked out a band at a time, as it is written."""
 
-    def __init__(self, cube: Cube, references: References) -> None:
-        self._cube, self._references = cube, references
+    def __init__(self, cube: Cube) -> None:
+        self._cube = cube
         self.info = replace(cube.info, values="reflectance", full_scale_counts=None)
         self.shape, self.dtype = cube.shape, np.dtype(np.float32)
         self.wavelengths_nm, self.exposures_s = cube.wavelengths_nm, cube.exposures_s
 
     def band(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
-        counts = self._cube.band(index, rows, columns)
-        return self._references.correct(counts, index, rows.start or 0, columns.start or 0)
+        return self._cube.corrected(index, rows, columns)
 
 
 def convert(
@@ -63,26 +63,15 @@ def convert(
         correct = reflectance and cube.info.values != "reflectance"
         if correct and cube.references is None:
             raise InputError(f"{source} has no dark and white references.", Remedy.KEEP_COUNTS)
-        result = cube
+        result = with_pixel_references(cube, source)
         if roi:
             result = _roi_of(cube, reflectance, record.gaps_px if record else None)
         elif correct:
-            result = _Reflectance(cube, _best_references(cube, study))
+            result = _Reflectance(cube)
         if study and record:
             for path in files_saved_as(dest):
                 recorded.enter_context(exporting(study, path, [record], f"cube {record.slot}"))
         return save_cube(dest, result)
-
-
-def _best_references(cube: Cube, study: StudyFolder | None) -> References:
-    """Pixel by pixel where the cube's calibration is at hand, else the coarse copy in the cube."""
-    assert cube.references is not None
-    path = study.calibration_path(cube.info.calibration_id) if study else None
-    if path is None or not path.exists() or cube.info.origin != "captured" or not cube.info.complete:
-        return cube.references
-    from palmlab_calibration.files import load_full_references
-
-    return load_full_references(path, [step.wavelength_nm for step in cube.info.plan])
 
 
 def _roi_of(cube: Cube, reflectance: bool, gaps_px: Gaps | None) -> Cube:

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from palmlab.analysis.pixel_references import with_pixel_references
 from palmlab.core.bands import band_keys, require_distinct, require_stated
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, PalmlabError, Remedy
@@ -118,7 +119,7 @@ def _import(
     sample, holder = job
     path = sample.files[0][0]
     try:
-        cube = open_sample(sample)
+        cube = with_pixel_references(open_sample(sample), path)
     except PalmlabError as error:
         return _unreadable_files(sample) or [Failure.of(getattr(error, "path", path), error)]
     with cube:

@@ -9,6 +9,7 @@ from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.cube import Cube
 from palmlab.core.errors import RoiError
 from palmlab.core.labels import Hand
+from palmlab.recognition.rig_checks import RigCheck, check_rig
 from palmlab.recognition.roi.extract import Extraction, extract
 from palmlab.recognition.roi.focus import ABOUT_GAPS, edge_blur_px
 from palmlab.recognition.roi.locate import OFF_CENTRE, SPREAD_FINGERS, locate
@@ -32,8 +33,9 @@ _LEAST_REFLECTANCE = {420: 0.01, 580: 0.03, 700: 0.11, 800: 0.18, 860: 0.2, 980:
 class Assessment:
     """What is wrong with a capture, and its ROIs if a palm was found."""
 
-    problems: tuple[str, ...]  # Empty for a pass.
+    problems: tuple[str, ...]  # Empty for a pass. The first is the one to put right.
     extraction: Extraction | None
+    rig: RigCheck
 
 
 @dataclass(frozen=True)
@@ -47,19 +49,21 @@ class FrameCheck:
 
 
 def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
-    """Check a cube for its ROI, exposure, position, movement and blur. A missing palm is a problem."""
+    """Check a cube's filter, light, ROI, exposure, position, movement and blur. A missing palm is a problem."""
     try:
         extraction = extract(cube)
     except RoiError as error:
-        return Assessment((f"No ROI. {error}",), None)
-    problems = [saturation(cube, extraction), _darkness(cube, extraction)]
+        rig = check_rig(cube, None)
+        return Assessment(tuple(filter(None, (rig.problem, f"No ROI. {error}"))), None, rig)
+    rig = check_rig(cube, extraction)
+    problems = [rig.problem, saturation(cube, extraction), _darkness(cube, extraction)]
     if placement := extraction.placement:
         problems += [
             _position(placement, cube.shape[1:], expected_hand),
             _movement(cube, extraction, placement),
             _blur(cube, extraction.located_band, placement),
         ]
-    return Assessment(tuple(filter(None, problems)), extraction)
+    return Assessment(tuple(filter(None, problems)), extraction, rig)
 
 
 def inspect_frame(counts: Array, full_scale_counts: int, expected_hand: Hand | None) -> FrameCheck:
@@ -105,12 +109,7 @@ def _movement(cube: Cube, extraction: Extraction, placement: Placement) -> str:
 
 def saturation(cube: Cube, extraction: Extraction) -> str:
     """Say how much of the palm is saturated, and where. Empty if it is too little to matter."""
-    full_scale = cube.info.full_scale_counts
-    if full_scale is None or cube.info.values != "counts":
-        return ""
-    shares = np.array(
-        [(_raw_palm(cube, extraction, band) >= full_scale).mean() for band in range(cube.shape[0])]
-    )
+    shares = saturated_shares(cube, extraction)
     bands = np.flatnonzero(shares > _MOST_SATURATED)
     if not len(bands):
         return ""
@@ -118,6 +117,30 @@ def saturation(cube: Cube, extraction: Extraction) -> str:
         f"Up to {shares.max():.0%} of the palm is saturated at {_band_names(cube, bands)}. "
         "Check the lamps, or calibrate again."
     )
+
+
+def saturated_shares(cube: Cube, extraction: Extraction) -> Floats:
+    """Return the share of each band's ROI that is at full scale, or NaN if the cube does not say what that is."""
+    full_scale = cube.info.full_scale_counts
+    if full_scale is None or cube.info.values != "counts":
+        return np.full(cube.shape[0], np.nan)
+    return np.array(
+        [(_raw_palm(cube, extraction, band) >= full_scale).mean() for band in range(cube.shape[0])]
+    )
+
+
+def sharpness(cube: Cube, extraction: Extraction | None) -> Floats:
+    """Return one over each band's blur in pixels, or NaN where no edge shows.
+
+    It is measured at the finger gaps, or with none in the whole image.
+    """
+    blurs_px = np.empty(cube.shape[0])
+    for band in range(len(blurs_px)):
+        if extraction and extraction.placements:
+            blurs_px[band] = _blur_at_gaps_px(cube, band, extraction.placements[band])
+        else:
+            blurs_px[band] = _blur_px(cube.corrected(band), max(cube.shape[1:]) / 300)
+    return np.where(np.isfinite(blurs_px), 1 / blurs_px, np.nan)
 
 
 def _raw_palm(cube: Cube, extraction: Extraction, band: int) -> Array:
@@ -147,9 +170,13 @@ def _darkness(cube: Cube, extraction: Extraction) -> str:
     )
 
 
-def _blur(cube: Cube, band: int, placement: Placement) -> str:
+def _blur_at_gaps_px(cube: Cube, band: int, placement: Placement) -> float:
     about_gaps = cube.corrected(band, *_about_gaps(placement, cube.shape[1:]))
-    blur_px = _blur_px(about_gaps, placement.span_px / _FOCUS_SPAN_PX)
+    return _blur_px(about_gaps, placement.span_px / _FOCUS_SPAN_PX)
+
+
+def _blur(cube: Cube, band: int, placement: Placement) -> str:
+    blur_px = _blur_at_gaps_px(cube, band, placement)
     if not _is_blurred(blur_px, placement):
         return ""
     return f"The image is blurred by {blur_px:.1f} px. Rest the hand flat, or adjust the focus."

@@ -9,6 +9,7 @@ import numpy as np
 
 from palmlab.acquisition.sweep import sweep
 from palmlab.analysis.enrolled import give_wavelengths, usable_cubes
+from palmlab.analysis.pixel_references import with_pixel_references
 from palmlab.core.arrays import Array
 from palmlab.core.bands import band_keys, require_bands, require_distinct
 from palmlab.core.cube import ArrayCube, Cube
@@ -72,6 +73,7 @@ def _load(
     study: StudyFolder, path: Path, bands_nm: Sequence[float] | None, wavelength_nm: float | None
 ) -> tuple[Cube, Plan]:
     with open_cube(path) as source:
+        with_pixel_references(source, path, study)
         if not source.shape[0]:
             raise InputError(f"{path} holds no frames, so there is nothing to replay.")
         if not any(bands_in(usable_cubes(study))):

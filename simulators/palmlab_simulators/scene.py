@@ -10,7 +10,10 @@ from palmlab.core.arrays import Floats
 
 class Scene(Protocol):
     def reflectance(self, wavelength_nm: float, time_s: float, shape: tuple[int, int]) -> Floats:
-        """A float32 image of `shape`, `time_s` after the scene was put in view. Do not write to it."""
+        """A float32 image of `shape`, `time_s` after the scene was put in view. Do not write to it.
+
+        It is the mean over the passband about `wavelength_nm`: see `passband.py`.
+        """
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from palmlab.recognition.roi.movement import movement_px
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import finite, resized
 
-ROI_VERSION = 13  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
+ROI_VERSION = 14  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
 _LOCATING_BANDS_NM = (760, 850, 660, 950, 550)  # The paper's band, then others in case it is spoiled.
 
 

@@ -16,6 +16,7 @@ from palmlab_simulators.hand.absorption import absorption_per_cm
 from palmlab_simulators.hand.optics import Appearance, Tissue, skin_appearance, skin_spectrum
 from palmlab_simulators.hand.palm import Palm, palm_of
 from palmlab_simulators.hand.surface import Surface, View
+from palmlab_simulators.passband import through_passband
 
 Material: TypeAlias = Literal["skin"] | Fake
 FAKES: tuple[Fake, ...] = get_args(Fake)
@@ -40,7 +41,12 @@ _STRIP_PERIOD, _STRIP_SHARE = 0.125, 0.55
 
 
 def appearance(material: Material, tissue: Tissue, wavelengths_nm: Floats) -> Appearance:
-    """Return how the material looks, with a weight for each layer of the surface that `wearing` gives."""
+    """Return how the material looks through the filter, with a weight for each layer that `wearing` gives."""
+    spectrum = through_passband(lambda nm: _in_pure_light(material, tissue, nm).spectrum, wavelengths_nm)
+    return Appearance(spectrum, _in_pure_light(material, tissue, wavelengths_nm).weights)
+
+
+def _in_pure_light(material: Material, tissue: Tissue, wavelengths_nm: Floats) -> Appearance:
     if material == "skin":
         return skin_appearance(tissue, wavelengths_nm)
     photograph = skin_appearance(tissue, np.clip(wavelengths_nm, *_PHOTOGRAPHED_NM))

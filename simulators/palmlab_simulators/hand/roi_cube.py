@@ -13,8 +13,8 @@ from palmlab.core.labels import Hand, subject_key
 from palmlab.core.plan import ROI_SHAPE
 from palmlab.core.references import References
 from palmlab_simulators.hand.chance import generator
+from palmlab_simulators.hand.fakes import appearance
 from palmlab_simulators.hand.lens import defocus_mm
-from palmlab_simulators.hand.optics import skin_appearance
 from palmlab_simulators.hand.palm import palm_of
 from palmlab_simulators.hand.placement import Posture
 from palmlab_simulators.hand.surface import View, render
@@ -49,7 +49,7 @@ def roi_cube(
     palm, placed = palm_of(person, hand), Posture.of(person, hand, session, placement)
     rng = generator(person, hand, session, placement, "roi")
     view = _view(palm.anatomy.gaps_mm + rng.normal(0, _GAP_ERROR_MM, (2, 2)), hand)
-    images = render(palm, placed, view).reflectance(skin_appearance(placed.tissue, bands_nm))
+    images = render(palm, placed, view).reflectance(appearance("skin", placed.tissue, bands_nm))
     mm_per_px = float(np.hypot(*view.sides_mm[:, 0])) / ROI_SHAPE[1]
     for image, wavelength_nm in zip(images, bands_nm, strict=True):
         if sigma_px := defocus_mm(wavelength_nm) / mm_per_px:
