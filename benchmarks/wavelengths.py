@@ -1,4 +1,4 @@
-"""How well skin's spectrum tells a wrong wavelength axis: python -m benchmarks.wavelengths SPECTRA.csv [--fit]
+"""How well skin tells a wrong wavelength axis: python -m benchmarks.wavelengths SPECTRA.csv [--fit]
 
 SPECTRA.csv has a column of wavelengths (420 to 1100 nm in steps of 10), then one for each person. Each
 person is judged by a model that was fitted to other people. `--fit` rewrites palmlab's table from them all.

@@ -25,9 +25,11 @@ if TYPE_CHECKING:
     from palmlab.analysis.band_study import BandResult
     from palmlab.analysis.check import CheckResult, Mended
     from palmlab.analysis.evaluation import StudyEvaluation
+    from palmlab.analysis.inspection import Inspection
     from palmlab.exchange.importing import Import
     from palmlab.study.backup import Backup
     from palmlab.study.withdrawal import Withdrawal
+    from palmlab_calibration.calibration import AxisCheck
 
 __all__ = [
     "Answer",
@@ -38,6 +40,7 @@ __all__ = [
     "PalmlabError",
     "Study",
     "convert",
+    "inspect",
     "open_cube",
 ]
 
@@ -83,6 +86,24 @@ def convert(
     return exports.convert(
         Path(source), Path(dest), roi=roi, reflectance=reflectance, overwrite=overwrite, options=options
     )
+
+
+def inspect(
+    cube: AnyPath,
+    *,
+    roi: bool = False,
+    wavelengths_nm: Wavelengths | None = None,
+    dataset: str | None = None,
+    axes: str | None = None,
+    monitor: Monitor | None = None,
+) -> "Inspection":
+    """Judge any cube by itself. The result has each figure by band; its `summary()` is the command's JSON.
+
+    `cube` is read as by `open_cube`. Raise `PalmlabError` if it cannot be.
+    """
+    from palmlab.analysis.inspection import inspect_file
+
+    return inspect_file(Path(cube), parse_options(wavelengths_nm, dataset, axes), roi, monitor)
 
 
 class Study:
@@ -266,6 +287,27 @@ class Study:
             calibrate(
                 station, operator_for(station, Unattended()), monitor or Monitor(), step, _bands(bands_nm)
             )
+
+    def check_wavelengths(
+        self, against: AnyPath | Sequence[float] = "hand", *, monitor: Monitor | None = None
+    ) -> "AxisCheck":
+        """Check the calibrated filter against what is in view, as `calibrate --step wavelengths` does.
+
+        That is a "hand", a "mercury" lamp, or a standard: its absorption peaks in nm, or its spectrum's file.
+        If the result has a `problem`, captures are refused. Raise `PalmlabError` if it cannot be told.
+        """
+        from palmlab.demo.simulated_operator import operator_for
+        from palmlab.station.axis_check import check_axis
+        from palmlab.station.operator import Unattended
+        from palmlab.station.station import Station
+        from palmlab_calibration.standards import parse_standard
+
+        named = isinstance(against, str | PathLike)
+        standard = parse_standard(str(against) if named else ",".join(map(str, np.ravel(np.array(against)))))
+        with Station(self._study, real_time=False) as station:
+            checked = check_axis(station, operator_for(station, Unattended()), monitor or Monitor(), standard)
+        assert checked.axis
+        return checked.axis
 
     def capture(
         self,

@@ -1,8 +1,9 @@
 """What calibrating a rig found, and for how long it holds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Self
 
 from palmlab.core.arrays import Floats
 from palmlab.core.errors import CalibrationError
@@ -12,6 +13,7 @@ from palmlab.devices import Devices
 
 GOOD_SIGNAL_TO_NOISE = 30.0
 MAX_STEP_GAP_H = 2.0
+FIX_FILTER = "Correct the filter or its voltage table, then calibrate and check the wavelengths again."
 _SAME_BAND_NM = 0.005
 _CLOCK_SLACK_H = 0.1
 _AGAIN = "Calibrate again."
@@ -59,6 +61,49 @@ class WhiteStep:
             )
 
 
+@dataclass(frozen=True)
+class AxisCheck:
+    """Where known features were seen. An error is the true wavelength less the stated one."""
+
+    against: str
+    created_utc: str
+    problem: str  # Empty if the wavelengths are right.
+    features_nm: tuple[float, ...]
+    errors_nm: tuple[float, ...]
+    wavelengths_nm: tuple[float, ...]  # As stated, for the two spectra.
+    measured: tuple[float, ...]
+    expected: tuple[float, ...]
+
+    @classmethod
+    def of(
+        cls,
+        against: str,
+        created_utc: str,
+        problem: str,
+        errors: Sequence[tuple[float, float]],
+        *curves: Floats,
+    ) -> Self:
+        """Make one from (feature, error) pairs, and the wavelengths and the two spectra as arrays."""
+        features_nm, errors_nm = tuple(nm for nm, _ in errors), tuple(round(nm, 1) + 0.0 for _, nm in errors)
+        return cls(
+            against, created_utc, problem, features_nm, errors_nm, *(tuple(c.tolist()) for c in curves)
+        )
+
+    @property
+    def worst_nm(self) -> float | None:
+        """The largest error, or None if no feature was seen."""
+        return max(self.errors_nm, key=abs, default=None)
+
+    @property
+    def finding(self) -> str:
+        """The errors, in a sentence."""
+        errors = (
+            f"{error:+.1f} nm at {nm:g} nm"
+            for nm, error in zip(self.features_nm, self.errors_nm, strict=True)
+        )
+        return f"Against {self.against}, the error is {', '.join(errors) or 'unknown'}."
+
+
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """Each band's exposure and references, and the sweep's timing."""
@@ -76,6 +121,7 @@ class Calibration:
     signal_to_noise: tuple[float, ...]  # Of one pixel in one frame of the white target.
     full_references: References | None = None  # Held only from measuring until saving.
     step_settling_s: tuple[float, ...] = ()  # Proved for the move to each band from the one before it.
+    axis: AxisCheck | None = None  # The last check of the wavelengths. It has a file of its own.
 
     def plan(self, bands_nm: Iterable[float] | None = None) -> Plan:
         """Return a step for each band, or for all. Raise `CalibrationError` for one not calibrated."""

@@ -20,12 +20,13 @@ from palmlab.storage.atomic import replacing
 from palmlab.storage.checks import check_layout, check_version, reading
 from palmlab.storage.chunks import create_stack, open_stack
 from palmlab.storage.reference_stacks import read_stacks, write_stacks
-from palmlab_calibration.calibration import Calibration, Probe, WhiteStep
+from palmlab_calibration.calibration import AxisCheck, Calibration, Probe, WhiteStep
 from palmlab_calibration.pattern import with_pattern
 
 FORMAT_VERSION = 2
 _WHITE_STEP = "a palmlab white reference"
 _CALIBRATION = "a palmlab calibration"
+_AXIS_VERSION, _AXIS_SUFFIX = 1, ".wavelengths.json"
 
 
 def save_white(path: Path, white: WhiteStep) -> None:
@@ -53,7 +54,7 @@ def save_calibration(path: Path, calibration: Calibration) -> None:
             f"A loaded calibration lacks its full references, so it cannot be saved as {path}.",
             "Copy its file.",
         )
-    with _writing(path, _CALIBRATION, _facts(calibration, "references", "full_references")) as file:
+    with _writing(path, _CALIBRATION, _facts(calibration, "references", "full_references", "axis")) as file:
         hdf5.write_attribute(file, "bin_px", coarse.bin_px)
         hdf5.write_array(file, "coarse_dark", coarse.dark)
         hdf5.write_array(file, "coarse_white", coarse.white)
@@ -71,11 +72,18 @@ def load_calibration(path: Path) -> Calibration:
     """
     with _reading(path, _CALIBRATION) as (file, facts):
         found = _read_calibration(path, file, facts)
+    found = replace(found, axis=_read_axis_check(path.with_suffix(_AXIS_SUFFIX)))
     if found.references.gain is not None:
         return found
     full = load_full_references(path)
     references = with_pattern(found.references, full, found.exposures_s, found.signal_to_noise)
     return replace(found, references=references)
+
+
+def save_axis_check(path: Path, check: AxisCheck) -> None:
+    """Write a check of the wavelengths beside the calibration at `path`, in place of any earlier one."""
+    with replacing(path.with_suffix(_AXIS_SUFFIX)) as temporary:
+        temporary.write_text(json.dumps({"format_version": _AXIS_VERSION, **asdict(check)}), "utf-8")
 
 
 def load_full_references(path: Path, bands_nm: Iterable[float] | None = None) -> References:
@@ -114,7 +122,20 @@ def _reading(path: Path, kind: str) -> Iterator[tuple[h5f.FileID, dict[str, Any]
             raise InputError(f"{path} is not {kind}.", "Calibrate to make one.")
         check_version(path, hdf5.read_attribute(file, "format_version"), FORMAT_VERSION)
         facts = json.loads(hdf5.read_attribute(file, "facts"))
-        yield file, {name: tuple(fact) if isinstance(fact, list) else fact for name, fact in facts.items()}
+        yield file, _frozen(facts)
+
+
+def _frozen(facts: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(fact) if isinstance(fact, list) else fact for name, fact in facts.items()}
+
+
+def _read_axis_check(path: Path) -> AxisCheck | None:
+    if not path.exists():
+        return None
+    with reading(path, "a check of the wavelengths"):
+        facts = json.loads(path.read_text("utf-8"))
+        check_version(path, facts.pop("format_version"), _AXIS_VERSION)
+        return AxisCheck(**_frozen(facts))
 
 
 def _read_calibration(path: Path, file: h5f.FileID, facts: dict[str, Any]) -> Calibration:

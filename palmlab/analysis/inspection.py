@@ -16,7 +16,9 @@ from palmlab.recognition.liveness import Liveness
 from palmlab.recognition.living_skin import LivingSkin, living_skin_of
 from palmlab.recognition.quality import Assessment, assess, saturated_shares, sharpness
 from palmlab.storage.formats.opening import open_cube
+from palmlab.storage.formats.options import ReadOptions
 
+FIGURES = ("Sharpness", "Movement", "Saturation", "Light", "Wavelength error", "Liveness")
 _MOST_COVERED = 0.03  # An enrolled ROI is kept whole, so it must be all skin.
 
 
@@ -52,18 +54,17 @@ class Inspection:
     def findings(self) -> dict[str, str]:
         """Return each figure in a few words, by its name."""
         error_nm, light = self.wavelength_error_nm, self.light[np.isfinite(self.light)]
-        return {
-            "Sharpness": self._worst(-self.sharpness, lambda value: f"{-value:.2f} per px at least"),
-            "Movement": self._worst(self.movement_px, lambda value: f"{value:.1f} px at most"),
-            "Saturation": self._worst(self.saturation, lambda value: f"{value:.1%} of the palm at most"),
-            "Light": f"{np.median(light):.1%} of that in calibration"
-            if len(light)
-            else "Cannot be told without the empty panel, in the calibration and in view",
-            "Wavelength error": "Cannot be told: the bands do not show enough of skin's spectrum"
-            if error_nm is None
-            else f"{error_nm:+.1f} nm",
-            "Liveness": f"{self.liveness.verdict.replace('_', ' ').capitalize()}. {self.liveness.reason}",
-        }
+        no_panel = "Cannot be told without the empty panel, in the calibration and in view"
+        no_skin = "Cannot be told: these bands show too little of skin's spectrum"
+        findings = (
+            self._worst(-self.sharpness, lambda value: f"{-value:.2f} per px at least"),
+            self._worst(self.movement_px, lambda value: f"{value:.1f} px at most"),
+            self._worst(self.saturation, lambda value: f"{value:.1%} of the ROI at most"),
+            f"{np.median(light):.1%} of that in calibration" if len(light) else no_panel,
+            no_skin if error_nm is None else f"{error_nm:+.1f} nm",
+            f"{self.liveness.verdict.replace('_', ' ').capitalize()}. {self.liveness.reason}",
+        )
+        return dict(zip(FIGURES, findings, strict=True))
 
     def _worst(self, values: Floats, words: Callable[[float], str]) -> str:
         if np.isnan(values).all():
@@ -74,9 +75,11 @@ class Inspection:
         return words(values[band]) + (f", at {nm:g} nm" if nm > 0 else "")
 
 
-def inspect_file(path: Path, *, cropped: bool = False, monitor: Monitor | None = None) -> Inspection:
-    """Inspect any file that palmlab reads. `cropped` says that it is an ROI. Raise `PalmlabError` if unreadable."""
-    with open_cube(path) as cube:
+def inspect_file(
+    path: Path, options: ReadOptions, cropped: bool, monitor: Monitor | None = None
+) -> Inspection:
+    """Inspect a file, which with `cropped` is an ROI. Raise `PalmlabError` if it cannot be read."""
+    with open_cube(path, options) as cube:
         cube.info = replace(cube.info, cropped=cropped or cube.info.cropped)
         return inspect_cube(with_pixel_references(cube, path), monitor)
 

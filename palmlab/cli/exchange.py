@@ -123,6 +123,27 @@ def convert(
 
 
 @app.command()
+def inspect(
+    cube: Annotated[Path, typer.Argument(metavar="CUBE", readable=False)],
+    roi: Cropped = False,
+    wavelengths: Wavelengths = None,
+    dataset: Dataset = None,
+    axes: Axes = None,
+    as_json: Json = False,
+) -> None:
+    """Give any cube's verdict and the figures behind it. No study is needed."""
+    options = _read_options(wavelengths, dataset, axes)
+    with command("inspect", as_json) as console:
+        from palmlab.analysis.inspection import inspect_file
+
+        found = inspect_file(cube, options, roi, console.monitor)
+        figures = (f"  {name:<18}{finding}" for name, finding in found.findings().items())
+        console.report(
+            found.summary(), "\n".join([f"{found.verdict.upper()}. {found.reason}".strip(), *figures])
+        )
+
+
+@app.command()
 def export(
     folder: StudyArgument,
     dest: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],

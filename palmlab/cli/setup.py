@@ -128,13 +128,28 @@ def doctor(
 def calibrate(
     folder: StudyArgument,
     step: Annotated[
-        Literal["white", "panel", "dark"] | None, typer.Option(help="What is in view now, in this order.")
+        Literal["white", "panel", "dark", "wavelengths"] | None,
+        typer.Option(help="What is in view now, in this order."),
     ] = None,
     bands: Bands = None,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHAT",
+            help="For wavelengths: hand (the default), mercury, or a standard's peaks or spectrum file.",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Find each band's exposure, and take dark and white references."""
+    """Find each band's exposure and take the references, or check the wavelengths."""
     bands_nm = bands_of(bands)
+    if step == "wavelengths" or against is not None:
+        if bands_nm or step not in ("wavelengths", None):
+            raise typer.BadParameter(
+                "The wavelengths are checked in a step of their own, in every calibrated band."
+            )
+        _check_wavelengths(folder, "hand" if against is None else against, as_json)
+        return
     with command("calibrate", as_json) as console:
         from palmlab.cli.operator import real_operator
         from palmlab.demo.simulated_operator import operator_for
@@ -159,17 +174,21 @@ def calibrate(
                 "exposures_s": list(map(float, calibration.exposures_s)),
                 "signal_to_noise": list(map(float, calibration.signal_to_noise)),
                 "settling_s": calibration.settling_s,
+                "step_settling_s": calibration.step_settling_s,
                 "overlap": calibration.overlap,
+                "panel": calibration.references.panel is not None,
                 "bad_pixels": len(calibration.references.bad_pixels),
                 "plot": plot,
                 "simulated": calibration.simulated,
             },
             f"Calibrated {describe_bands(list(calibration.wavelengths_nm))}: exposures "
             f"{min(exposures_ms):.3g}-{max(exposures_ms):.3g} ms, "
-            f"settling {1e3 * calibration.settling_s:.0f} ms, "
+            f"settling up to {1e3 * calibration.settling_s:.0f} ms, "
             f"tuning during readout {'on' if calibration.overlap else 'off'}, "
             f"{len(calibration.references.bad_pixels)} bad pixels.\n"
-            f"Signal-to-noise plot: {plot}",
+            f"Signal-to-noise plot: {plot}\n"
+            + "No panel was taken, so the light cannot be watched.\n" * (calibration.references.panel is None)
+            + "To check the filter against your hand, uncover the lens and run --step wavelengths.",
         )
 
 
@@ -195,3 +214,33 @@ def bench(
             operator = real_operator(console, station, "object")
             files = bench_sweep(station, operator, file, console.monitor, bands_nm, exposure_s)
             console.report({"files": files, "simulated": station.config.simulated}, f"Saved {file}.")
+
+
+def _check_wavelengths(folder: Path, against: str, as_json: bool) -> None:
+    with command("calibrate", as_json) as console:
+        from palmlab.cli.operator import real_operator
+        from palmlab.demo.simulated_operator import operator_for
+        from palmlab.station.axis_check import axis_plot_path, check_axis
+        from palmlab.station.station import Station
+        from palmlab_calibration.calibration import FIX_FILTER
+        from palmlab_calibration.standards import parse_standard
+
+        standard = parse_standard(against)
+        with Station(console.study(folder), real_time=False) as station:
+            operator = operator_for(station, real_operator(console, station))
+            calibration = check_axis(station, operator, console.monitor, standard)
+        check, plot = calibration.axis, axis_plot_path(station.study, calibration)
+        assert check
+        console.report(
+            {
+                "calibration": calibration.id,
+                "ok": not check.problem,
+                "wavelength_error_nm": check.worst_nm,
+                "features_nm": check.features_nm,
+                "errors_nm": check.errors_nm,
+                "plot": plot,
+                "simulated": calibration.simulated,
+            },
+            f"{'' if check.problem else 'The wavelengths are right. '}{check.finding}\nPlot: {plot}",
+        )
+        console.fail([f"{check.problem} {FIX_FILTER}"] if check.problem else [])

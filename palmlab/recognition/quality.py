@@ -49,7 +49,7 @@ class FrameCheck:
 
 
 def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
-    """Check a cube's filter, light, ROI, exposure, position, movement and blur. A missing palm is a problem."""
+    """Check a cube's filter, light, ROI, exposure, position, movement and blur. No palm is a problem too."""
     try:
         extraction = extract(cube)
     except RoiError as error:
@@ -120,7 +120,7 @@ def saturation(cube: Cube, extraction: Extraction) -> str:
 
 
 def saturated_shares(cube: Cube, extraction: Extraction) -> Floats:
-    """Return the share of each band's ROI that is at full scale, or NaN if the cube does not say what that is."""
+    """Return the share of each band's ROI that is at full scale, or NaN if the cube states no such scale."""
     full_scale = cube.info.full_scale_counts
     if full_scale is None or cube.info.values != "counts":
         return np.full(cube.shape[0], np.nan)

@@ -7,6 +7,7 @@ import numpy as np
 from palmlab.core.arrays import Floats, Mask
 from palmlab.core.bands import describe_bands
 from palmlab.core.cube import Cube
+from palmlab.core.errors import DeviceError
 from palmlab.core.light import Light
 from palmlab.recognition.roi.extract import Extraction
 from palmlab.recognition.wavelengths import Shift, estimate_shift, skin_change
@@ -14,9 +15,7 @@ from palmlab.recognition.wavelengths import Shift, estimate_shift, skin_change
 # A voltage table may be wrong in one part alone, so each of skin's two features is also judged by itself.
 FEATURES = {"haemoglobin": (0.0, 590.0, 750.0), "water": (750.0, 970.0, np.inf)}  # From, at and up to, in nm.
 
-_SAME_SIGNAL = (
-    0.006  # Two frames of one passband differ by less, with the lamps' flicker and the hand's sway.
-)
+_SAME_SIGNAL = 0.006  # Two frames of one passband differ by less, despite flicker and the hand's sway.
 _SAME_VALUE = 0.001  # With no references, nothing else tells a stuck filter from a flat spectrum.
 _SURE_SIGMAS = 4.0
 _LEAST_LEAP = 0.02
@@ -29,11 +28,17 @@ _NOT_THE_HAND = "The rig is at fault, not the volunteer."
 class RigCheck:
     """What a cube says of the rig. A shift is None where the cube cannot tell."""
 
-    problem: str  # Empty if nothing is surely wrong.
+    filter_problem: DeviceError | None
+    light_problem: str
     shift: Shift | None
     feature_shifts: dict[str, Shift | None]
     repeated: Mask  # The bands that show the passband of the one before.
     spectrum: Floats  # The palm's, under the light that the ground shows. NaN where it says nothing.
+
+    @property
+    def problem(self) -> str:
+        """What is surely wrong, if anything. A faulty filter changes the light too, so it comes first."""
+        return str(self.filter_problem or self.light_problem)
 
 
 def check_rig(cube: Cube, extraction: Extraction | None) -> RigCheck:
@@ -50,8 +55,8 @@ def check_rig(cube: Cube, extraction: Extraction | None) -> RigCheck:
         name: estimate_shift(nm, np.where((nm >= first_nm) & (nm <= last_nm), spectrum, np.nan))
         for name, (first_nm, _, last_nm) in FEATURES.items()
     }
-    problem = _shift_problem(shift, parts) or _stuck_problem(cube, repeated) or light_problem(light, nm)
-    return RigCheck(problem, shift, parts, repeated, spectrum)
+    problem = _shift_problem(shift, parts) or _stuck_problem(cube, repeated)
+    return RigCheck(problem, light_problem(light, nm), shift, parts, repeated, spectrum)
 
 
 def light_problem(light: Light | None, wavelengths_nm: Floats) -> str:
@@ -70,17 +75,17 @@ def light_problem(light: Light | None, wavelengths_nm: Floats) -> str:
     )
 
 
-def _shift_problem(shift: Shift | None, parts: dict[str, Shift | None]) -> str:
+def _shift_problem(shift: Shift | None, parts: dict[str, Shift | None]) -> DeviceError | None:
     wrong = {f" near {FEATURES[name][1]:g} nm": part for name, part in parts.items() if part and part.wrong}
     if shift and shift.wrong and (len(wrong) != 1 or not all(parts.values()) or _agree(parts)):
         wrong = {"": shift}
     for where, found in wrong.items():
-        return (
+        return DeviceError(
             f"The wavelengths are wrong: the filter passes about {abs(found.best_nm):.0f} nm "
-            f"{'more' if found.best_nm > 0 else 'less'} than it confirms{where}. {_NOT_THE_HAND} "
-            "Check its voltage table, then calibrate again."
+            f"{'more' if found.best_nm > 0 else 'less'} than it confirms{where}.",
+            f"{_NOT_THE_HAND} Check the voltage table, then calibrate again.",
         )
-    return ""
+    return None
 
 
 def _agree(parts: dict[str, Shift | None]) -> bool:
@@ -90,13 +95,14 @@ def _agree(parts: dict[str, Shift | None]) -> bool:
     )
 
 
-def _stuck_problem(cube: Cube, repeated: Mask) -> str:
+def _stuck_problem(cube: Cube, repeated: Mask) -> DeviceError | None:
     if not repeated.any():
-        return ""
+        return None
     blame = _NOT_THE_HAND if cube.references else "If this is skin, the rig is at fault."
-    return (
-        f"The filter is stuck: the wavelength did not change for "
-        f"{describe_bands(cube.wavelengths_nm[repeated].tolist())}. {blame} Check the filter and its cable."
+    return DeviceError(
+        "The filter is stuck: the wavelength did not change for "
+        f"{describe_bands(cube.wavelengths_nm[repeated].tolist())}.",
+        f"{blame} Check the filter and its cable.",
     )
 
 
@@ -134,7 +140,9 @@ def _repeated(cube: Cube, palm: Floats, counts: Floats, light: Light | None) -> 
     repeated, unknown = np.zeros(len(nm), bool), np.full(len(nm), np.nan)
     if np.isnan(nm).any() or (references and (exposures_s is None or (exposures_s <= 0).any())):
         return repeated
-    white, same = (np.log(counts / exposures_s), _SAME_SIGNAL) if references else (0 * nm, _SAME_VALUE)
+    white, same = 0 * nm, _SAME_VALUE
+    if references and exposures_s is not None:
+        white, same = np.log(counts / exposures_s), _SAME_SIGNAL
     on_palm, on_ground, levels, doubts = np.log(palm) + white, unknown, unknown, 0 * nm
     if light and references and references.panel and exposures_s is not None:
         response = (references.white - references.dark).mean(axis=(1, 2))

@@ -132,7 +132,7 @@ def estimate_shift(
 
 
 def skin_change(first_nm: float, last_nm: float) -> tuple[float, float]:
-    """Return the mean and the standard deviation of the change in skin's log reflectance between two bands."""
+    """Return the mean and standard deviation of skin's change in log reflectance between two bands."""
     mean, covariance = skin_prior().at(np.array([first_nm, last_nm]))
     return float(mean[1] - mean[0]), math.sqrt(covariance.trace() - 2 * covariance[0, 1])
 
@@ -145,7 +145,7 @@ class _Gaussians:
     whitening: Floats
 
     def score(self, logs: Floats) -> tuple[Floats, Floats]:
-        """Log likelihoods, and mean squared errors. Errors over the model's widen it, as a t's tails would."""
+        """Log likelihoods, and mean squared errors. Errors that are larger than the model's widen it."""
         misfits = (np.einsum("sij,sj->si", self.whitening, logs - self.means) ** 2).mean(axis=1)
         cost = np.minimum(misfits, 1) + np.log(np.maximum(misfits, 1))
         return np.log(np.einsum("sii->si", self.whitening)).sum(axis=1) - len(logs) * cost / 2, misfits

@@ -95,11 +95,11 @@ class Rig:
             self.show(self.light_path.scene)
 
     @contextmanager
-    def calibrating(self, target: CalibrationTarget) -> Iterator[None]:
-        """Show a simulated camera a calibration's target for a while. A real one sees what it sees."""
+    def calibrating(self, target: CalibrationTarget | None) -> Iterator[None]:
+        """Show a simulated camera a calibration's target for a while, or with None what it sees already."""
         light = self.simulators.light_path
         before, light.calibrating = light.scene, True
-        self.show(target_scene(self.config, target))
+        self.show(target_scene(self.config, target) if target else before)
         try:
             yield
         finally:

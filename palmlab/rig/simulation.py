@@ -6,6 +6,7 @@ from typing import Literal
 from palmlab.core.clock import Clock
 from palmlab.core.plan import PAPER_BANDS_NM
 from palmlab.rig.config import RigConfig
+from palmlab_calibration.standards import Standard
 from palmlab_drivers.filters.d30x0 import CHANNELS
 from palmlab_drivers.filters.voltage_table import VoltageTable
 from palmlab_drivers.settings import WiredSettings
@@ -21,8 +22,9 @@ from palmlab_simulators.light_path import LightFaults, LightPath
 from palmlab_simulators.scene import Scene, Target
 from palmlab_simulators.sensicam_sdk import SensicamSdk
 from palmlab_simulators.sensor import ImageSource, Sensor
+from palmlab_simulators.standards import FluorescentLamp, Tile
 
-CalibrationTarget = Literal["white", "panel", "dark"]
+CalibrationTarget = Literal["white", "panel", "dark"] | Standard
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ def simulate(
 
 def target_scene(config: RigConfig, target: CalibrationTarget) -> Scene:
     """Return what a simulated camera sees in a step of a calibration."""
+    if isinstance(target, Standard):
+        return FluorescentLamp() if target.luminous else Tile(target.at)
     if target == "panel" and config.camera.simulated:
         from palmlab_simulators.hand.scene import empty_panel
 

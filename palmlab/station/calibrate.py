@@ -18,6 +18,7 @@ from palmlab.study.rig_file import calibration_files
 from palmlab_calibration.calibration import Calibration, WhiteStep
 from palmlab_calibration.files import load_white, save_calibration, save_white
 from palmlab_calibration.panel import measure_panel
+from palmlab_calibration.standards import Standard
 from palmlab_calibration.steps import measure_dark, measure_white
 
 Result = TypeVar("Result")
@@ -74,14 +75,14 @@ def _take_white(station: Station, monitor: Monitor, bands_nm: Sequence[float] | 
             fingerprint=config.fingerprint,
         )
 
-    return _on_target(station, "white", measure, monitor)
+    return on_target(station, "white", measure, monitor)
 
 
 def _take_panel(station: Station, monitor: Monitor, white: WhiteStep) -> WhiteStep:
     def measure(rig: Rig) -> WhiteStep:
         return measure_panel(rig.devices, white, fingerprint=station.config.fingerprint, monitor=monitor)
 
-    return _on_target(station, "panel", measure, monitor)
+    return on_target(station, "panel", measure, monitor)
 
 
 def _load_white(station: Station) -> WhiteStep:
@@ -105,7 +106,7 @@ def _take_dark(station: Station, monitor: Monitor, white: WhiteStep) -> Calibrat
             monitor=monitor,
         )
 
-    calibration = _on_target(station, "dark", measure, monitor)
+    calibration = on_target(station, "dark", measure, monitor)
     serials = [int(file.name[:5]) for file in calibration_files(study)]
     calibration = replace(calibration, id=f"{max(serials, default=0) + 1:05d}-{calibration.id}")
     monitor.report("Saving the calibration", 0, 1)
@@ -125,9 +126,13 @@ def _white_path(station: Station) -> Path:
     return station.study.cache_folder / "white-step.h5"
 
 
-def _on_target(
+def on_target(
     station: Station, target: CalibrationTarget, measure: Callable[[Rig], Result], monitor: Monitor
 ) -> Result:
+    """Run `measure` on the device thread, with the lamps as this target needs them."""
+    luminous = isinstance(target, Standard) and target.luminous
+    lit = target != "dark" and not luminous
+
     def job(rig: Rig) -> Result:
         with rig.calibrating(target):
             return measure(rig)
@@ -142,10 +147,12 @@ def _on_target(
         return station.run_without_rig(hurried)
     station.lamps.vouch(True)  # The operator has said what is in view.
     try:
-        if target != "dark":
+        if lit:
             station.switch_lamps_on(monitor)
+        elif luminous:
+            station.lamps.switch_off()
         result = station.run(job)
-        if target != "dark":
+        if lit:
             station.lamps.require_on()
         return result
     finally:

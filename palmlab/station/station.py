@@ -32,7 +32,7 @@ from palmlab.station.lamp_log import LampLog
 from palmlab.study.folder import StudyFolder
 from palmlab.study.kept_files import record_rig
 from palmlab.study.rig_file import newest_calibration, rig_config
-from palmlab_calibration.calibration import Calibration
+from palmlab_calibration.calibration import FIX_FILTER, Calibration
 
 Result = TypeVar("Result")
 _UNCALIBRATED_EXPOSURE_S = 0.01
@@ -164,13 +164,15 @@ class Station:
         if self.lamps.status().state != "on":
             self.lamps.switch_on(self.run(lambda rig: rig.devices.clock), monitor)
 
-    def fresh_calibration(self, rig: Rig) -> Calibration:
-        """Return the newest calibration. Raise `CalibrationError` if there is none, or it is stale."""
+    def fresh_calibration(self, rig: Rig, *, even_if_wrong: bool = False) -> Calibration:
+        """Return the newest calibration. Raise `CalibrationError` if it is missing, stale or found wrong."""
         if self.calibration is None:
             raise CalibrationError("This study has no calibration.", Remedy.CALIBRATE)
         self.calibration.require_fresh(
             self.config.fingerprint, rig.identities, self.config.calibration.max_age_h
         )
+        if (axis := self.calibration.axis) and axis.problem and not even_if_wrong:
+            raise CalibrationError(axis.problem, FIX_FILTER)
         return self.calibration
 
     def _plan(self, bands_nm: Sequence[float] | None, uncalibrated: bool, rig: Rig) -> Plan:

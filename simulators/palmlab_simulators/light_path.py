@@ -160,6 +160,8 @@ class LightPath:
         scene, shown_s = self._shown
         with self._lock:
             shares, lamp_level = self._shares(start_s, start_s + exposure_s), self._lamp_level(middle_s)
+        if getattr(scene, "luminous", False):
+            lamp_level = 1.0
         return Light(shares, lamp_level, scene, max(middle_s - shown_s, 0.0), exposure_s)
 
     def record(self, light: Light, counts: Counts) -> None:

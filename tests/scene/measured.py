@@ -45,9 +45,9 @@ def simulated_spectra(people):
     return np.array([mean_spectrum(roi_cube(person, "left", 1, 1, NM)) for person in people])
 
 
-def people_by_tone(count, among=400):
+def people_by_tone(count, among=400, prefix="s"):
     """Simulated people, evenly from the lightest to the darkest."""
-    people = [f"s{index}" for index in range(among)]
+    people = [f"{prefix}{index}" for index in range(among)]
     people.sort(key=lambda person: Tissue.draw(generator(person, "tissue")).melanin)
     return [people[index] for index in np.linspace(0, among - 1, count).astype(int)]
 

@@ -6,18 +6,20 @@ from dataclasses import replace
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QSlider, QWidget
+from PySide6.QtWidgets import QSlider, QStackedWidget, QWidget
 
 from palmlab.analysis.browsing import BrowsedCube, Pixel
 from palmlab.core.words import counted
 from palmlab.gui.app.threads import Workers
 from palmlab.gui.pages.cube_view import BAND, ROI, VIEWS, CubeView, Look
+from palmlab.gui.pages.inspection_panel import InspectionPanel
 from palmlab.gui.pages.spectra_panel import SpectraPanel
-from palmlab.gui.widgets.basic import Choice, Text, Tick, column, form, row, scrolling
+from palmlab.gui.widgets.basic import Choice, Text, Tick, column, form, panel, row, scrolling
 from palmlab.gui.widgets.levels import Levels
 from palmlab.gui.widgets.tabs import Switch
 
 _FIRST_BAND_NM = 760.0
+_QUALITY = "Quality"
 
 
 class BrowserPanel(QWidget):
@@ -26,7 +28,12 @@ class BrowserPanel(QWidget):
         self._band_nm, self._unit = _FIRST_BAND_NM, ""
         self.on_click: Callable[[Pixel], object] | None = None  # Takes the clicks that would pin a spectrum.
         self.picture, self.beside = CubeView(workers), CubeView(workers)
-        self.spectra, self.levels, self.mode = SpectraPanel(workers, self.picture), Levels(), Switch(VIEWS)
+        self.spectra, self.levels, self.mode = (
+            SpectraPanel(workers, self.picture),
+            Levels(),
+            Switch([*VIEWS, _QUALITY]),
+        )
+        self.quality = InspectionPanel(workers)
         self.values, self.outline = Choice("Values", ["Reflectance", "Raw"]), Tick("ROI outline", True)
         self.slider, self.band_text = QSlider(Qt.Orientation.Horizontal), Text(wrap=False)
         self.slider.setAccessibleName("Band")
@@ -37,7 +44,11 @@ class BrowserPanel(QWidget):
         image = column(
             (row((self.picture, 1), (self.beside, 1), spacing=4), 1), row((self.slider, 1), self.band_text)
         )
-        self.setLayout(column(self.mode, (row((image, 1), scrolling(self.side, 210)), 1), spacing=6))
+        views = QStackedWidget()
+        views.addWidget(panel(row((image, 1), scrolling(self.side, 210))))
+        views.addWidget(self.quality)
+        self.mode.changed.connect(lambda: views.setCurrentIndex(self.mode.chosen == _QUALITY))
+        self.setLayout(column(self.mode, (views, 1), spacing=6))
         for changed in (self.mode.changed, self.levels.changed, self.outline.toggled, self.beside.opened):
             changed.connect(self._draw)
         self.values.currentIndexChanged.connect(self._change_values)
@@ -56,6 +67,7 @@ class BrowserPanel(QWidget):
         self.picture.release(message)
         self.close_beside()
         self.spectra.follow(None)
+        self.quality.follow(None)
         self.facts.clear()
         self.band_text.clear()
 
@@ -74,6 +86,7 @@ class BrowserPanel(QWidget):
         self.slider.setValue(cube.nearest_band(self._band_nm))
         self.slider.blockSignals(False)
         self.facts.setText(_describe(cube))
+        self.quality.follow(cube)
         self._change_values()
 
     def _change_values(self) -> None:

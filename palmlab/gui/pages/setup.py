@@ -11,6 +11,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure
 from palmlab.gui.live.live_panel import LivePanel
+from palmlab.gui.pages.axis_panel import AxisPanel
 from palmlab.gui.pages.bench import BenchPage
 from palmlab.gui.pages.edit_rig import RigEditor
 from palmlab.gui.pages.overview_panel import disk_status
@@ -41,8 +42,7 @@ from palmlab.study.rig_file import set_rig
 from palmlab_calibration.calibration import GOOD_SIGNAL_TO_NOISE, Calibration
 
 _STEPS = list(INSTRUCTIONS)
-
-_SIGNAL, _LIVE, _TEST = "Signal to noise", "Live picture", "Rig test"
+_SIGNAL, _AXIS, _LIVE, _TEST = "Signal to noise", "Wavelengths", "Live picture", "Rig test"
 
 
 class SetupPage(SteppedPage):
@@ -72,9 +72,14 @@ class SetupPage(SteppedPage):
         self.checks = QScrollArea(widgetResizable=True)
         self.checks.setFrameShape(QScrollArea.Shape.NoFrame)
         self.checks.setWidget(Card(Text("Test the rig to try each device and the disk.", "muted"), None))
-        self._live_slot = row()
+        self._live_slot, self.axis = row(), AxisPanel(session, self)
         self.tabs = Tabs(
-            {_SIGNAL: Card(self.plot_text, (self.plot, 1)), _LIVE: panel(self._live_slot), _TEST: self.checks}
+            {
+                _SIGNAL: Card(self.plot_text, (self.plot, 1)),
+                _AXIS: self.axis,
+                _LIVE: panel(self._live_slot),
+                _TEST: self.checks,
+            }
         )
         if top := self.tabs.switch.layout():  # There it never scrolls out of view.
             top.addWidget(self.more)
@@ -139,6 +144,7 @@ class SetupPage(SteppedPage):
         self.more.entries["Bench"].setEnabled(readiness.config is not None)
         self._show_status(readiness)
         self._show_plot(readiness.calibration)
+        self.axis.refresh()
 
     def _heading(self) -> str:
         readiness = self.session.readiness
@@ -209,7 +215,11 @@ class SetupPage(SteppedPage):
         self.session.set_readiness(readiness)
         if not self.calibrating:
             self.tabs.open(_SIGNAL)
-            self.outcome.tell("good", "Uncover the lens.", "Calibrated")
+            self.outcome.tell(
+                "good",
+                "Uncover the lens. Your hand can then check the filter, under Wavelengths.",
+                "Calibrated",
+            )
 
     def _failed(self, failure: Failure) -> None:
         self.outcome.tell(failure.tone, failure.message)

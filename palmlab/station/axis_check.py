@@ -1,0 +1,98 @@
+"""Checking the filter's wavelengths against a standard, a fluorescent lamp or the operator's hand."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from palmlab.core.cube import Cube
+from palmlab.core.errors import CalibrationError
+from palmlab.core.monitor import Monitor
+from palmlab.core.plan import Frame
+from palmlab.core.records import utc_now
+from palmlab.recognition.quality import assess
+from palmlab.recognition.rig_checks import FEATURES
+from palmlab.recognition.wavelengths import skin_prior
+from palmlab.rig.opening import Rig
+from palmlab.station.calibrate import on_target
+from palmlab.station.capture import Sweeper, show_frame, sweep_hand
+from palmlab.station.cubes import cube_of, describe
+from palmlab.station.operator import Operator
+from palmlab.station.station import Station
+from palmlab.study.folder import StudyFolder
+from palmlab_calibration.axis_scan import check_against
+from palmlab_calibration.calibration import AxisCheck, Calibration
+from palmlab_calibration.files import save_axis_check
+from palmlab_calibration.standards import Standard
+
+_OPERATOR = "operator?"  # Whose hand a simulated rig shows. No volunteer can have this ID.
+
+
+def check_axis(
+    station: Station, operator: Operator, monitor: Monitor, standard: Standard | None
+) -> Calibration:
+    """Check the newest calibration against the standard in view, or with None against a hand.
+
+    Return the calibration with its `axis`. One that has a problem refuses captures until a check passes.
+    Nothing of the hand is stored but its mean spectrum. Raise `CalibrationError` if there is no fresh
+    calibration, or what is in view cannot tell.
+    """
+    from palmlab.reports.wavelength_axis import plot_axis_check
+
+    calibration = station.run(lambda rig: station.fresh_calibration(rig, even_if_wrong=True))
+    if standard:
+        check = on_target(
+            station, standard, lambda rig: check_against(standard, rig.devices, calibration, monitor), monitor
+        )
+    else:
+        check = _judge_hand(_sweep(station, operator, calibration, monitor))
+    save_axis_check(station.study.calibration_path(calibration.id), check)
+    station.use_calibration(calibration := replace(calibration, axis=check))
+    station.study.registry.note("calibration", f"{calibration.id}: {check.problem or check.finding}")
+    plot_axis_check(calibration, axis_plot_path(station.study, calibration))
+    return calibration
+
+
+def axis_plot_path(study: StudyFolder, calibration: Calibration) -> Path:
+    """Return where the plot of a calibration's wavelength check is."""
+    return study.calibration_path(calibration.id).with_suffix(".wavelengths.png")
+
+
+def _sweep(station: Station, operator: Operator, calibration: Calibration, monitor: Monitor) -> Cube:
+    plan, frames = calibration.plan(), list[Frame]()
+
+    def on_frame(frame: Frame) -> None:
+        frames.append(frame)
+        show_frame(station, monitor, frame, len(frames), len(plan))
+
+    def take(rig: Rig, sweeper: Sweeper) -> Cube:
+        with rig.calibrating(None):
+            sweeper(on_frame)
+        return cube_of(frames, *describe(rig, plan, calibration, None))
+
+    station.lamps.seat(None)
+    return sweep_hand(station, operator, (_OPERATOR, None, 1), plan, calibration, monitor, take)
+
+
+def _judge_hand(cube: Cube) -> AxisCheck:
+    assessment = assess(cube, None)
+    rig, nm = assessment.rig, cube.wavelengths_nm
+    errors = [
+        (FEATURES[name][1], shift.best_nm)
+        for name, shift in rig.feature_shifts.items()
+        if shift and (shift.error_nm is not None or shift.wrong)
+    ]
+    if not errors and rig.shift and (rig.shift.error_nm is not None or rig.shift.wrong):
+        errors = [(float(np.median(nm)), rig.shift.best_nm)]
+    if not (errors or rig.filter_problem):
+        raise CalibrationError(
+            *assessment.problems[:1]
+            or (
+                "The wavelengths cannot be told from this hand in these bands.",
+                "Calibrate more bands, try a paler hand, or check against a standard or a fluorescent lamp.",
+            )
+        )
+    known, prior = np.isfinite(rig.spectrum), skin_prior()
+    typical = np.exp(np.interp(nm[known], prior.table_nm, prior.curves[0]))
+    cause = rig.filter_problem.cause if rig.filter_problem else ""
+    return AxisCheck.of("a hand", utc_now(), cause, errors, nm[known], rig.spectrum[known], typical)
