@@ -19,8 +19,9 @@ _SHIFTS_NM = np.arange(-_REACH_NM, _REACH_NM + 0.1, 0.25)
 _PASSBAND_SIGMAS_NM = (2.0, 4.0, 8.0)
 _LEAST_POINTS = 5
 _LEAST_EXPLAINED = 0.6  # Of what a straight line leaves unexplained about a feature.
-_LEAST_CONTRAST = 0.01
-_NEARLY_AS_GOOD = 0.25
+_SURELY_EXPLAINED = 0.9
+_LEAST_CONTRAST = 0.03  # Less may be a kink in the response of the lamps, filter and camera.
+_AGREE_NM = 5.0
 _CENTRE = 8  # The standard need fill only the middle eighth of the frame's width and height.
 _EXPOSURE_TRIES = 6
 
@@ -36,14 +37,7 @@ def check_against(
     signal = rates / max(rates.max(), 1e-9) if standard.luminous else np.log(np.maximum(rates, 1e-9))
     fits = {feature: _explained(standard, feature, nm, signal) for feature in standard.features_nm}
     fits = {feature: fit for feature, fit in fits.items() if fit.any()}
-    # Of the places where a feature fits, it takes the one that most of the others agree with.
-    together = sum(fits.values(), np.zeros(len(_SHIFTS_NM)))
-    common_nm, errors = _SHIFTS_NM[together.argmax()], []
-    for feature, fit in fits.items():
-        summits = np.flatnonzero((fit[1:-1] >= fit[:-2]) & (fit[1:-1] >= fit[2:])) + 1
-        good = summits[fit[summits] >= max(_LEAST_EXPLAINED, fit.max() - _NEARLY_AS_GOOD)]
-        if len(good):
-            errors.append((feature, float(_SHIFTS_NM[good[np.abs(_SHIFTS_NM[good] - common_nm).argmin()]])))
+    errors = _errors(fits)
     within = [feature for feature in standard.features_nm if nm[0] < feature < nm[-1]]
     if not errors or 2 * len(errors) < len(within):
         raise CalibrationError(
@@ -62,6 +56,28 @@ def check_against(
     return AxisCheck.of(
         standard.name, utc_now(), problem, errors, nm, shown / shown.max(), expected / expected.max()
     )
+
+
+def _errors(fits: dict[float, Floats]) -> list[tuple[float, float]]:
+    """Each feature takes the shift that most agree on, and another only if it fits there beyond doubt."""
+    common_nm = _SHIFTS_NM[sum(fits.values(), np.zeros(len(_SHIFTS_NM))).argmax()]
+    errors = []
+    for feature_nm, fit in fits.items():
+        summits = np.flatnonzero((fit[1:-1] >= fit[:-2]) & (fit[1:-1] >= fit[2:])) + 1
+        agreeing, apart = [], []
+        for explained, shift_nm in zip(fit[summits].tolist(), _SHIFTS_NM[summits].tolist(), strict=True):
+            if abs(shift_nm - common_nm) > _WINDOW_NM:
+                continue
+            if abs(shift_nm - common_nm) <= _AGREE_NM and explained >= _LEAST_EXPLAINED:
+                agreeing.append((explained, shift_nm))
+            elif explained >= _SURELY_EXPLAINED and not any(  # It may have been taken for its neighbour.
+                abs(feature_nm - shift_nm + common_nm - other_nm) <= _WINDOW_NM
+                for other_nm in fits.keys() - {feature_nm}
+            ):
+                apart.append((explained, shift_nm))
+        if agreeing or apart:
+            errors.append((feature_nm, max(agreeing or apart)[1]))
+    return errors
 
 
 def _scan_nm(standard: Standard, devices: Devices, calibration: Calibration) -> Floats:

@@ -34,7 +34,10 @@ class _Level:
 
     @classmethod
     def of(cls, levels: list[float]) -> Self:
-        return cls(float(np.mean(levels)), _NOISE_SIGMAS * float(np.std(levels, ddof=1)))
+        """A trend is no noise: a filter that is still moving must not excuse itself."""
+        order = np.arange(len(levels))
+        misses = levels - np.polyval(np.polyfit(order, levels, 1), order)
+        return cls(float(np.mean(levels)), _NOISE_SIGMAS * float(np.std(misses, ddof=2)))
 
     def matches(self, counts: float, tolerance_counts: float) -> bool:
         return abs(counts - self.counts) <= max(tolerance_counts, self.noise_counts)

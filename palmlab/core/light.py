@@ -82,7 +82,7 @@ def measure_light(references: References, frames: Iterable[Array]) -> Light | No
     if ground.sum() < max(_LEAST_GROUND * ground.size, _LEAST_BLOCKS):
         return None
     tilt = np.median([tilt for _, tilt in fits], axis=0)
-    expected *= 1 + _plane_terms(grid)[..., 1:] @ tilt
+    expected *= np.maximum(1 + _plane_terms(grid)[..., 1:] @ tilt, 0.1)
     return Light(*_levels(seen[:, ground], expected[:, ground]), tilt)
 
 
@@ -103,22 +103,22 @@ def _plane_terms(grid: tuple[int, ...]) -> Floats:
 def _fit_ground(ratios: Floats, usable: Mask) -> tuple[Mask, Floats] | None:
     """Grow a plane from the commonest ratio. Return the blocks that lie on it, and its tilt."""
     usable = usable & (ratios > 0) & (ratios < _MOST_LEVEL)
-    beside = usable[1:] & usable[:-1]
-    if beside.sum() < _LEAST_BLOCKS:
+    logs, terms = np.log(np.where(usable, ratios, np.nan)), _plane_terms(ratios.shape)
+    across, down = (steps[np.isfinite(steps)] for steps in (np.diff(logs, axis=1), np.diff(logs, axis=0)))
+    if min(len(across), len(down)) < _LEAST_BLOCKS:
         return None
-    logs = np.log(np.where(usable, ratios, 1))
-    reach = max(_SAME_LEVEL, 3 * float(np.percentile(np.abs(np.diff(logs, axis=0))[beside], 40)))
-    ranked = np.sort(logs[usable])
-    commonest = (
-        ranked[np.argmax(np.searchsorted(ranked, ranked + reach) - np.arange(len(ranked)))] + reach / 2
-    )
-    terms, plane = _plane_terms(ratios.shape), np.array([np.exp(commonest), 0, 0])
+    # Most neighbours are both ground, so their steps give the noise and a first tilt.
+    tilt = np.array([np.median(across), np.median(down)]) * ratios.shape[::-1] / 2
+    reach = max(_SAME_LEVEL, 3 * float(np.percentile(np.abs(down - np.median(down)), 40)))
+    ranked = np.sort((logs - np.log(np.maximum(1 + terms[..., 1:] @ tilt, 0.1)))[usable])
+    commonest = ranked[np.argmax(np.searchsorted(ranked, ranked + reach) - np.arange(len(ranked)))]
+    plane = np.exp(commonest + reach / 2) * np.array([1, *tilt])
     for _ in range(_FITS):
         inside = usable & (np.abs(ratios - terms @ plane) <= reach * plane[0])
         if inside.sum() < _LEAST_BLOCKS:
             return None
         plane = np.linalg.lstsq(terms[inside], ratios[inside], rcond=None)[0]
-    return inside, plane[1:] / plane[0]
+    return (inside, plane[1:] / plane[0]) if plane[0] > 0 else None
 
 
 def _levels(seen: Floats, expected: Floats) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """Faults of the rig that a cube itself shows: a stuck filter, wrong wavelengths, and changed light."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from palmlab.recognition.roi.extract import Extraction
 from palmlab.recognition.wavelengths import Shift, estimate_shift, skin_change
 
 # A voltage table may be wrong in one part alone, so each of skin's two features is also judged by itself.
-FEATURES = {"haemoglobin": (0.0, 590.0, 750.0), "water": (750.0, 970.0, np.inf)}  # From, at and up to, in nm.
+_FEATURES_NM = ((0.0, 590.0, 750.0), (750.0, 970.0, np.inf))  # From, at and up to: haemoglobin, then water.
 
 _SAME_SIGNAL = 0.006  # Two frames of one passband differ by less, despite flicker and the hand's sway.
 _SAME_VALUE = 0.001  # With no references, nothing else tells a stuck filter from a flat spectrum.
@@ -31,7 +32,7 @@ class RigCheck:
     filter_problem: DeviceError | None
     light_problem: str
     shift: Shift | None
-    feature_shifts: dict[str, Shift | None]
+    feature_shifts: dict[float, Shift]  # By the feature's wavelength.
     repeated: Mask  # The bands that show the passband of the one before.
     spectrum: Floats  # The palm's, under the light that the ground shows. NaN where it says nothing.
 
@@ -50,12 +51,14 @@ def check_rig(cube: Cube, extraction: Extraction | None) -> RigCheck:
     if light:  # If the filter has shifted since calibration, the ground shows what that did to the white.
         palm = palm * drift / np.where((light.levels > 0) & light.changed.any(), light.levels, drift)
     spectrum = np.where(repeated, np.nan, palm)
-    shift = estimate_shift(nm, spectrum)
-    parts = {
-        name: estimate_shift(nm, np.where((nm >= first_nm) & (nm <= last_nm), spectrum, np.nan))
-        for name, (first_nm, _, last_nm) in FEATURES.items()
-    }
-    problem = _shift_problem(shift, parts) or _stuck_problem(cube, repeated)
+    parts: dict[float, Shift] = {}
+    for first_nm, at_nm, last_nm in _FEATURES_NM:
+        part = np.where((nm >= first_nm) & (nm <= last_nm), spectrum, np.nan)
+        skin = any(shift.error_nm is not None for shift in parts.values())
+        if found := estimate_shift(nm, part, surely_skin=skin):
+            parts[at_nm] = found
+    shift, near_nm = _chosen(estimate_shift(nm, spectrum), parts)
+    problem = _shift_problem(shift, near_nm) or _stuck_problem(cube, repeated)
     return RigCheck(problem, light_problem(light, nm), shift, parts, repeated, spectrum)
 
 
@@ -75,23 +78,27 @@ def light_problem(light: Light | None, wavelengths_nm: Floats) -> str:
     )
 
 
-def _shift_problem(shift: Shift | None, parts: dict[str, Shift | None]) -> DeviceError | None:
-    wrong = {f" near {FEATURES[name][1]:g} nm": part for name, part in parts.items() if part and part.wrong}
-    if shift and shift.wrong and (len(wrong) != 1 or not all(parts.values()) or _agree(parts)):
-        wrong = {"": shift}
-    for where, found in wrong.items():
-        return DeviceError(
-            f"The wavelengths are wrong: the filter passes about {abs(found.best_nm):.0f} nm "
-            f"{'more' if found.best_nm > 0 else 'less'} than it confirms{where}.",
-            f"{_NOT_THE_HAND} Check the voltage table, then calibrate again.",
-        )
-    return None
+def _chosen(whole: Shift | None, parts: dict[float, Shift]) -> tuple[Shift | None, float | None]:
+    """The whole spectrum's shift, unless a feature's is surely wrong by another amount. Then where it is, too."""
+    for at_nm, part in sorted(parts.items(), key=lambda item: (not item[1].wrong, item[1].doubt_nm)):
+        if whole is None or (part.wrong and not whole.wrong):
+            return part, at_nm
+        if part.wrong and any(_differ(part, other) for other in parts.values()):
+            return part, at_nm
+    return whole, None
 
 
-def _agree(parts: dict[str, Shift | None]) -> bool:
-    first, second = (part for part in parts.values() if part)
-    return abs(first.best_nm - second.best_nm) < _SURE_SIGMAS * float(
-        np.hypot(first.doubt_nm, second.doubt_nm)
+def _differ(first: Shift, second: Shift) -> bool:
+    return abs(first.best_nm - second.best_nm) > _SURE_SIGMAS * math.hypot(first.doubt_nm, second.doubt_nm)
+
+
+def _shift_problem(shift: Shift | None, near_nm: float | None) -> DeviceError | None:
+    if not (shift and shift.wrong):
+        return None
+    return DeviceError(
+        f"The wavelengths are wrong: {f'near {near_nm:g} nm ' if near_nm else ''}the filter passes about "
+        f"{abs(shift.best_nm):.0f} nm {'more' if shift.best_nm > 0 else 'less'} than it confirms.",
+        f"{_NOT_THE_HAND} Check the voltage table, then calibrate again.",
     )
 
 

@@ -94,11 +94,12 @@ def skin_prior() -> SkinPrior:
 
 
 def estimate_shift(
-    wavelengths_nm: Floats, reflectance: Floats, prior: SkinPrior | None = None
+    wavelengths_nm: Floats, reflectance: Floats, prior: SkinPrior | None = None, *, surely_skin: bool = False
 ) -> Shift | None:
     """Estimate how far a spectrum's wavelengths are out. Its scale does not matter, nor its bands' order.
 
-    Return None if there are too few bands, or they do not show the features of skin.
+    Return None if there are too few bands, or they do not show the features of skin. With `surely_skin`,
+    which other bands have shown, it is enough that they fit skin's.
 
     >>> nm, log_skin = skin_prior().table_nm, skin_prior().curves[0]
     >>> round(estimate_shift(nm[2:] - 20, np.exp(log_skin[2:])).error_nm)
@@ -118,7 +119,11 @@ def estimate_shift(
     likelihoods, misfits = skins.score(logs)
     best = int(likelihoods.argmax())
     evidence = likelihoods[best] - others.score(logs)[0].max()
-    if misfits[best] > _MOST_MISFIT or evidence < _LEAST_EVIDENCE or best in (0, len(_SHIFTS_NM) - 1):
+    if (
+        misfits[best] > _MOST_MISFIT
+        or (evidence < _LEAST_EVIDENCE and not surely_skin)
+        or best in (0, len(_SHIFTS_NM) - 1)
+    ):
         return None
     fine_nm = np.arange(_SHIFTS_NM[0], _SHIFTS_NM[-1], 0.25)
     chances = np.exp(np.interp(fine_nm, _SHIFTS_NM, likelihoods) - likelihoods[best])
@@ -133,8 +138,11 @@ def estimate_shift(
 
 def skin_change(first_nm: float, last_nm: float) -> tuple[float, float]:
     """Return the mean and standard deviation of skin's change in log reflectance between two bands."""
-    mean, covariance = skin_prior().at(np.array([first_nm, last_nm]))
-    return float(mean[1] - mean[0]), math.sqrt(covariance.trace() - 2 * covariance[0, 1])
+    prior, nm = skin_prior(), np.array([first_nm, last_nm])
+    mean, *components = (float(np.diff(np.interp(nm, prior.table_nm, curve))[0]) for curve in prior.curves)
+    melanin = _MELANIN * float(np.diff((nm / 500) ** MELANIN_POWER)[0])
+    errors = _BAND_ERROR * np.interp(nm, _ERROR_AT_NM, _ERROR_SCALE)
+    return mean, math.hypot(_WIDENING * math.hypot(*components), melanin, *errors)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,6 @@ from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Frame
 from palmlab.core.records import utc_now
 from palmlab.recognition.quality import assess
-from palmlab.recognition.rig_checks import FEATURES
 from palmlab.recognition.wavelengths import skin_prior
 from palmlab.rig.opening import Rig
 from palmlab.station.calibrate import on_target
@@ -77,13 +76,10 @@ def _sweep(station: Station, operator: Operator, calibration: Calibration, monit
 def _judge_hand(cube: Cube) -> AxisCheck:
     assessment = assess(cube, None)
     rig, nm = assessment.rig, cube.wavelengths_nm
-    errors = [
-        (FEATURES[name][1], shift.best_nm)
-        for name, shift in rig.feature_shifts.items()
-        if shift and (shift.error_nm is not None or shift.wrong)
-    ]
-    if not errors and rig.shift and (rig.shift.error_nm is not None or rig.shift.wrong):
-        errors = [(float(np.median(nm)), rig.shift.best_nm)]
+    shifts = [*rig.feature_shifts.items()]
+    if rig.shift and not any(shift.error_nm is not None for _, shift in shifts):
+        shifts = [(float(np.median(nm)), rig.shift)]
+    errors = [(at_nm, shift.best_nm) for at_nm, shift in shifts if shift.error_nm is not None or shift.wrong]
     if not (errors or rig.filter_problem):
         raise CalibrationError(
             *assessment.problems[:1]

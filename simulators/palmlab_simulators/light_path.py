@@ -16,7 +16,7 @@ _PLANCK_NM_K = 1.4388e7
 _FILTER_TRANSMISSION = {420: 0.10, 450: 0.17, 500: 0.27, 600: 0.38, 700: 0.42, 1100: 0.45}
 _POWER_UP_NM = 550.0
 _COLD_LAMP_DEFICIT = 0.1
-_ROUNDING_S = 1e-9
+_ROUNDING_S, _ROUNDING_NM = 1e-9, 0.05
 _HISTORY = 64
 _RECORDED_EXPOSURES = 1024
 
@@ -58,9 +58,12 @@ class _Move:
     start_s: float
     settling_s: float
 
+    def over(self, time_s: float) -> bool:
+        return time_s >= self.start_s + self.settling_s - _ROUNDING_S
+
     def mean_progress(self, start_s: float, end_s: float) -> float:
         """The old passband fades linearly into the new one."""
-        if start_s >= self.start_s + self.settling_s - _ROUNDING_S:
+        if self.over(start_s):
             return 1.0
         if end_s <= self.start_s + _ROUNDING_S:
             return 0.0
@@ -131,18 +134,19 @@ class LightPath:
     def move_filter(self, wavelength_nm: float) -> None:
         """Do what the filter really does when its controller is set to this wavelength."""
         faults = self.faults
-        if (
-            faults.stuck_from_nm is not None
-            and wavelength_nm >= faults.stuck_from_nm
-            and not self.calibrating
-        ):
-            return
+        stuck = wavelength_nm >= (faults.stuck_from_nm or math.inf) - _ROUNDING_NM and not self.calibrating
         wavelength_nm += faults.wavelength_error_nm
         with self._lock:
-            if wavelength_nm != self.wavelength_nm:
+            if stuck:  # A controller that sets one cell at a time has begun the move already.
+                while len(self._moves) > 1 and not self._moves[-1].over(self.clock.now_s()):
+                    self._moves.pop()
+            elif wavelength_nm != self.wavelength_nm:
                 low_nm, high_nm = sorted((self.wavelength_nm, wavelength_nm))
                 slow_s = [settling_s for nm, settling_s in faults.slow_steps if low_nm < nm <= high_nm]
-                self._moves.append(_Move(wavelength_nm, self.clock.now_s(), max([self.settling_s, *slow_s])))
+                now_s, last = self.clock.now_s(), self._moves[-1]
+                if faults.slow_steps:  # A slow cell is not hurried by the next one's command.
+                    slow_s.append(last.start_s + last.settling_s - now_s)
+                self._moves.append(_Move(wavelength_nm, now_s, max([self.settling_s, *slow_s])))
 
     def switch_lamp(self, on: bool) -> None:
         with self._lock:

@@ -36,6 +36,7 @@ class CalibratedRig:
         light, devices, calibration, frames = self.bench.light, self.bench.devices, self.calibration, []
         light.faults = self._faults
         light.move_filter(760)  # Where the preview leaves it.
+        light.clock.wait_until(light.clock.now_s() + 5)
         light.faults = replace(self._faults, **faults)
         plan = calibration.plan(bands_nm)
         light.show(scene)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from palmlab.acquisition.sweep import limit_s
 from palmlab.core.errors import CalibrationError, Cancelled, InputError
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
@@ -215,3 +216,29 @@ def test_calibration_can_be_cancelled():
     cancel = threading.Event()
     with pytest.raises(Cancelled):
         measure_white(bench().devices, BANDS_NM, monitor=replace(during("warm", cancel.set), cancel=cancel))
+
+
+def test_only_the_step_that_is_slow_is_lengthened():
+    rig = bench(sensor_shape=(200, 200), slow_steps=[{"at_nm": 905, "settling_s": 0.4}])
+    calibration = calibrate(rig, range(870, 941, 10), frames=2)
+    first, *steps = calibration.plan()
+    assert [step.wavelength_nm for step in steps if step.settling_s > 0.1] == [910]
+    assert 0.4 <= steps[3].settling_s <= calibration.settling_s <= 0.45
+    assert not any(rig.light.truth_of(counts).mixed for counts in capture(rig, calibration, Target(0.5)))
+    assert limit_s(calibration.plan(), rig.devices, calibration.settling_s) < 0.6 * 8 * calibration.settling_s
+    # Moves that were not proved get the longest wait.
+    assert [step.settling_s for step in (first, *calibration.plan([880, 920, 930]))] == [
+        None,
+        None,
+        None,
+        0.1,
+    ]
+
+
+def test_a_slow_step_that_the_jumps_do_not_cross_is_found():
+    rig = bench(sensor_shape=(200, 200), slow_steps=[{"at_nm": 425, "settling_s": 0.3}])
+    calibration = calibrate(rig, [420, 430, 440], frames=2)
+    assert [step.settling_s >= 0.3 for step in calibration.plan()[1:]] == [True, False]
+    rig = bench(slow_steps=[{"at_nm": 425, "settling_s": 20}])
+    with pytest.raises(CalibrationError, match="has not settled"):
+        calibrate(rig, [420, 430, 440], frames=2)
