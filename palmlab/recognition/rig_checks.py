@@ -79,7 +79,7 @@ def light_problem(light: Light | None, wavelengths_nm: Floats) -> str:
 
 
 def _chosen(whole: Shift | None, parts: dict[float, Shift]) -> tuple[Shift | None, float | None]:
-    """The whole spectrum's shift, unless a feature's is surely wrong by another amount. Then where it is, too."""
+    """The whole spectrum's shift, or that of a feature which is wrong by another amount, and its place."""
     for at_nm, part in sorted(parts.items(), key=lambda item: (not item[1].wrong, item[1].doubt_nm)):
         if whole is None or (part.wrong and not whole.wrong):
             return part, at_nm
