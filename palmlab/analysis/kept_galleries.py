@@ -4,8 +4,6 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from palmlab.analysis.answers import Answer, Claim
 from palmlab.core.cube import Cube
 from palmlab.core.monitor import Monitor
@@ -19,12 +17,11 @@ if TYPE_CHECKING:
 def warm_up() -> None:
     """Import and compile all that a verdict or an answer needs."""
     from palmlab.analysis import identification, verdicts  # noqa: F401
+    from palmlab.recognition import rig_checks
     from palmlab.recognition.matchers.orientation import decisions
-    from palmlab.recognition.wavelengths import estimate_shift, skin_prior
 
     decisions.warm_up()
-    skin = skin_prior()
-    estimate_shift(skin.table_nm, np.exp(skin.curves[0]))
+    rig_checks.warm_up()
 
 
 def first_look(study: StudyFolder, cube: Cube) -> tuple[str, Placement | None]:

@@ -55,10 +55,13 @@ class LowRankStack:
         return blocks
 
 
-def enlarged(blocks: Floats, side_px: int) -> Floats:
+def enlarged(blocks: Floats, side_px: int, *, cubic: bool = True) -> Floats:
     """Interpolate block means to pixels."""
     if side_px == 1 or not blocks.size:
         return blocks
     import cv2  # Slow to load, and commands that read no pixels should start quickly.
 
-    return np.asarray(cv2.resize(blocks, None, fx=side_px, fy=side_px, interpolation=cv2.INTER_CUBIC))
+    method = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
+    return np.asarray(
+        cv2.resize(np.ascontiguousarray(blocks), None, fx=side_px, fy=side_px, interpolation=method)
+    )

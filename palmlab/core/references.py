@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any, Self
 
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Integers
-from palmlab.core.low_rank import LowRankStack
+from palmlab.core.low_rank import LowRankStack, enlarged
 
 WHOLE = slice(None)
 STACK_NAMES = ("gain", "fringes", "dark_pattern", "panel")
@@ -45,34 +47,38 @@ class References:
 
     def correct(self, counts: Array, band: int, top: int = 0, left: int = 0) -> Floats:
         """(raw - dark) / (white - dark) of a window whose first pixel is (top, left) in the frame."""
-        dark, white = (
-            self._window(image[band], counts.shape, top, left) for image in (self.dark, self.white)
-        )
+        dark, white = (self._window(image[band], counts.shape, top, left) for image in self._continued)
         white -= dark
         if gains := _windows((self.gain, self.fringes), band, counts.shape, top, left):
-            white *= sum(gains, np.float32(1))
-        reflectance: Floats = counts.astype(np.float32)
-        reflectance -= sum(_windows((self.dark_pattern,), band, counts.shape, top, left), dark)
+            gains[0] += 1
+            white *= reduce(iadd, gains)
+        dark = reduce(iadd, _windows((self.dark_pattern,), band, counts.shape, top, left), dark)
+        reflectance: Floats = np.subtract(counts, dark, dtype=np.float32)
         reflectance /= np.maximum(white, np.float32(1), out=white)
         self._patch_bad_pixels(reflectance, top, left)
         return reflectance
+
+    @cached_property
+    def _continued(self) -> list[Floats]:
+        """The dark and the white. Blocks get two more on every side, in line with the outermost."""
+        stacks = [self.dark, self.white]
+        for _ in range(2 * (self.bin_px > 1)):
+            stacks = [
+                np.pad(s.astype(np.float32), ((0, 0), (1, 1), (1, 1)), "reflect", reflect_type="odd")
+                for s in stacks
+            ]
+        return stacks
 
     def _window(self, image: Floats, shape: tuple[int, ...], top: int, left: int) -> Floats:
         if self.bin_px == 1:
             top = top if len(image) > 1 else 0  # A line scanner's one line holds for every row.
             return image[top : top + shape[0], left : left + shape[1]].astype(np.float32)
-        wide = self._stretch(image.astype(np.float32).T, left, shape[1]).T
-        return self._stretch(np.ascontiguousarray(wide), top, shape[0])
-
-    def _stretch(self, image: Floats, first_px: int, length_px: int) -> Floats:
-        """Interpolate rows between block centres, and go on in a line past the outermost."""
-        position = (np.arange(first_px, first_px + length_px) + 0.5) / self.bin_px - 0.5
-        below = np.clip(position.astype(np.intp), 0, max(len(image) - 2, 0))
-        rise = np.diff(image, axis=0, append=image[-1:])
-        stretched: Floats = rise[below]
-        stretched *= (position - below).astype(np.float32)[:, None]
-        stretched += image[below]
-        return stretched
+        side = self.bin_px
+        (top, rows), (left, columns) = (
+            (first % side + side, slice(first // side + 1, (first + length - 1) // side + 4))
+            for first, length in zip((top, left), shape, strict=True)
+        )
+        return enlarged(image[rows, columns], side, cubic=False)[top : top + shape[0], left : left + shape[1]]
 
     def _patch_bad_pixels(self, image: Floats, top: int, left: int) -> None:
         last = np.array(image.shape) - 1

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,6 +28,8 @@ _LEAST_OF_FULL_SCALE = 0.05
 # Two fifths of the darkest of 50 people's measured skin in the infrared, and a fifth of it in the blue,
 # where more melanin would matter most (NIST: Cooksey, Allen and Tsai 2017, doi:10.6028/jres.122.026).
 _LEAST_REFLECTANCE = {420: 0.01, 580: 0.03, 700: 0.11, 800: 0.18, 860: 0.2, 980: 0.18, 1100: 0.2}
+# Counting reads every band again, and the check for fakes asks too.
+_SATURATED = WeakKeyDictionary[Extraction, Floats]()
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,9 +127,10 @@ def saturated_shares(cube: Cube, extraction: Extraction) -> Floats:
     full_scale = cube.info.full_scale_counts
     if full_scale is None or cube.info.values != "counts":
         return np.full(cube.shape[0], np.nan)
-    return np.array(
-        [(_raw_palm(cube, extraction, band) >= full_scale).mean() for band in range(cube.shape[0])]
-    )
+    if extraction not in _SATURATED:
+        palms = (_raw_palm(cube, extraction, band) for band in range(cube.shape[0]))
+        _SATURATED[extraction] = np.array([(palm >= full_scale).mean() for palm in palms])
+    return _SATURATED[extraction]
 
 
 def sharpness(cube: Cube, extraction: Extraction | None) -> Floats:

@@ -10,6 +10,7 @@ from palmlab.core.bands import describe_bands
 from palmlab.core.cube import Cube
 from palmlab.core.errors import DeviceError
 from palmlab.core.light import Light
+from palmlab.core.plan import PAPER_BANDS_NM
 from palmlab.recognition.roi.extract import Extraction
 from palmlab.recognition.wavelengths import Shift, estimate_shift, skin_change
 
@@ -18,6 +19,7 @@ _FEATURES_NM = ((0.0, 590.0, 750.0), (750.0, 970.0, np.inf))  # From, at and up 
 
 _SAME_SIGNAL = 0.006  # Two frames of one passband differ by less, despite flicker and the hand's sway.
 _SAME_VALUE = 0.001  # With no references, nothing else tells a stuck filter from a flat spectrum.
+_NEVER_LEVEL_NM = 60.0  # No measured skin keeps one value for so long.
 _SURE_SIGMAS = 4.0
 _LEAST_LEAP = 0.02
 _LEAST_COUNTS = 10.0
@@ -51,13 +53,8 @@ def check_rig(cube: Cube, extraction: Extraction | None) -> RigCheck:
     if light:  # If the filter has shifted since calibration, the ground shows what that did to the white.
         palm = palm * drift / np.where((light.levels > 0) & light.changed.any(), light.levels, drift)
     spectrum = np.where(repeated, np.nan, palm)
-    parts: dict[float, Shift] = {}
-    for first_nm, at_nm, last_nm in _FEATURES_NM:
-        part = np.where((nm >= first_nm) & (nm <= last_nm), spectrum, np.nan)
-        skin = any(shift.error_nm is not None for shift in parts.values())
-        if found := estimate_shift(nm, part, surely_skin=skin):
-            parts[at_nm] = found
-    shift, near_nm = _chosen(estimate_shift(nm, spectrum), parts)
+    whole, parts = _shifts(nm, spectrum)
+    shift, near_nm = _chosen(whole, parts)
     problem = _shift_problem(shift, near_nm) or _stuck_problem(cube, repeated)
     return RigCheck(problem, light_problem(light, nm), shift, parts, repeated, spectrum)
 
@@ -76,6 +73,22 @@ def light_problem(light: Light | None, wavelengths_nm: Floats) -> str:
         f"calibration. Check the lamps{'' if most and len(changed) > 1 else ' and the filter'}, then "
         "calibrate again."
     )
+
+
+def warm_up() -> None:
+    """Prepare the model of skin for the paper's bands, so that the first verdict need not."""
+    _shifts(np.array(PAPER_BANDS_NM), np.ones(len(PAPER_BANDS_NM)))
+
+
+def _shifts(nm: Floats, spectrum: Floats) -> tuple[Shift | None, dict[float, Shift]]:
+    """Of the whole spectrum, and of each feature that shows."""
+    parts: dict[float, Shift] = {}
+    for first_nm, at_nm, last_nm in _FEATURES_NM:
+        part = np.where((nm >= first_nm) & (nm <= last_nm), spectrum, np.nan)
+        skin = any(shift.error_nm is not None for shift in parts.values())
+        if found := estimate_shift(nm, part, surely_skin=skin):
+            parts[at_nm] = found
+    return estimate_shift(nm, spectrum), parts
 
 
 def _chosen(whole: Shift | None, parts: dict[float, Shift]) -> tuple[Shift | None, float | None]:
@@ -169,6 +182,7 @@ def _repeated(cube: Cube, palm: Floats, counts: Floats, light: Light | None) -> 
         change, spread = skin_change(nm[first], nm[last])
         by_rig = white[last] - white[first]
         sure = abs(change + by_rig) > _SURE_SIGMAS * spread + same
+        sure |= not references and last - first >= 3 and abs(nm[last] - nm[first]) >= _NEVER_LEVEL_NM
         # A flat surface under level light holds still too, and a lone pair of unknown values may by chance.
         telling = (
             abs(by_rig) > 3 * same if references else cube.info.values == "reflectance" or last > first + 1

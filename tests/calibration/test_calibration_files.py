@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import UTC, datetime, timedelta
 
 import h5py
@@ -34,8 +34,7 @@ def path(tmp_path, calibration):
 
 
 def assert_same(found, expected):
-    assert vars(found).keys() == vars(expected).keys()
-    for name, value in vars(expected).items():
+    for name, value in ((field.name, getattr(expected, field.name)) for field in fields(expected)):
         if isinstance(value, References | LowRankStack):
             assert_same(getattr(found, name), value)
         elif isinstance(value, np.ndarray):

@@ -19,7 +19,7 @@ from palmlab_simulators.passband import through_passband
 from palmlab_simulators.scene import Target
 from tests.calibration.rigs import CalibratedRig
 
-BANDS_NM = (420, 560, 700, 850, 900, 960, 1100)
+BANDS_NM = (420, 480, 520, 560, 600, 650, 700, 850, 900, 960, 1100)
 BLOCKS_ONLY = dict.fromkeys(STACK_NAMES)
 
 
