@@ -19,7 +19,7 @@ from palmlab.storage.formats.opening import open_cube
 from palmlab.storage.formats.options import ReadOptions
 
 FIGURES = ("Sharpness", "Movement", "Saturation", "Light", "Wavelength error", "Liveness")
-_MOST_COVERED = 0.03  # An enrolled ROI is kept whole, so it must be all skin.
+_MOST_COVERED = 0.1  # Less than a probe may have, since a stored ROI is kept whole.
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,5 +138,5 @@ def own_fault(assessment: Assessment, skin: LivingSkin | None) -> str:
     if assessment.problems:
         return assessment.problems[0]
     if skin and skin.covered > _MOST_COVERED:
-        return f"{skin.covered:.0%} of the palm is not living skin. Take off whatever covers it."
+        return f"{skin.covered:.0%} of the palm is not living skin. Uncover it, or dry it if it shines."
     return skin.liveness.reason if skin and skin.liveness.unusable else ""
