@@ -14,6 +14,8 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import Cancelled, InputError
 from palmlab.core.references import WHOLE
 from palmlab.recognition.roi.extract import Extraction
+from palmlab.recognition.roi.placement import Placement
+from palmlab.recognition.roi.resample import cut_nearest
 from palmlab.storage.formats.opening import open_cube
 
 Pixel = tuple[int, int]  # Row and column.
@@ -173,6 +175,17 @@ def spectrum(cube: BrowsedCube, corner: Pixel, opposite: Pixel, reflectance: boo
         for span, size in zip(region(corner, opposite), cube.shape[1:], strict=True)
     )
     return np.array([cube.values(band, reflectance, rows, columns).mean() for band in range(cube.shape[0])])
+
+
+def placement_between(cube: BrowsedCube, band: int, one: Pixel, other: Pixel) -> Placement:
+    """Return the placement with these two finger gaps, in whichever order puts the ROI on the palm."""
+    image = cube.corrected(band)
+    first, second = ((float(column), float(row)) for row, column in (one, other))
+    # The fingers' side has dark gaps in it.
+    return max(
+        (Placement(first, second), Placement(second, first)),
+        key=lambda placement: float(np.percentile(cut_nearest(image, placement), 10)),
+    )
 
 
 def stretched(values: Array) -> Array:

@@ -50,7 +50,7 @@ class Keeper:
         """Queue a finished spool. Return its verdict and its stored record, both to come."""
         run = self.analyst().run
         # Compressing takes seconds, in which the analyst must be free to look at the next hand.
-        writer = self._writer = self._writer or Analyst(int)
+        writer = self._writer = self._writer or Analyst(lambda: None)
 
         def judge_there() -> Judgement:
             try:

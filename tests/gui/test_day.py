@@ -112,7 +112,7 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
     # The second withdraws, which the next backup follows.
     operator.key("Ctrl+2")
     operator.type("P2")
-    operator.click("Withdraw…")
+    operator.menu(operator.space.check_in.more, "Withdraw…")
     operator.answer(their_id="P3")
     operator.reads("Nothing was erased")
     operator.answer(their_id="p2")

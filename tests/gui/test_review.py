@@ -8,6 +8,7 @@ import tifffile
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
+from palmlab.api import Study
 from palmlab.gui.widgets.basic import Choice
 from palmlab.storage.cube_file import write_cube
 from palmlab.storage.formats.opening import open_cube
@@ -120,6 +121,37 @@ def test_a_whole_visit_is_corrected_in_one_dialog(operator, review, rigless, tmp
     operator.answer(reason="A smudge")
     operator.reads("Now a retake: 3 cubes")
     assert [r.status for r in rigless.registry.cubes()] == ["retake", "retake", "pass", "retake"]
+
+
+def test_gaps_are_placed_by_hand_in_either_order_and_analysis_uses_them(operator, review, rigless):
+    picture = review.browser.picture
+    found = operator.until(lambda: picture.extraction).placement
+    before = Study(rigless.folder).rois([760])[0][-1]
+    operator.menu(review.more, "Place the gaps…")
+    pause(0.2)
+    for x, y in (found.right_gap, found.left_gap):
+        QTest.mouseClick(picture.view.viewport(), Qt.MouseButton.LeftButton, pos=on_screen(picture, y + 8, x))
+        pause(0.05)
+    operator.answer(reason="A ring")
+    operator.reads("with gaps placed by hand")
+    gaps = np.array(rigless.registry.cubes()[-1].gaps_px)
+    assert np.abs(gaps - (0, 8) - [found.left_gap, found.right_gap]).max() < 2
+    assert np.allclose(operator.until(lambda: picture.extraction).placement.left_gap, gaps[0])
+    assert not np.allclose(Study(rigless.folder).rois([760])[0][-1], before, atol=0.01)
+    operator.menu(review.more, "Find the gaps again…")
+    operator.answer(reason="It was right")
+    operator.until(lambda: not rigless.registry.cubes()[-1].gaps_px)
+
+
+def test_discarding_several_cubes_needs_their_number(operator, review, rigless):
+    select(review, 0, 1)
+    operator.menu(review.more, "Discard…")
+    operator.answer(reason="A stranger", how_many="1")
+    operator.reads("Nothing was erased")
+    operator.answer(how_many="2")
+    operator.reads("Erased 2 cubes")
+    operator.reads("PAA right, visit 1")
+    assert (rigless.registry.cubes("PBB"), len(list(rigless.cubes_folder.iterdir()))) == ([], 2)
 
 
 def test_levels_pins_and_two_cubes_side_by_side(operator, review):

@@ -85,7 +85,7 @@ def test_checking_in(operator, rigless, tmp_path):
     assert page.table.chosen is None
     operator.type("v1")
     assert (len(page.table.items), page.table.chosen.volunteer.subject) == (2, "V1")
-    operator.click("Record new consent…")
+    operator.menu(operator.space.check_in.more, "Record new consent…")
     operator.click(operator.dialog().findChild(Tick))
     operator.type("v2", operator.dialog().findChild(type(form.subject)))
     operator.answer()

@@ -64,6 +64,7 @@ class BrowserPanel(QWidget):
 
     def release(self, message: str = "") -> None:
         """Let both files go."""
+        self.on_click = None
         self.picture.release(message)
         self.close_beside()
         self.spectra.follow(None)

@@ -17,14 +17,15 @@ from palmlab.gui.widgets.basic import (
     Button,
     Choice,
     Entry,
+    Menu,
     Notice,
     Text,
     Tick,
     Tone,
     column,
     form,
-    panel,
     row,
+    scrolling,
 )
 from palmlab.gui.widgets.dialogs import Question, ask_path
 from palmlab.gui.widgets.table import Table
@@ -33,7 +34,7 @@ from palmlab.study.visits import VISITS, VisitProgress, roster
 from palmlab.study.volunteers import new_subject, require_taking_part
 from palmlab.study.withdrawal import Withdrawal, save_receipt, stop, withdraw
 
-_COLUMNS = {"Volunteer": 170, "Visit 1": 90, "Visit 2": 90, "Consent": 120, "Status": 0}
+_COLUMNS = {"Volunteer": 110, "Visit 1": 72, "Visit 2": 72, "Consent": 80, "Status": 0}
 _ERASE, _KEEP = "Erase all their data", "They stop, and their data are kept"
 Listed = list[tuple[VisitProgress, str, bool]]  # With what each is found by, and whether they are due.
 
@@ -46,10 +47,11 @@ class CheckInPage(Page):
         self._listed: Listed = []
         self._loading = Latest(session.workers)
         self.table = Table[VisitProgress]("volunteers", _COLUMNS, _cells)
-        self.due_only, self.summary = Tick("Due for a second visit"), Text("", "muted")
+        self.due_only, self.summary = Tick("Only those due"), Text("", "muted")
         self.begin = Button("Start visit  (Enter)", self._begin, "primary")
-        self.consent = Button("Record new consent…", self._ask_consent)
-        self.withdraw = Button("Withdraw…", self._ask_withdrawal)
+        self.more = Menu(
+            "More", {"Record new consent…": self._ask_consent, "Withdraw…": self._ask_withdrawal}
+        )
         self.form, self.outcome = EnrolForm(session, self), Notice(dismissable=True)
         self._receipt, self.receipt = "", Button("Save their receipt…", self._save_receipt)
         self.operator = Entry("Operator", session.study.registry.operator, "Your ID, for the audit trail")
@@ -59,12 +61,12 @@ class CheckInPage(Page):
             row((self.table.search, 1), self.due_only),
             (self.table, 1),
             self.outcome,
-            row(self.begin, None, self.receipt, self.consent, self.withdraw),
+            row(self.begin, None, self.receipt, self.more),
         )
         self.setLayout(
             row(
                 (returning, 1),
-                panel(column(self.form, None, form([("Operator", self.operator)])), 400),
+                scrolling(column(self.form, None, form([("Operator", self.operator)])), 330),
                 spacing=14,
             )
         )
@@ -85,7 +87,7 @@ class CheckInPage(Page):
         self._load()
 
     def refresh(self) -> None:
-        for button in (self.begin, self.consent, self.withdraw):
+        for button in (self.begin, self.more):
             button.setEnabled(self.table.chosen is not None)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

@@ -18,8 +18,10 @@ from palmlab.gui.app.threads import Failure
 from palmlab.gui.app.wording import name_of
 from palmlab.gui.widgets.basic import Choice, Entry, Notice, Tone
 from palmlab.gui.widgets.dialogs import Question
+from palmlab.recognition.roi.placement import Placement
 from palmlab.station.replay import replay
-from palmlab.study.corrections import overrule
+from palmlab.study.corrections import overrule, place_gaps
+from palmlab.study.withdrawal import discard
 
 Told = tuple[Tone, str]
 
@@ -138,6 +140,60 @@ class CubeActions:
         explanation = f"{_named(records)}. Your reason goes into the audit trail."
         Question(
             self.page, "Overrule", explanation, [("Verdict", choice), ("Reason", reason)], "Overrule", start
+        )
+
+    def discard(self, records: Sequence[CubeRecord]) -> None:
+        reason, typed = Entry("Reason"), Entry("How many")
+
+        def start() -> None:
+            why = parse_note(reason.text(), "The reason")
+            if len(records) > 1 and typed.text().strip() != str(len(records)):
+                raise InputError(f"Type {len(records)} to erase them all. Nothing was erased.")
+
+            def work(monitor: Monitor) -> Told:
+                left: dict[str, None] = {}
+                for done, record in enumerate(records):
+                    monitor.report("Erasing", done, len(records))
+                    left |= dict.fromkeys(discard(self.session.study, record.cube_id, why).to_do)
+                return "warn" if left else "good", "\n".join([f"Erased {_named(records)}.", *left])
+
+            self.start("Erasing", work)
+
+        warning = f"This erases {_named(records)} for good, and a visit cannot be repeated. "
+        warning += "A retake is left out of analysis without this."
+        fields = [("Reason", reason), *[("How many", typed)] * (len(records) > 1)]
+        Question(self.page, "Discard", warning, fields, "Erase for good", start)
+
+    def place_gaps(self, record: CubeRecord, placement: Placement | None) -> None:
+        """Ask why, and use this placement from now on, or with None the locator's own again."""
+        reason = Entry("Reason")
+        gaps = (placement.left_gap, placement.right_gap) if placement else (None, None)
+
+        def start() -> None:
+            act = partial(
+                place_gaps,
+                self.session.study,
+                left_xy=gaps[0],
+                right_xy=gaps[1],
+                reason=parse_note(reason.text(), "The reason"),
+            )
+            still = " It is still a retake: overrule that if the ROI was its only fault." * (
+                record.verdict == "retake"
+            )
+            self.each("Placing the gaps", [record], act, f"The ROI has moved.{still}")
+
+        explanation = (
+            "Analysis will use the outlined ROI."
+            if placement
+            else "The gaps will be found automatically again."
+        )
+        Question(
+            self.page,
+            "Place the gaps",
+            f"{explanation} Your reason goes into the audit trail.",
+            [("Reason", reason)],
+            "Use them",
+            start,
         )
 
     def each(

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from palmlab.analysis.browsing import stretched
+from palmlab.analysis.browsing import Pixel, placement_between, region, stretched
 from palmlab.core.labels import subject_key
 from palmlab.core.plan import Frame
 from palmlab.core.records import CubeRecord
@@ -14,11 +14,14 @@ from palmlab.gui.app.wording import name_of
 from palmlab.gui.live.feed import Feed
 from palmlab.gui.pages.browser_panel import BrowserPanel
 from palmlab.gui.pages.cube_actions import CubeActions
+from palmlab.gui.pages.cube_view import BAND
 from palmlab.gui.pages.exchange_actions import ask_export, ask_import, ask_study_export
 from palmlab.gui.pages.page import Page
 from palmlab.gui.widgets.basic import Button, Menu, Notice, Text, Tone, column, panel, row
 from palmlab.gui.widgets.dialogs import CUBE_FILES, ask_path
 from palmlab.gui.widgets.table import Table
+from palmlab.recognition.roi.placement import Placement
+from palmlab.station.preview import DEFAULT_BAND_NM
 from palmlab.study.folder import StudyFolder
 from palmlab.study.visits import local_time
 
@@ -57,6 +60,9 @@ class ReviewPage(Page):
                 "Overrule…": lambda: act.overrule(self.records),
                 "Export…": lambda: ask_export(act, self._paths),
                 "Replay…": lambda: act.replay(self._paths[0], self.records),
+                "Place the gaps…": self._pick_gaps,
+                "Find the gaps again…": lambda: act.place_gaps(self.records[0], None),
+                "Discard…": lambda: act.discard(self.records),
             },
         )
         self._list = panel(
@@ -94,10 +100,47 @@ class ReviewPage(Page):
         self.relabel.setEnabled(idle and bool(self.records))
         self.more.setEnabled(idle and self.path is not None)
         self.files.setEnabled(self.session.job is None)
-        self.more.entries["Overrule…"].setEnabled(bool(self.records))
-        self.more.entries["Replay…"].setEnabled(len(self.records) < 2)
+        one, cube = len(self.records) == 1, self.browser.picture.cube
+        for name, enabled in {
+            "Overrule…": bool(self.records),
+            "Discard…": bool(self.records),
+            "Replay…": len(self.records) < 2,
+            "Place the gaps…": bool(one and cube and not cube.info.cropped),
+        }.items():
+            self.more.entries[name].setEnabled(enabled)
+        self.more.entries["Find the gaps again…"].setVisible(bool(one and self.records[0].gaps_px))
         for part in (self._list, self.browser):
             part.setEnabled(not (self.working and self.session.rig_busy))
+
+    def escape(self) -> None:
+        self.browser.on_click = None
+        self.outcome.hide()
+        super().escape()
+
+    def _pick_gaps(self) -> None:
+        browser, record, points = self.browser, self.records[0], []
+        if not (cube := browser.picture.cube):
+            return
+        band = cube.nearest_band(DEFAULT_BAND_NM) if cube.has_wavelengths else cube.shape[0] // 2
+
+        def picked(point: Pixel) -> None:
+            points.append(point)
+            browser.picture.show_marks([region(one, one) for one in points])
+            if len(points) == 2:
+                self.escape()
+                self.session.workers.run(partial(placement_between, cube, band, *points), ask)
+
+        def ask(placement: Placement) -> None:
+            if browser.picture.cube is cube:
+                browser.picture.show_outline(placement.corners)
+                self.act.place_gaps(record, placement)
+
+        browser.slider.setValue(band)
+        browser.mode.choose(BAND)
+        browser.on_click = picked
+        self.outcome.tell(
+            "info", "Click the bottom of the index-middle gap, and of the ring-little gap. Esc cancels."
+        )
 
     def open_file(self, path: Path) -> None:
         self.table.clearSelection()
@@ -112,19 +155,20 @@ class ReviewPage(Page):
             records = self.records
             if not records:
                 return
-        shown = [record.cube_id for record in self.records[:3]]
+        shown = [(record.cube_id, record.gaps_px) for record in self.records[:3]]
         self.records, first = records, records[0]
         self.path = self.session.study.cube_path(first.cube_id)
         if len(records) == 1:
             self.heading.setText(name_of(first.label))
             tone: Tone = "good" if first.usable else "bad" if first.verdict == "retake" else "info"
             used = "used in analysis" if first.usable else "left out of analysis"
+            used += ", with gaps placed by hand" * bool(first.gaps_px)
             self.verdict.tell(tone, f"{first.status.capitalize()}, {used}. {first.reason}")
         else:
             people = len({record.subject for record in records})
             self.heading.setText(f"{len(records):,} cubes of {counted(people, 'volunteer')}")
             self.verdict.tell("info", f"{sum(record.usable for record in records):,} are used in analysis.")
-        if shown != [record.cube_id for record in records[:3]]:
+        if shown != [(record.cube_id, record.gaps_px) for record in records[:3]]:
             self._open()
 
     def _open(self) -> None:
@@ -138,7 +182,7 @@ class ReviewPage(Page):
                 if record and len(self.records) > 1
                 else ""
             )
-            view.open(path)
+            view.open(path, Placement(*record.gaps_px) if record and record.gaps_px else None)
             view.show()
 
     def _forget(self) -> None:
