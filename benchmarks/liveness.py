@@ -23,6 +23,7 @@ from palmlab.demo.synthetic_study import simulate_study
 from palmlab.recognition import skin_model
 from palmlab.recognition.liveness import LIVENESS_BANDS_NM, check_liveness
 from palmlab.recognition.living_skin import find_living_skin
+from palmlab.recognition.matchers.orientation.camera import Views
 from tests.scene.copies import LIVE_NM, covered, four_point_colour, palm, shapes, wet_copies
 from tests.scene.measured import NM, at, darkened, people_by_tone, read_spectra, with_noise
 from tests.scene.skin_fitting import fitted_model
@@ -96,7 +97,9 @@ def copies(skin, materials, count=1500):
             tally[recognise(study, cube, claim, None, load).decision] += 1
             own = {one.slot for one in study.registry.cubes(claim.subject) if one.hand == "left"}
             bands_nm, rate = tuple(LIVE_NM), checked_rate(None, claim)
-            unchecked = compare(load(bands_nm), rois, bands_nm, rate, own.__contains__, verify=True)
+            unchecked = compare(
+                load(bands_nm), Views.cropped(rois[None]), bands_nm, rate, own.__contains__, verify=True
+            )
             tally["would match with no check"] += unchecked.decision == "match"
             tally["all"] += 1
     for kind, tally in counts.items():

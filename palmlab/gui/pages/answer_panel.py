@@ -26,18 +26,14 @@ def line_of(answer: Answer) -> str:
         return "Its spectrum is not skin's."
     if answer.decision == "unusable" or not answer.candidates:
         return answer.reason
-    if len(_matching(answer)) > 1:
-        return "Check whether these are one person."
+    if answer.decision == "ambiguous":
+        return "One person under two IDs?"
     nearest = answer.candidates[0]
     return f"Distance {nearest.distance:.3f}, limit {nearest.threshold:.3f}."
 
 
 def _matching(answer: Answer) -> set[int]:
-    """The places of the candidates that the answer names."""
-    if answer.decision in ("no_match", "unknown"):
-        return set()
-    if answer.decision == "match":
-        return {0}
+    """The places of the candidates that are within the threshold."""
     return {place for place, one in enumerate(answer.candidates) if one.distance <= one.threshold}
 
 
