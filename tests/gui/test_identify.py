@@ -1,10 +1,13 @@
 import re
 
+from palmlab.core.cube import ArrayCube
 from palmlab.core.monitor import Monitor
 from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.station.calibrate import calibrate
 from palmlab.station.station import Station
+from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab.study.settings import change_settings
+from tests.support import ok
 
 ROOM_PX = (910 - 144, 480 - 70)  # The smallest window, less its bars and margins.
 
@@ -51,6 +54,24 @@ def test_live_and_from_a_file(operator, study):
     operator.click("Verify")
     operator.reads("Match: PBB, left hand")
     assert len(study.registry.cubes()) == 4
+
+
+def test_a_palm_under_two_ids_is_ambiguous(operator, study, tmp_path):
+    first = study.registry.cubes("PAA")[0]
+    (tmp_path / "more").mkdir()
+    with CubeFile(study.cube_path(first.cube_id)) as cube:
+        write_cube(
+            tmp_path / "more/PCC_left_1.h5",
+            ArrayCube(cube.array(), cube.wavelengths_nm, references=cube.references),
+        )
+    ok("import", study.folder, tmp_path / "more", "--pattern", "{subject}_{hand}_{sample}.h5")
+    page = operator.open(study.folder).identify
+    operator.click("5   Identify")
+    operator.choose(page.live.simulator.who, "PAA")
+    headline, _ = operator.sweep()
+    assert re.fullmatch(r"! Ambiguous: it matches (PAA and PCC|PCC and PAA) \(SIMULATED\)", headline)
+    operator.click("Details")
+    assert {tile.name.text() for tile in page.candidates.tiles[1:3]} == {"! PAA", "! PCC"}
 
 
 def test_a_rig_without_the_bands_gives_no_green_match(operator, study):
