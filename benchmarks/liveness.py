@@ -28,7 +28,7 @@ from tests.scene.copies import LIVE_NM, covered, four_point_colour, palm, shapes
 from tests.scene.measured import NM, at, darkened, people_by_tone, read_spectra, with_noise
 from tests.scene.skin_fitting import fitted_model
 
-BAND_SETS = {"3 bands": np.array(LIVENESS_BANDS_NM), "6 bands": LIVE_NM, "69 bands": NM.astype(float)}
+BAND_SETS = {"3 bands": np.array(LIVENESS_BANDS_NM), "5 bands": LIVE_NM, "69 bands": NM.astype(float)}
 SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
 BRIGHTNESSES = (0.02, 0.1, 0.3, 0.5, 0.7, 1, 1, 1, 1.4)
 FINE_MESHES = ("strips of 2 px", "strips of 4 px", "dots of 3 px", "blots of 0.3 px")

@@ -20,9 +20,9 @@ LIVENESS_BANDS_NM = tuple(float(window.best_nm) for window in WATER_BANDS)
 # and under a third of it, it can hide one.
 LEAST_REFLECTANCE = 0.04
 
-# Either side of the edge of blood's absorption: of the quick bands, these tell most about a wet copy.
-_BLOOD_BANDS = (BandRange(540, 580, 580), BandRange(610, 650, 620))
-_MOST_ADDED_BANDS = 4  # Each takes an eighth of a second on the default rig.
+# Where blood absorbs: of the bands with a short exposure, this tells most about a wet copy.
+_BLOOD_BAND = BandRange(540, 580, 580)
+_MOST_ADDED_BANDS = 3  # On the default rig, a fourth would take two adopted bands past a second.
 _LEAST_SHAPE_BANDS, _LEAST_SHAPE_BANDS_WITHOUT_WATER = 4, 7
 _LEAST_SHIFT_BANDS, _TRIAL_SHIFTS_NM, _WRONG_AXIS_NM, _SURE_MISFIT = 12, (-45, -20, 20, 45), 12, 0.7
 
@@ -98,15 +98,15 @@ def missing_bands(wavelengths_nm: Iterable[float]) -> list[BandRange]:
 
 
 def liveness_bands_nm(have_nm: Iterable[float], available_nm: Iterable[float]) -> tuple[float, ...]:
-    """Return the few bands to add to `have_nm`: those for water, and then those for blood.
+    """Return the few bands to add to `have_nm`: those for water, and then one for blood.
 
     >>> liveness_bands_nm([700, 960], range(420, 1101, 10))
-    (580.0, 620.0, 880.0, 1040.0)
+    (580.0, 880.0, 1040.0)
     """
     have, available = np.fromiter(have_nm, np.float64), np.fromiter(available_nm, np.float64)
     extra = [
         float(choices[np.argmin(np.abs(choices - window.best_nm))])
-        for window in (*WATER_BANDS, *_BLOOD_BANDS)
+        for window in (*WATER_BANDS, _BLOOD_BAND)
         if not window.holds(have).any() and len(choices := available[window.holds(available)])
     ]
     return tuple(sorted(extra[:_MOST_ADDED_BANDS]))

@@ -154,9 +154,9 @@ def test_a_dip_far_deeper_than_skins_is_refused():
 @pytest.mark.parametrize(
     ("have_nm", "extra_nm"),
     [
-        ([700, 960], (580, 620, 880, 1040)),
-        ([700, 920], (580, 880, 970, 1040)),
-        ([560, 850, 961.5], (620, 1040)),
+        ([700, 960], (580, 880, 1040)),
+        ([700, 920], (880, 970, 1040)),
+        ([560, 850, 961.5], (1040,)),
         (NM, ()),
     ],
 )
@@ -165,7 +165,7 @@ def test_adopted_bands_serve_the_check_where_they_can(have_nm, extra_nm):
 
 
 @given(st.sets(st.sampled_from(NM.tolist()), max_size=5))
-def test_four_extra_bands_are_always_enough(have_nm):
+def test_three_extra_bands_are_always_enough(have_nm):
     extra_nm = liveness_bands_nm(have_nm, NM)
-    assert len(extra_nm) <= 4
+    assert len(extra_nm) <= 3
     assert not missing_bands([*have_nm, *extra_nm])

@@ -9,7 +9,7 @@ from tests.scene.capture import code_distances
 from tests.scene.copies import LIVE_NM, covered, palm, shapes
 from tests.scene.measured import NM, people_by_tone
 
-PRINT = np.array([0.36, 0.5, 0.6, 0.59, 0.58, 0.58])
+PRINT = np.array([0.36, 0.6, 0.59, 0.58, 0.58])
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def orders(victim):
 
 
 def distance(rois, enrolled):
-    return np.mean([code_distances([rois[band]], [enrolled[band]])[0, 0] for band in (0, 3)])
+    return np.mean([code_distances([rois[band]], [enrolled[band]])[0, 0] for band in (0, 2)])
 
 
 def test_hands_of_every_tone_are_kept_whole():
@@ -89,12 +89,12 @@ def test_noise_and_fringes_are_no_copy(wearer, noise, blur_px):
 
 def test_a_copy_cannot_hide_in_the_noise_of_misplaced_bands(wearer, victim, orders):
     rois = covered(wearer, victim, 0.7 * PRINT, orders["strips of 8 px"], 0.5)
-    rois[4], rois[5] = np.roll(rois[4], 1, axis=0), np.roll(rois[5], 3, axis=0)
+    rois[3], rois[4] = np.roll(rois[3], 1, axis=0), np.roll(rois[4], 3, axis=0)
     found = find_living_skin(LIVE_NM, rois).liveness
     assert found.verdict == "spoof" or found.unusable
 
 
 def test_too_much_noise_cannot_be_judged(wearer):
-    blocks = np.random.default_rng(0).normal(1, 0.1, (6, 8, 8)).astype(np.float32)
+    blocks = np.random.default_rng(0).normal(1, 0.1, (5, 8, 8)).astype(np.float32)
     blocks /= blocks.mean(axis=(1, 2), keepdims=True)
     assert find_living_skin(LIVE_NM, wearer * blocks.repeat(16, 1).repeat(16, 2)).liveness.unusable

@@ -10,7 +10,7 @@ from palmlab_simulators.hand.fakes import WET, ingredients
 from palmlab_simulators.hand.roi_cube import roi_cube
 from tests.scene.measured import NM
 
-LIVE_NM = np.array([580.0, 620, 700, 880, 960, 1040])
+LIVE_NM = np.array([580.0, 700, 880, 960, 1040])
 _Y, _X = np.mgrid[:128, :128] - 63.5
 
 
