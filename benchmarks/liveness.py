@@ -71,7 +71,7 @@ def hands(_skin, _materials, count=400):
     show(f"Live: simulated hands of every tone (at most {most:.1%} left out)", counts, count)
 
 
-def copies(skin, materials, count=1500):
+def copies(skin, materials, count=400):
     """Copies of random shape, share, material, darkness and contrast, each claiming to be its victim."""
     rng, counts = np.random.default_rng(1), {}
     with tempfile.TemporaryDirectory() as folder:

@@ -10,8 +10,9 @@ from typing import Literal
 import numpy as np
 
 from palmlab.core.arrays import Floats, Mask
-from palmlab.recognition.skin_model import SkinFit, fit_skin, skin_model
+from palmlab.recognition.skin_model import fit_skin, skin_model
 from palmlab.recognition.water import LEAST_DIP, MOST_DIP, WATER_BANDS, BandRange, water_dip, window_means
+from palmlab.recognition.wavelengths import estimate_shift
 
 LivenessVerdict = Literal["live", "spoof", "not_checked"]
 
@@ -24,7 +25,7 @@ LEAST_REFLECTANCE = 0.04
 _BLOOD_BAND = BandRange(540, 580, 580)
 _MOST_ADDED_BANDS = 3  # On the default rig, a fourth would take two adopted bands past a second.
 _LEAST_SHAPE_BANDS, _LEAST_SHAPE_BANDS_WITHOUT_WATER = 4, 7
-_LEAST_SHIFT_BANDS, _TRIAL_SHIFTS_NM, _WRONG_AXIS_NM, _SURE_MISFIT = 12, (-45, -20, 20, 45), 12, 0.7
+_LEAST_SHIFT_BANDS = 12
 
 
 @dataclass(frozen=True)
@@ -122,10 +123,8 @@ def _wrong_shape(nm: Floats, values: Floats) -> Liveness | None:
 
 def _refusal(nm: Floats, values: Floats, reason: str) -> Liveness:
     """A fake, unless it is plainly skin under wrong wavelengths."""
-    if len(nm) >= _LEAST_SHIFT_BANDS:
-        fits: list[SkinFit] = [fit_skin(nm, values, shift_nm) for shift_nm in _TRIAL_SHIFTS_NM]
-        best = min(fits, key=lambda fit: fit.misfit)
-        if best.misfit < _SURE_MISFIT and abs(best.shift_nm) > _WRONG_AXIS_NM:
-            error = f"It looks like skin, in wavelengths that are {abs(best.shift_nm):.0f} nm out."
-            return Liveness("not_checked", f"{error} Check the filter, and calibrate again.", True)
+    shift = estimate_shift(nm, values) if len(nm) >= _LEAST_SHIFT_BANDS else None
+    if shift and shift.wrong and fit_skin(nm, values, shift.best_nm).misfit <= 1:
+        error = f"It looks like skin, in wavelengths that are {abs(shift.best_nm):.0f} nm out."
+        return Liveness("not_checked", f"{error} Check the filter, and calibrate again.", True)
     return Liveness("spoof", reason)

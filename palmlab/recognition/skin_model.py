@@ -67,7 +67,6 @@ class SkinFit:
     """The skin that is nearest to a spectrum. A `misfit` over 1 is too far to be skin."""
 
     misfit: float
-    shift_nm: float  # The true wavelengths less the stated ones.
     # Turns a change of the log spectrum into errors, which are small if skin's own variety explains it.
     whitening: Floats
 
@@ -91,7 +90,7 @@ def fit_skin(wavelengths_nm: Floats, reflectance: Floats, near_shift_nm: float =
     cost, parameters = _descend(curve, observed, weights, parameters)
     slopes = weights @ curve.at(parameters)[1]
     whitening = np.linalg.solve(np.linalg.cholesky(slopes @ slopes.T + np.eye(len(slopes))), weights)
-    return SkinFit(cost / _limit(len(weights)), near_shift_nm + _SHIFT_SD_NM * parameters[-1], whitening)
+    return SkinFit(cost / _limit(len(weights)), whitening)
 
 
 def _limit(groups: int) -> float:
