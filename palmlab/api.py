@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from palmlab.analysis.evaluation import StudyEvaluation
     from palmlab.analysis.inspection import Inspection
     from palmlab.exchange.importing import Import
+    from palmlab.rig.doctor import Check
     from palmlab.study.backup import Backup
     from palmlab.study.withdrawal import Withdrawal
     from palmlab_calibration.calibration import AxisCheck
@@ -269,6 +270,13 @@ class Study:
         return export_rois(
             self._study, Path(dest), monitor or Monitor(), _bands(bands_nm), fresh_ids=fresh_ids
         )[0]
+
+    def doctor(self, *, bundle: AnyPath | None = None) -> "list[Check]":
+        """Test the rig and the disk, and return each finding. `bundle` names a new .zip file for support."""
+        from palmlab.station.doctor import examine
+        from palmlab.station.support import save_support_bundle
+
+        return save_support_bundle(self._study, Path(bundle)) if bundle else examine(self._study)
 
     def calibrate(
         self,

@@ -17,7 +17,7 @@ from palmlab.recognition.bands.result import BandStudy
 from palmlab.reports import band_paper
 from palmlab.reports.band_figures import FIGURES
 from palmlab.reports.band_tables import write_band_tables
-from palmlab.storage.atomic import disk_errors, replacing
+from palmlab.storage.atomic import disk_errors, remove, replacing
 
 FORMATS = ("svg", "pdf", "png")
 
@@ -45,7 +45,7 @@ def write_band_report(study: BandStudy, folder: Path, provenance: Provenance) ->
                 pictures[name] = _light_and_dark((folder / f"{name}.svg").read_text(encoding="utf-8"))
             else:
                 for extension in FORMATS:  # An earlier report's figure would pass for this one's.
-                    (folder / f"{name}.{extension}").unlink(missing_ok=True)
+                    remove(folder / f"{name}.{extension}")
     tables = write_band_tables(study, folder, provenance.simulated, provenance.failures)
     page = _template().render(study=study, provenance=provenance, pictures=pictures, tables=tables)
     with replacing(folder / "index.html") as temporary:

@@ -12,7 +12,7 @@ from palmlab.rig.opening import Rig, open_rig
 from palmlab.rig.simulation import CalibrationTarget
 from palmlab.station.operator import INSTRUCTIONS, Operator, TargetStep
 from palmlab.station.station import Station
-from palmlab.storage.atomic import disk_errors, sha256_of
+from palmlab.storage.atomic import disk_errors, remove, sha256_of
 from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import calibration_files
 from palmlab_calibration.calibration import Calibration, WhiteStep
@@ -114,7 +114,7 @@ def _take_dark(station: Station, monitor: Monitor, white: WhiteStep) -> Calibrat
     calibration = replace(calibration, full_references=None)
     station.use_calibration(calibration)
     with disk_errors(path):
-        path.unlink(missing_ok=True)
+        remove(path)
     saved = study.calibration_path(calibration.id)
     study.registry.record_files({study.name_of(saved): sha256_of(saved)}, "calibration", calibration.id)
     plot_signal_to_noise(calibration, plot := plot_path(study, calibration))

@@ -26,7 +26,7 @@ from palmlab.core.labels import parse_subject
 from palmlab.core.low_rank import LowRankStack
 from palmlab.core.plan import Frame
 from palmlab.core.references import STACK_NAMES, WHOLE, References
-from palmlab.storage.atomic import disk_errors, open_private, require_free_space, sync_folder
+from palmlab.storage.atomic import disk_errors, open_private, remove, require_free_space, sync_folder
 from palmlab.storage.checks import check_layout, check_references, check_version, reading
 from palmlab.storage.description import RecordedCube, info_from_json, info_to_json
 from palmlab.storage.spans import span
@@ -75,7 +75,7 @@ class SpoolWriter:
             except BaseException:
                 self.close()
                 with suppress(OSError):
-                    path.unlink()
+                    remove(path)
                 raise
 
     def append(self, frame: Frame) -> None:

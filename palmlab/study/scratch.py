@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from palmlab.core.errors import BusyError
-from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors
+from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, remove_tree
 from palmlab.storage.locks import hold
 from palmlab.study.folder import StudyFolder, new_cube_id
 
@@ -36,7 +36,7 @@ def erase_abandoned_scratch(study: StudyFolder) -> None:
     """Delete the scratch folders that no running process holds. Raise `StorageError` if one stays."""
     for folder in list(filter(Path.is_dir, study.scratch_folder.glob("*"))):
         with suppress(BusyError), _locked(folder), disk_errors(folder), suppress(FileNotFoundError):
-            shutil.rmtree(folder)
+            remove_tree(folder)
 
 
 def empty_running_scratch(study: StudyFolder) -> list[str]:

@@ -106,7 +106,7 @@ def test_sharpness_falls_with_blur_and_ignores_light_and_noise():
 def test_a_support_bundle_holds_no_palm_and_no_id(study, tmp_path):
     with study.rig_file.open("a", encoding="utf-8") as file:
         file.write(f"# It failed with va-7731, in {study.folder}.\n")
-    assert ok("doctor", study.folder, "--bundle", tmp_path / "help.zip")["ok"]
+    assert all(check.ok for check in api.Study(study.folder).doctor(bundle=tmp_path / "help.zip"))
     with zipfile.ZipFile(tmp_path / "help.zip") as bundle:
         files = {name: bundle.read(name).decode() for name in bundle.namelist()}
     assert sorted(files) == ["doctor.txt", "rig.toml", "transcript.txt", "versions.txt"]

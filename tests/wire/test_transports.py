@@ -2,13 +2,15 @@
 
 import socket
 import sys
+import tomllib
 from contextlib import ExitStack, closing
 
 import pytest
 import serial
 
 from palmlab.core.clock import RealClock
-from palmlab.core.errors import DeviceDisconnected, DeviceError
+from palmlab.core.errors import DeviceDisconnected, DeviceError, InputError
+from palmlab_drivers.settings import WiredSettings
 from palmlab_drivers.transports.ports import SerialFormat, open_port
 from palmlab_drivers.transports.wire import Wire
 from palmlab_simulators.firmware.base import Firmware
@@ -139,6 +141,15 @@ def test_a_visa_port_is_never_reconfigured_once_it_is_open(monkeypatch):
             wire.send(b"OUTP OFF\n")
             assert read(wire, b"\n") == b"OUTP OFF" and read(wire, b"\n", 0.05) is None
             assert not changes and port._resource.timeout >= 1000
+
+
+def test_windows_is_told_a_port_that_it_has(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(InputError) as refusal:
+        PtyServer(Cable(Mirror(), RealClock()))
+    monkeypatch.undo()
+    setting = tomllib.loads(refusal.value.remedy.removeprefix("Set ").removesuffix(" in the rig file."))
+    assert WiredSettings(**setting).port == "simulated-socket"
 
 
 def test_byte_time():

@@ -10,7 +10,7 @@ from palmlab.core.arrays import Array
 from palmlab.core.cube import Cube, CubeInfo
 from palmlab.core.errors import InputError
 from palmlab.core.references import WHOLE
-from palmlab.storage.atomic import replacing, require_free_space
+from palmlab.storage.atomic import remove, replacing, require_free_space
 from palmlab.storage.checks import check_layout, checked_per_band, checked_wavelengths, reading
 from palmlab.storage.formats import suffixes
 from palmlab.storage.formats.envi_header import SCALING_KEYS, Header
@@ -139,7 +139,7 @@ def save_envi(path: Path, cube: Cube) -> list[Path]:
                     scaling.setdefault("data ignore value", "nan")
         lines = (f"{key} = {value}\n" for key, value in (_fields(cube, dtype) | scaling).items())
         new_header.write_text("ENVI\n" + "".join(lines), encoding="utf-8")
-        path.unlink(missing_ok=True)  # After a crash, an old header must not label the new values.
+        remove(path)  # After a crash, an old header must not label the new values.
     return [path, data_path]
 
 
