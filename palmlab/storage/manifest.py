@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
@@ -121,7 +121,7 @@ def read_manifest(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Sample]
         ("hand", "wavelength_nm", "channel"),
         {"wavelength_nm": NANOMETRES},
     )
-    rows = [row for row in rows if not is_reference(PureWindowsPath(row.text("path").strip('"')))]
+    rows = [row for row in rows if not is_reference(row.text("path").strip('"'))]
     if not rows:
         raise InputError(f"{path} lists no files. Add a row for each below the header.")
     folder, grouper = _Folder(path.absolute().parent), SampleGrouper(options)

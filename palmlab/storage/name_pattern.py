@@ -74,7 +74,7 @@ def _names_below(folder: Path, suffix: str) -> dict[Path, str]:
     """The images and cubes, as a pattern that ends in `suffix` would name them."""
     wanted, names = {*suffixes.READABLE, suffix} - {""}, {}
     for path in _visible_files(folder):
-        if path.suffix.lower() in wanted and not suffixes.is_reference(path):
+        if path.suffix.lower() in wanted and not suffixes.is_reference(path.name):
             name = unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
             names[path] = name if suffix else name.removesuffix(path.suffix).removesuffix(".ome")
     return names

@@ -172,3 +172,11 @@ def test_a_chunk_that_inflates_past_its_size_is_refused(tmp_path):
 def test_netpbm_values_are_not_stretched(tmp_path, content):
     (tmp_path / "a.pgm").write_bytes(content)
     assert_reads(tmp_path / "a.pgm", CUBE[:1], None)
+
+
+def test_an_envi_header_copied_into_attributes(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["data"] = BANDS_LAST
+        file["data"].attrs["wavelength"] = [str(nm) for nm in NM]
+        file["data"].attrs["Data_Ignore_Value"] = [CUBE[0, 0, 0]]
+    assert_reads(tmp_path / "a.h5", np.where(CUBE[0, 0, 0] == CUBE, np.nan, CUBE).astype("f4"))

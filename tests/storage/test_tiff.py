@@ -196,3 +196,10 @@ def test_a_broken_private_tag_is_no_damage(path):
         path.read_bytes().replace(struct.pack("<HH", 65000, 3), struct.pack("<HH", 65000, 99), 1)
     )
     assert_reads(path, CUBE[:1], None)
+
+
+def test_a_thumbnail_before_the_stack(path):
+    with tifffile.TiffWriter(path) as writer:
+        writer.write(np.zeros((4, 6, 3), "u1"), subfiletype=1)
+        writer.write(CUBE)
+    assert_reads(path, CUBE, None)

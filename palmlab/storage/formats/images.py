@@ -47,6 +47,8 @@ def _decode(path: Path, in_colour: bool) -> Array:
         if image.format != "PNG":
             image.draft(None if in_colour else "L", None)
             return _upright(image, in_colour)
+        if getattr(image, "is_animated", False):
+            raise InputError(f"{path} holds more than one image.", "Save each band as a file of its own.")
         image.verify()  # Decoding alone does not test the checksums.
     if (content := path.read_bytes())[_PNG_DEPTH_AT] != 16:
         with Image.open(path, formats=["PNG"]) as image:

@@ -17,7 +17,7 @@ from palmlab.storage import hdf5
 from palmlab.storage.checks import reading
 from palmlab.storage.formats.options import ReadOptions, axes_named
 from palmlab.storage.formats.variables import Variable, VariableCube, in_memory
-from palmlab.storage.formats.wavelengths import LIST_NAME
+from palmlab.storage.formats.wavelengths import LIST_NAME, from_names
 
 _CHUNKS_A_READ = 2**12
 _RELEASED_NAMES = ("", "cube", "wavelength_nm", "exposure_s")
@@ -43,7 +43,7 @@ def _variables(path: Path, file: h5py.File) -> Iterator[tuple[str, Variable]]:
             continue  # It is listed under its other name.
         for key in filter(LIST_NAME.fullmatch, item.attrs):
             if (listed := np.asarray(item.attrs[key])).size <= MAX_BANDS:
-                yield f"{name}/{key}".lstrip("/"), in_memory(listed.reshape(-1))
+                yield f"{name}/{key}".lstrip("/"), in_memory(_as_numbers(listed.reshape(-1)))
         holds_numbers = _text(item.attrs.get("MATLAB_class")) not in ("char", "logical")
         if holds_numbers and isinstance(item, h5py.Dataset) and item.shape is not None:
             yield name, _variable(path, file, name, item)
@@ -51,6 +51,11 @@ def _variables(path: Path, file: h5py.File) -> Iterator[tuple[str, Variable]]:
 
 def _variable(path: Path, file: h5py.File, name: str, item: h5py.Dataset) -> Variable:
     attributes = {key: _text(item.attrs[key]) for key in _ATTRIBUTES if key in item.attrs}
+    for key in item.attrs:
+        if re.fullmatch(
+            r"data.ignore.value|no.?data(.value)?", key, re.IGNORECASE
+        ):  # As ENVI and GDAL call it.
+            attributes["missing_value"] = _text(item.attrs[key])
     opened = cache(partial(_checked_dataset, path, file, name))
     if "MATLAB_class" in item.attrs or (file.userblock_size and path.suffix.lower() == ".mat"):
         # MATLAB lists the axes in the opposite order.
@@ -93,5 +98,13 @@ def _axes(item: h5py.Dataset, stated: Any) -> tuple[str, ...]:
     return axes_named(listed) or axes_named(labels)
 
 
+def _as_numbers(listed: Array) -> Array:
+    """A header that was copied into attributes has its wavelengths as text."""
+    return (
+        listed if listed.dtype.kind in "uif" else np.array(from_names([str(_text(item)) for item in listed]))
+    )
+
+
 def _text(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
     return value.decode(errors="replace") if isinstance(value, bytes) else value

@@ -16,7 +16,7 @@ from palmlab.storage.formats.envi_header import Header
 
 def references_beside(capture: EnviCube) -> References | None:
     """Return a capture's references, if both lie beside it. Raise `InputError` if they do not fit it."""
-    if capture.is_own or capture.info.values == "reflectance" or suffixes.is_reference(capture.path):
+    if capture.is_own or capture.info.values == "reflectance" or suffixes.is_reference(capture.path.name):
         return None
     found = {kind: path for kind in ("dark", "white", "whitedark") if (path := _find(capture, kind))}
     if not {"dark", "white"} <= set(found):

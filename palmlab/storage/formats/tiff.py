@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -20,7 +21,12 @@ from palmlab.storage.checks import check_layout, checked_wavelengths, reading
 from palmlab.storage.formats import colours
 from palmlab.storage.formats.ome import Planes, describe_planes, read_planes
 from palmlab.storage.formats.options import AXES, ReadOptions, axes_named
-from palmlab.storage.formats.tiff_metadata import stated_pages, stated_scaling, stated_wavelengths
+from palmlab.storage.formats.tiff_metadata import (
+    array_description,
+    stated_pages,
+    stated_scaling,
+    stated_wavelengths,
+)
 from palmlab.storage.formats.tiff_pages import check_embedded_images, full_pages
 from palmlab.storage.formats.variables import Variable, VariableCube
 
@@ -151,15 +157,14 @@ def open_tiff(path: Path, options: ReadOptions) -> Cube:
         file = tifffile.TiffFile(path)
         try:
             cube = TiffCube(path, file, options)
-            return _as_array(cube, file, options) or cube
+            return _as_array(cube, array_description(file.pages.first), options) or cube
         except BaseException:
             file.close()
             raise
 
 
-def _as_array(cube: TiffCube, file: tifffile.TiffFile, options: ReadOptions) -> Cube | None:
+def _as_array(cube: TiffCube, described: dict[str, Any], options: ReadOptions) -> Cube | None:
     """tifffile writes an array of (row, column, band) with a row in each page."""
-    described = (file.shaped_metadata or [{}])[0]
     if tuple(described.get("shape", ())) != cube.shape:
         return None
     letters = described.get("axes", "")

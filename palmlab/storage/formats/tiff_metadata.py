@@ -15,13 +15,19 @@ from palmlab.storage.formats.scaling import Scaling
 from palmlab.storage.formats.wavelengths import LIST_NAME, from_names, in_nm
 
 
+def array_description(first: Any) -> dict[str, Any]:
+    """Return what tifffile noted of the array that starts at a page, if anything."""
+    noted = first.shaped_description
+    return dict(tifffile.tifffile.shaped_description_metadata(noted)) if noted else {}
+
+
 def stated_pages(path: Path, file: tifffile.TiffFile, first: Any) -> int | None:
     """Return how many pages the description promises. Raise `InputError` if they are several cubes."""
     imagej = file.imagej_metadata or {}
     lengths = [imagej.get(axis, 1) for axis in ("channels", "slices", "frames")]
     count: int | None = imagej.get("images")
-    if file.shaped_metadata:
-        lengths = list(file.shaped_metadata[0]["shape"])
+    if described := array_description(first):
+        lengths = list(described["shape"])
         count = math.prod(lengths) // first.size
         for length in first.shape:
             if length in lengths:
@@ -51,7 +57,7 @@ def stated_scaling(first: Any, bands: int) -> Scaling:
 
 def _lists(file: tifffile.TiffFile, pages: list[Any]) -> Iterator[list[float]]:
     items = {name: [texts[band] for band in sorted(texts)] for name, texts in _gdal_items(pages[0]).items()}
-    described = {**items, **(file.imagej_metadata or {}), **(file.shaped_metadata or [{}])[0]}
+    described = {**items, **(file.imagej_metadata or {}), **array_description(pages[0])}
     for key, value in described.items():
         if LIST_NAME.fullmatch(key):
             texts = (
