@@ -19,7 +19,7 @@ def main(steps=10_000, first_seed=0):
         Records.prepare(Path(folder))
         Records.weights = WEIGHTS | SLOW
         options = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-        batch = settings(max_examples=5, stateful_step_count=60, phases=[Phase.generate], **options)
+        batch = settings(max_examples=3, stateful_step_count=50, phases=[Phase.generate], **options)
         while Records.tally["steps"] < steps:
             Records.salt = first_seed
             run_state_machine_as_test(seed(first_seed)(Records), settings=batch)

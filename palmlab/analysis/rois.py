@@ -48,8 +48,8 @@ class StudyRois:
         return Slots.of(self.records)
 
     def require_readable(self) -> None:
-        """Raise `StorageError` if a cube was left out because its file is missing or damaged."""
-        for record in self.unreadable:
+        """Raise `StorageError` if a usable cube was left out because its file is missing or damaged."""
+        for record in (record for record in self.unreadable if record.usable):
             raise damaged(self.study.cube_path(record.cube_id), record.title)
 
     def band(self, wavelength_nm: float) -> Floats:

@@ -4,6 +4,8 @@ SQLite notices few flipped bits, and leaves deleted rows in its journals. So it 
 and each change writes two new files: the registry, then its copy. A reader needs no lock.
 """
 
+import io
+import os
 import sqlite3
 import threading
 import time
@@ -168,10 +170,10 @@ def _keep(path: Path, loaded: _Loaded) -> None:
 
 def _signature(path: Path) -> object:
     found: list[object] = []
-    for file in _both(path):
-        with suppress(OSError), file.open("rb", buffering=0) as opened:
-            stat = file.stat()
-            found += [file, opened.read(_HEADER_BYTES), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+    for name in (str(path), str(path).removesuffix(REGISTRY_NAME) + COPY_NAME):  # Paths are slow to make.
+        with suppress(OSError), io.FileIO(name) as file:
+            stat = os.fstat(file.fileno())
+            found += [name, file.read(_HEADER_BYTES), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
     return found
 
 

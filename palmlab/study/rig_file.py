@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from palmlab.core.errors import InputError, Remedy
+from palmlab.core.errors import CalibrationError, InputError, Remedy
 from palmlab.rig.config import RigConfig, load_rig_file
 from palmlab.rig.install import example_files, example_rigs, install_rig
 from palmlab.storage.atomic import disk_errors, remove, sha256_of
@@ -98,7 +98,7 @@ def newest_calibration(study: StudyFolder) -> "Calibration | None":
 
     files = calibration_files(study)
     if files and not files[-1].exists():
-        raise damaged_file(study, study.name_of(files[-1]))
+        raise CalibrationError(f"The newest calibration, {files[-1]}, is missing.", Remedy.CALIBRATE)
     return load_calibration(files[-1]) if files else None
 
 

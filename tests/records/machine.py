@@ -26,7 +26,17 @@ from palmlab.core.plan import Frame, Step
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.roi_cache import pack
 from palmlab.storage.spool import SpoolWriter
-from tests.records.mishaps import commands, copy_folder, disk_full, flip, killed, run, truncate, undisturbed
+from tests.records.mishaps import (
+    commands,
+    copy_folder,
+    disk_full,
+    flip,
+    killed,
+    read_folder,
+    run,
+    truncate,
+    undisturbed,
+)
 
 RIG = """
 [filter]
@@ -81,9 +91,8 @@ def decrypted(content):
 def contents(folder):
     """Every file's bytes by its name, decrypted where that is needed and possible."""
     found = {}
-    for path in filter(Path.is_file, folder.rglob("*")):
-        content = path.read_bytes()
-        found[path.relative_to(folder).as_posix()] = decrypted(content) if ".age" in path.name else content
+    for name, content in read_folder(folder).items():
+        found[name] = decrypted(content) if ".age" in name else content
     return {name.removesuffix(".age"): content for name, content in found.items() if content is not None}
 
 
@@ -183,6 +192,8 @@ class Records(RuleBasedStateMachine):
         if kind in ("sweep", "capture"):
             before = []  # What it stores depends on the moment. Other tests count its frames.
         self.compare([after] if done and before else [after, *before], exact=bool(before))
+        if kind == "put_back" and not state.struck and done and not self.unsettled:
+            self.gone_from[self.study] = deepcopy(self.model)
         if done and arguments[0] in ("withdraw", "discard") and "--keep-data" not in arguments:
             self.gone_from[self.study] = deepcopy(self.model)
             for left in outcome.json["out_of_reach"]:  # Too damaged to say whose it is.
@@ -223,7 +234,7 @@ class Records(RuleBasedStateMachine):
         )
         (self.study / "spool").mkdir(exist_ok=True)
         with SpoolWriter(self.study / "spool" / f"{cube_id}.spool", info, (128, 128), None) as spool:
-            spool.append(Frame(700.0, 0.1, 0.0, picture(self.serial).astype(np.uint16), {}))
+            spool.append(Frame(picture(self.serial).astype(np.uint16), 700.0, 0.1, 0.0))
         after.verdicts[label], after.pictures[label] = "pass", self.serial
         return "list", self.study
 
@@ -257,7 +268,7 @@ class Records(RuleBasedStateMachine):
         return None
 
     def do_overrule(self, after):
-        if (label := self.some_cube()) and self.rows[label]["complete"]:
+        if (label := self.some_cube()) and self.rows[label].complete:
             after.verdicts[label] = self.rng.choice(["pass", "retake"])
             reason = f'like "{self.rng.choice(sorted(after.consents))}"'
             return "overrule", self.study, self.paths[label], after.verdicts[label], "--reason", reason
@@ -319,7 +330,7 @@ class Records(RuleBasedStateMachine):
         return "export", self.study, self.root / f"rois-{self.serial}"
 
     def do_convert(self, _):
-        if (label := self.some_cube()) and self.rows[label]["complete"]:
+        if (label := self.some_cube()) and self.rows[label].complete:
             return (
                 "convert",
                 self.study / "cubes" / self.paths[label],
@@ -332,7 +343,7 @@ class Records(RuleBasedStateMachine):
         return "roster", self.study, "--csv", self.study / "reports" / f"{self.serial}.csv"
 
     def do_identify(self, after):
-        if (label := self.some_cube()) and self.rows[label]["status"] == "pass" and after.pictures.get(label):
+        if (label := self.some_cube()) and self.rows[label].usable and after.pictures.get(label):
             self.sought = label[0]
             return "identify", self.study, self.inputs / f"{after.pictures[label]}.png", "--roi"
         return None
@@ -344,6 +355,7 @@ class Records(RuleBasedStateMachine):
             return None
         shutil.copyfile(theirs, self.study / REGISTRIES[0])
         self.spoiled.add("a registry was put back")
+        self.gone_from[self.study] = Model()  # That brought their IDs back, until a command has run.
         return ("rebuild" if self.newer and self.is_spoiled(theirs) else "list"), self.study
 
     def somebody(self, after, consent):
@@ -433,29 +445,26 @@ class Records(RuleBasedStateMachine):
     def observe(self, folder):
         """Return what a copy of the study answers, after a rebuild if it refuses to, and that copy."""
         seen = copy_folder(folder, self.top / "seen")
-        with undisturbed(seen):
-            if not (listed := run("list", seen)).ok:
-                assert self.spoiled, listed.err
-                assert self.newer, "Only a rebuild could show whether the registry's content survives."
-                run("rebuild", seen)
-                listed = run("list", seen)
-            assert listed.ok, listed.err
-            volunteers = run("roster", seen).json["volunteers"]
-            days = run("settings", seen).json["revisit_days"]
-        rows = {(r["subject"], r["hand"], r["session"], r["sample"]): r for r in listed.json["cubes"]}
-        assert len(rows) == len(listed.json["cubes"]), "Two cubes share a label."
-        verdicts = {label: row["verdict"].replace("doubtful", "pass") for label, row in rows.items()}
-        stopped = {v["subject"] for v in volunteers if "stopped" in v["status"]}
-        return (
-            Model({v["subject"]: v["consent_version"] for v in volunteers}, stopped, verdicts, days),
-            rows,
-            seen,
-        )
+        try:
+            opened = api.Study(seen)
+        except api.PalmlabError:
+            assert self.spoiled, "It refuses, though nothing was damaged."
+            assert self.newer, "Only a rebuild could show whether the registry's content survives."
+            run("rebuild", seen)
+            opened = api.Study(seen)
+        registry = opened._study.registry
+        rows = {(r.subject, r.hand, r.session, r.sample): r for r in opened.cubes()}
+        assert len(rows) == len(opened.cubes()), "Two cubes share a label."
+        verdicts = {label: record.verdict.replace("doubtful", "pass") for label, record in rows.items()}
+        consents = {volunteer.subject: volunteer.consent_version for volunteer in registry.volunteers()}
+        stopped = {one.subject for one in registry.volunteers() if getattr(one, "stopped_utc", "")}
+        return Model(consents, stopped, verdicts, registry.settings().revisit_days), rows, opened
 
     def compare(self, allowed, *, exact=True, acted=True):
         """No answer has changed silently: the study is one of the `allowed` models, which it then becomes."""
-        found, self.rows, seen = self.observe(self.study)
-        self.paths = {label: Path(row["path"]).name for label, row in self.rows.items()}
+        found, self.rows, opened = self.observe(self.study)
+        seen = opened.folder
+        self.paths = {label: f"{row.cube_id}.h5" for label, row in self.rows.items()}
         if exact:
             assert found in allowed, f"{found}\nis none of\n{allowed}\nafter {self.history[-4:]}"
         like = next((model for model in allowed if model == found), None)
@@ -479,15 +488,15 @@ class Records(RuleBasedStateMachine):
             if not pending:
                 self.recorded = {name for name in contents(self.study) if name.startswith(CHECKSUMMED[:-1])}
         self.model = found
-        self.require_gone(seen, found)
-        self.compare_rois(seen)
+        self.require_gone(contents(seen), found)
+        self.compare_rois(opened)
 
-    def compare_rois(self, seen):
-        usable = {label for label, row in self.rows.items() if row["status"] in ("pass", "doubtful")}
+    def compare_rois(self, opened):
+        usable = {label for label, row in self.rows.items() if row.usable}
         try:
-            rois, records = api.Study(seen).rois([700]) if usable else ([], [])
+            rois, records = opened.rois([700]) if usable else ([], [])
         except api.PalmlabError:
-            assert any(self.is_spoiled(seen / "cubes" / self.paths[label]) for label in usable)
+            assert any(self.is_spoiled(opened.path(self.rows[label])) for label in usable)
             return
         labels = [(r.subject, r.hand, r.session, r.sample) for r in records]
         assert set(labels) == usable
@@ -517,12 +526,14 @@ class Records(RuleBasedStateMachine):
             self.picture_in[key] = next(numbers, None)
         return self.picture_in[key]
 
-    def good_copies(self):
+    def good_copies(self, folders=None):
         """The pictures, and the content of the other files, of which any folder has a good copy."""
         found = set()
-        for folder in (self.study, self.plain, self.secret):
-            for name, content in contents(folder).items():
-                if (key := sha256(content)) in self.spoiled or name.endswith(".tmp"):
+        for files in folders or map(contents, self.gone_from):
+            for name, content in files.items():
+                if not name.startswith(CHECKSUMMED[2:]) or name.endswith(".tmp"):
+                    continue
+                if (key := sha256(content)) in self.spoiled:
                     continue
                 if name.startswith("cubes/"):
                     if key not in self.picture_in:
@@ -533,19 +544,22 @@ class Records(RuleBasedStateMachine):
                     found.add(content)
         return found - {None}
 
-    def require_gone(self, folder, model):
+    def require_gone(self, files, model):
         traces = [subject.encode() for subject in model.withdrawn]
         traces += [cached_trace(number) for number in model.erased - {None}]
-        for name, content in contents(folder).items():
-            left = [trace for trace in traces if trace in content or trace in name.encode()]
-            assert not left, f"{folder / name} holds {left[0][:20]} after {self.history[-4:]}"
-            assert self.picture_in.get(sha256(content)) not in model.erased - {None}, f"{folder / name} stays"
+        for name, content in files.items():
+            content += name.encode()
+            left = [trace for trace in traces if trace in content]
+            assert not left, f"{name} holds {left[0][:20]} after {self.history[-4:]}"
+            if name.startswith("cubes/"):
+                assert self.picture_in.get(sha256(content)) not in model.erased - {None}, f"{name} stays"
 
     def require_erased_and_nothing_else(self):
         """Nothing is left of whoever withdrew, and whatever else had a good copy still has one."""
-        for folder, model in self.gone_from.items():
-            self.require_gone(folder, model)
-        held, withdrawn = self.good_copies(), [subject.encode() for subject in self.model.withdrawn]
+        folders = list(map(contents, self.gone_from))
+        for files, model in zip(folders, self.gone_from.values(), strict=True):
+            self.require_gone(files, model)
+        held, withdrawn = self.good_copies(folders), [subject.encode() for subject in self.model.withdrawn]
         lost = [
             one
             for one in self.held - held - self.model.erased

@@ -108,14 +108,24 @@ def undisturbed(root):
     return _at_change(root, sys.maxsize, None)
 
 
+def read_folder(folder):
+    """Return every file's bytes by its name. In text, because pathlib would take most of the time."""
+    found, top = {}, str(folder)
+    for inner, _, names in os.walk(top):
+        for path in (f"{inner}/{name}" for name in names):
+            # Another thread's file, or a lock on Windows.
+            with suppress(FileNotFoundError, PermissionError), io.FileIO(path) as file:
+                found[path[len(top) + 1 :].replace(os.sep, "/")] = file.readall()
+    return found
+
+
 def copy_folder(source, dest):
     shutil.rmtree(dest, ignore_errors=True)
-    for folder, _, names in os.walk(source):
-        there = Path(dest, os.path.relpath(folder, source))
-        there.mkdir(parents=True)
-        for name in names:
-            with suppress(FileNotFoundError, PermissionError):  # Another thread's, or a lock on Windows.
-                shutil.copyfile(Path(folder, name), there / name)
+    for folder, _, _ in os.walk(source):
+        Path(dest, folder[len(str(source)) + 1 :]).mkdir(parents=True)
+    for name, content in read_folder(source).items():
+        with io.FileIO(f"{dest}/{name}", "w") as file:
+            file.write(content)
     return dest
 
 

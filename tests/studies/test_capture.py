@@ -154,6 +154,8 @@ def test_a_stale_or_missing_calibration_is_refused(study):
     study.rig_file.write_text(study.rig_file.read_text().replace("0.005", "0.006"))
     assert "stale" in refused(*arguments)
     shutil.rmtree(study.calibrations_folder)
+    assert "is missing" in refused(*arguments)
+    assert "does without it" in refused("rebuild", study.folder)
     assert "no calibration" in refused(*arguments)
     assert len(study.registry.cubes()) == 8
 
