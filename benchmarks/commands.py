@@ -13,6 +13,8 @@ from pathlib import Path
 
 from benchmarks.measure import duration, median_s
 from palmlab import api
+from palmlab.core.cube import ArrayCube, CubeInfo
+from palmlab.storage.cube_file import write_cube
 from tests.support import PALMLAB
 
 FOUR_BANDS = "580,700,880,970"
@@ -47,7 +49,9 @@ def copy_and_hash(folder, copy):
 def command_times(folder, work):
     study = api.Study(folder)
     probe = shutil.copy(study.path(study.cubes()[20]), work / "probe.h5")
-    (work / "one.csv").write_text("path,subject,hand,session,sample\nprobe.h5,NEW,left,1,1\n", "utf-8")
+    with api.open_cube(probe) as cube:  # With no label, since a study takes none of its own cubes twice.
+        write_cube(work / "new.h5", ArrayCube(cube.array(), cube.wavelengths_nm, CubeInfo(cropped=True)))
+    (work / "one.csv").write_text("path,subject,hand,session,sample\nnew.h5,NEW,left,1,1\n", "utf-8")
 
     def timed(*words, repeats=1):
         return process_s([*PALMLAB, *words], repeats)

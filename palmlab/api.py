@@ -372,6 +372,7 @@ class Study:
         *,
         roi: bool = False,
         pattern: str | None = None,
+        relabel: bool = False,
         wavelengths_nm: Wavelengths | None = None,
         dataset: str | None = None,
         axes: str | None = None,
@@ -384,7 +385,7 @@ class Study:
         from palmlab.exchange.importing import find_samples, import_samples
 
         found = find_samples(Path(source), pattern, parse_options(wavelengths_nm, dataset, axes))
-        return import_samples(self._study, found, monitor or Monitor(), cropped=roi)
+        return import_samples(self._study, found, monitor or Monitor(), cropped=roi, relabel=relabel)
 
     def identify(
         self,

@@ -44,6 +44,9 @@ def import_(
     wavelengths: Wavelengths = None,
     dataset: Dataset = None,
     axes: Axes = None,
+    relabel: Annotated[
+        bool, typer.Option("--relabel", help="Let palmlab's own cubes take other labels.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the labels, and import nothing.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -69,7 +72,7 @@ def import_(
             )
             console.fail([failure.reason for failure in missing])
             return
-        result = import_samples(study, (samples, unmatched), console.monitor, cropped=roi)
+        result = import_samples(study, (samples, unmatched), console.monitor, cropped=roi, relabel=relabel)
         failed = _worded(result.failed)
         console.report(
             asdict(result) | {"failed": failed},

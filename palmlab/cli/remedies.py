@@ -6,6 +6,7 @@ REMEDIES: dict[str, str] = {
     Remedy.ADD_FAKE_BANDS: "Add that to `bands_nm` in the rig file and run `palmlab calibrate`, "
     "or switch the check off with `palmlab adopt --no-check-fakes`.",
     Remedy.ALLOW_OVERWRITE: "Choose another name, or replace it with --overwrite.",
+    Remedy.ALLOW_RELABEL: "Import it under that label, or give it yours with --relabel.",
     Remedy.CALIBRATE: "Calibrate first (`palmlab calibrate`).",
     Remedy.CALIBRATE_WHITE: "Run `palmlab calibrate --step white`, and then `--step dark`.",
     Remedy.CHECK_STUDY: "Run `palmlab check`.",

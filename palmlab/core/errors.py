@@ -11,6 +11,7 @@ class Remedy(StrEnum):
 
     ADD_FAKE_BANDS = "Add that to the rig file's bands and calibrate again, or switch the check off."
     ALLOW_OVERWRITE = "Choose another name, or allow it to be replaced."
+    ALLOW_RELABEL = "Import it under that label, or allow it to be given another."
     CALIBRATE = "Calibrate first."
     CALIBRATE_WHITE = "Take the white step, and then the dark one."
     CHECK_STUDY = "Check the study, or open it again."

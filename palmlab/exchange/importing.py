@@ -78,9 +78,12 @@ def missing_files(samples: Sequence[Sample]) -> list[Failure]:
     return [Failure(path, f"{path} does not exist. Check its name.") for path in paths]
 
 
-def import_samples(study: StudyFolder, found: Found, monitor: Monitor, *, cropped: bool = False) -> Import:
+def import_samples(
+    study: StudyFolder, found: Found, monitor: Monitor, *, cropped: bool = False, relabel: bool = False
+) -> Import:
     """Store what `find_samples` found; `cropped` says that the images are ROIs already.
 
+    A cube that palmlab stored must come under its own label, unless `relabel`.
     A sample that is there already is passed over, and one that cannot be read stops no other.
     Raise `StorageError` if the study's disk fails. What was stored before that, or before a cancel, stays.
     """
@@ -99,10 +102,10 @@ def import_samples(study: StudyFolder, found: Found, monitor: Monitor, *, croppe
                 holder = _Holder(study.cube_path(record.cube_id), digest, record.wavelengths_nm)
             jobs.append((replace(sample, label=replace(sample.label, subject=subject)), holder))
         intake = take_in(
-            study, partial(_import, study, cropped), jobs, CONSENTED_ELSEWHERE, monitor, "Importing"
+            study, partial(_import, study, cropped, relabel), jobs, CONSENTED_ELSEWHERE, monitor, "Importing"
         )
         if intake.stored:
-            study.registry.note("import", f"{intake.stored} cubes")
+            study.registry.note("import", f"{intake.stored} cubes" + ", relabelling allowed" * relabel)
     failed = tuple(failure for failures in intake.others for failure in failures)
     flawed = intake.verdicts["retake"], intake.verdicts["doubtful"]
     paths = {sample.files[0][0].name: sample.files[0][0] for sample in samples}
@@ -113,7 +116,7 @@ def import_samples(study: StudyFolder, found: Found, monitor: Monitor, *, croppe
 
 
 def _import(
-    study: StudyFolder, cropped: bool, job: tuple[Sample, _Holder | None], store: Store
+    study: StudyFolder, cropped: bool, relabel: bool, job: tuple[Sample, _Holder | None], store: Store
 ) -> Stored | list[Failure]:
     """No failures and no cube means that it was there already."""
     sample, holder = job
@@ -127,7 +130,7 @@ def _import(
             return [Failure(path, f"{path} was taken on the bench, so it cannot join a study.")]
         cropped = cropped or cube.info.cropped
         try:
-            original = original_of(study, cube, path, sample.label)
+            original = original_of(study, cube, path, sample.label, relabel)
             label = original.label if original else sample.label
             cube.info = replace(cube.info, origin="imported", label=label, cropped=cropped, source=path.name)
             digest = content_digest(cube)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from palmlab.core.cube import Cube
-from palmlab.core.errors import InputError, PalmlabError
-from palmlab.core.labels import Label, subject_key
+from palmlab.core.errors import InputError, PalmlabError, Remedy
+from palmlab.core.labels import Label
 from palmlab.core.records import Verdict
 from palmlab.study.folder import StudyFolder
 
@@ -20,26 +20,24 @@ class Original(NamedTuple):
     reason: str
 
 
-def original_of(study: StudyFolder, cube: Cube, path: Path, label: Label) -> Original | None:
+def original_of(study: StudyFolder, cube: Cube, path: Path, label: Label, relabel: bool) -> Original | None:
     """Return what an opened file says of itself, or None if no palmlab study stored it.
 
-    Raise `InputError` if it names another volunteer, hand or session than `label`, or was erased here.
+    Raise `InputError` if it was erased from `study`, or, unless `relabel`, if it names another volunteer,
+    hand or session than `label`.
     """
     info, own = cube.info, cube.info.label
     if not (info.cube_id and own):
         return None
-    if (
-        subject_key(own.subject) != subject_key(label.subject)
-        or own.session != label.session
-        or (label.hand and own.hand and label.hand != own.hand)
-    ):
+    label = Label(label.subject, label.hand or own.hand, label.session, label.sample)
+    stated = Label(own.subject, own.hand or label.hand, own.session, label.sample)
+    if stated.key != label.key and not relabel:
         raise InputError(
             f"{path} says that it is {own.subject}, {own.hand or 'either'} hand, session {own.session}.",
-            "Import it under that label. If the label is wrong, correct it afterwards, with a reason.",
+            Remedy.ALLOW_RELABEL,
         )
     if study.registry.erasures.took(info.cube_id):
         raise InputError(f"{path} is a copy of a cube that was erased from this study.", "Delete it.")
-    label = Label(label.subject, label.hand or own.hand, label.session, label.sample)
     verdict, reason = info.verdict, ""
     with suppress(PalmlabError):  # Its own study knows of any overruling.
         if source := StudyFolder.holding_cube(path):

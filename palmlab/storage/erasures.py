@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 
 from palmlab.core.labels import subject_key
 from palmlab.storage.database import connection, transaction
-from palmlab.storage.forgetting import WITHDRAWN, Target, cubes_of, doubts, fingerprint, forget, target_of
+from palmlab.storage.forgetting import (
+    WITHDRAWN,
+    Target,
+    cubes_of,
+    doubts,
+    fingerprint,
+    forget,
+    path_hash,
+    target_of,
+)
 
 
 class Erasure(NamedTuple):
@@ -116,6 +125,13 @@ class Erasures:
         return {
             row[0] for row in self._rows("SELECT hash FROM unwanted_files WHERE NOT purged OR ?", purged_too)
         }
+
+    def disown(self, names: Iterable[str]) -> None:
+        """Keep these files of the study out of every backup. They are not palmlab's to delete here."""
+        with transaction(self.path, revise=False, scrub=True) as db:
+            for name in names:
+                db.execute("DELETE FROM files WHERE name = ?", [name])
+                db.execute("INSERT OR IGNORE INTO unwanted_files VALUES (?, 1)", [path_hash(name)])
 
     def all_purged(self) -> bool:
         """Return whether every unwanted file is known to be deleted."""

@@ -158,6 +158,11 @@ def doubts(db: sqlite3.Connection, target: Target) -> list[str]:
             [target.volunteer],
         )
     ]
+    unjudged = "SELECT id FROM cubes WHERE verdict = 'unjudged' AND volunteer != ?"
+    found += [
+        f"Cube {cube_id} is not judged yet, so it may show their palm."
+        for (cube_id,) in db.execute(unjudged, [target.volunteer])
+    ]
     others = [subject for (subject,) in db.execute("SELECT subject FROM volunteers")]
     mentions = Mentions(target.subject, others)
     texts = db.execute(

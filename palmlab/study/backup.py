@@ -18,7 +18,7 @@ from palmlab.study.checksums import damaged, label_problems, problems_of_each, r
 from palmlab.study.erasing import delete_cubes, delete_half_written, remove_empty_parents, unwanted_exports
 from palmlab.study.exports import learn_exports_made_here, require_outside_records
 from palmlab.study.folder import StudyFolder, names_in
-from palmlab.study.kept_files import damaged_file, require_file_intact, survey
+from palmlab.study.kept_files import damaged_file, kept_name, require_file_intact, survey
 from palmlab.study.lock import Recovery, changing, locked
 from palmlab.study.scratch import erase_abandoned_scratch
 
@@ -119,10 +119,10 @@ def make_key(path: Path, study: StudyFolder | None = None, backup: Path | None =
 
     path = Path(path).expanduser().resolve()
     require_outside_records(path)
-    for folder in filter(
-        None, [study.folder if study else None, backup and Path(backup).expanduser().resolve()]
-    ):
-        if path.is_relative_to(folder):
+    named = [study.folder] if study else []
+    named += [Path(backup).expanduser().resolve()] if backup else []
+    for folder in path.parents:
+        if folder in named or StudyFolder(folder).marked_id():
             raise InputError(f"{path} lies in {folder}.", "Keep the key apart from the study and its backup.")
     return write_key(path)
 
@@ -167,6 +167,11 @@ class _Run:
         if (self.problems or not study.writable) and copy.layout.has_registry:
             with suppress(DamagedRegistryError), salvaged(copy.layout.registry.path) as path:
                 self.only_there = Registry(path).copies.copied()
+        if copy.path("rig.toml").is_file() and not (copy.recipient or copy.marked(BACKUP_ID)):
+            # 0.1.0 kept no earlier rig file, and no checksum that could tell which of two is the good one.
+            sha256 = sha256_of(copy.path("rig.toml"))
+            copy.make_folder_for(kept := kept_name("rig.toml", sha256))
+            copy.put(str(copy.path("rig.toml")), kept, sha256)
         copy.layout.mark_id(study.registry.study_id())
         copy.layout.mark(BACKUP_ID + backup_id)
         return found

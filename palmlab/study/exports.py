@@ -16,7 +16,7 @@ from palmlab.storage.database import REGISTRY_NAME
 from palmlab.storage.forgetting import OWN_NAMES
 from palmlab.storage.schema import export_name
 from palmlab.study.folder import StudyFolder, new_cube_id
-from palmlab.study.kept_files import record_reports
+from palmlab.study.kept_files import recording_reports
 
 
 @contextmanager
@@ -39,11 +39,8 @@ def exporting(
     if folder:
         with disk_errors(path):
             path.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-    try:
+    with recording_reports(study, path):
         yield path
-    finally:
-        if study.writable:
-            record_reports(study, path)
 
 
 def require_outside_records(path: Path) -> None:

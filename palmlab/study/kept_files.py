@@ -1,21 +1,34 @@
 """The checksums of a study's calibrations, rig files and reports, and the earlier versions of its rig."""
 
 import hashlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from palmlab.core.errors import PalmlabError, Remedy, StorageError
 from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, replacing, sha256_of
+from palmlab.storage.forgetting import path_hash
 from palmlab.study.checksums import damaged, is_intact
 from palmlab.study.folder import StudyFolder
 
 _MEANT = "If that was meant, use the rig, or give the study this rig file again. Otherwise rebuild the study."
 
 
-def record_reports(study: StudyFolder, path: Path) -> None:
-    """Record the checksums of what was just written at `path`, as far as it lies in `reports/`."""
-    if path.is_relative_to(study.reports_folder):
-        study.registry.record_files({study.name_of(file): sha256_of(file) for file in _files_at(path)})
+@contextmanager
+def recording_reports(study: StudyFolder, path: Path) -> Iterator[None]:
+    """Record the checksums of the files that the block writes at `path`, if that lies in `reports/`."""
+
+    def written() -> set[tuple[Path, int, int]]:
+        files = _files_at(path) if study.writable and path.is_relative_to(study.reports_folder) else []
+        with disk_errors(path):
+            return {(file, file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
+
+    before = written()
+    try:
+        yield
+    finally:
+        if new := {study.name_of(file): sha256_of(file) for file, *_ in written() - before}:
+            study.registry.record_files(new)
 
 
 def survey(study: StudyFolder) -> tuple[dict[str, str], list[str]]:
@@ -25,13 +38,13 @@ def survey(study: StudyFolder) -> tuple[dict[str, str], list[str]]:
     written. The caller holds it then.
     """
     known, new = study.registry.files(lost_too=True), {}
-    problems = []
+    problems, disowned = [], study.registry.erasures.unwanted_files(purged_too=True)
     for path in [
         *_files_at(study.calibrations_folder),
         *_files_at(study.reports_folder),
         *_files_at(study.rigs_folder),
     ]:
-        if (name := study.name_of(path)) not in known:
+        if (name := study.name_of(path)) not in known and path_hash(name) not in disowned:
             try:
                 _require_sound(study, path)
                 new[name] = sha256_of(path)
@@ -153,8 +166,9 @@ def _fault_of_edit(study: StudyFolder, path: Path, content: bytes) -> str:
     from palmlab.rig.typed_toml import read_toml
 
     try:
-        if not content.strip() or (path == study.rig_file and not read_toml(path).values):
-            return f"{path} is empty. Rebuild the study, or give it a rig."
+        tables = read_toml(path).values if path == study.rig_file and content.strip() else {}
+        if not content.strip() or (path == study.rig_file and not {"filter", "camera"} <= set(tables)):
+            return f"{path} is empty or incomplete. Rebuild the study, or give it a rig."
     except PalmlabError as error:
         return str(error)
     before = b""
@@ -173,6 +187,14 @@ def _require_sound(study: StudyFolder, path: Path) -> None:
     """Before a file has a checksum, only its own content can vouch for it."""
     if path.parent == study.rigs_folder and not path.name.startswith(sha256_of(path)[:12]):
         raise damaged(path)
+    if path.suffix == ".png":
+        from PIL import Image
+
+        try:
+            with Image.open(path) as image:
+                image.verify()
+        except (OSError, SyntaxError, ValueError):
+            raise damaged(path) from None
     if path.parent == study.calibrations_folder and path.suffix == ".h5":
         from palmlab_calibration.files import load_full_references
 

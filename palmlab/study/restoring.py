@@ -1,6 +1,7 @@
 """Bringing a study, or what it has lost, back from either kind of backup."""
 
 import io
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -45,8 +46,12 @@ def restored_files(
     )
     if study.folder.is_relative_to(source.folder) or source.folder.is_relative_to(study.folder):
         raise InputError(f"{study.folder} and the backup lie one inside the other. Name another folder.")
-    if study.is_encrypted_backup:
-        raise InputError(f"{study.folder} is an encrypted backup. Name the backup first, then the study.")
+    if study.is_encrypted_backup or (
+        PlainBackup(study.folder).marked(BACKUP_ID)
+        and not source.marked(BACKUP_ID)
+        and source.layout.marked_id()
+    ):
+        raise InputError(f"{study.folder} is a backup. Name the backup first, then the study.")
     image, history, study_id = source.registry()
     own_image, whose = None, {study.marked_id()} - {None}
     with suppress(DamagedRegistryError), salvaged(study.registry.path) as path:
@@ -60,7 +65,7 @@ def restored_files(
     if whose - {study_id} and study_id:
         raise InputError(f"{study.folder} holds another study. Name a new folder, or this backup's study.")
     if not whose and not (study.has_registry and study.ids_on_disk() & source.cube_ids()):
-        study.claim(study_id or "0" * 32)
+        study.claim(study_id or uuid.uuid4().hex)
     with locked(study):
         study.make_folders()
         if kept := own_image or image:

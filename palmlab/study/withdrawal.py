@@ -125,7 +125,9 @@ def _erase(study: StudyFolder, name: str, subject: str, reason: str, doubts: lis
     exports = [Path(mentions.unmask(path) if mentions else path) for path in sorted(erasure.copies)]
     left = [str(one) for path in exports for one in (path, *_half_written(study.folder / path))]
     left += [str(path) for path in [*study.spools(), *study.strays()] if _may_be_theirs(study, path)]
-    left += [str(path) for path in other_files(study.folder) if mentions and _names(mentions, study, path)]
+    naming = [path for path in other_files(study.folder) if mentions and _names(mentions, study, path)]
+    study.registry.erasures.disown(map(study.name_of, naming))
+    left += map(str, naming)
     left += empty_running_scratch(study)
     backups = [str(backup.folder) for backup in copies.backups(name) if backup.folder != study.folder]
     receipt = _receipt(study, subject, erasure.time_utc, erasure.cubes, len(backups), len(left))

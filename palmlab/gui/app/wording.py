@@ -6,6 +6,7 @@ from palmlab.core.labels import Label
 REMEDIES: dict[str, str] = {
     Remedy.ADD_FAKE_BANDS: "Add that to the rig file's bands and calibrate again, on Set up. "
     "Or untick the check for fakes, on Study.",
+    Remedy.ALLOW_RELABEL: "Import it under that label, and correct the label in Review.",
     Remedy.CALIBRATE: "Calibrate first, on Set up.",
     Remedy.CHECK_STUDY: "On Study, check every cube.",
     Remedy.DEFINE_FIELD: "Add it to the optional fields, on Study.",
