@@ -539,7 +539,8 @@ class Records(RuleBasedStateMachine):
                     if key not in self.picture_in:
                         (self.top / "cube.h5").write_bytes(content)
                         self.picture_of(self.top / "cube.h5")
-                    found.add(self.picture_in[key])
+                    # Not the file of an import that was cut short: that was never in the study.
+                    found |= {self.picture_in[key]} & set(self.model.pictures.values())
                 elif name.startswith(CHECKSUMMED[3:]):
                     found.add(content)
         return found - {None}
