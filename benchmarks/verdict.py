@@ -21,8 +21,9 @@ from palmlab.recognition.quality import assess, inspect_frame
 from palmlab.rig.config import load_rig_file
 from palmlab.rig.install import example_rigs
 from palmlab.rig.opening import open_rig
+from palmlab_calibration.panel import measure_panel
 from palmlab_calibration.steps import measure_dark, measure_white
-from palmlab_simulators.hand.scene import HandScene, Spoil
+from palmlab_simulators.hand.scene import HandScene, Spoil, empty_panel
 from palmlab_simulators.scene import Target
 
 SETTLING_S = 0.1
@@ -46,13 +47,16 @@ TRIALS = {
 
 
 @contextmanager
-def calibrated_rig(shape):
+def calibrated_rig(shape, panel=None, calibrated_nm=PAPER_BANDS_NM):
     """Yields a function that captures a scene in some bands, and the calibration."""
     config = load_rig_file(example_rigs()["simulated"])
     simulator = config.simulator.model_copy(update={"sensor_shape": shape})
     with open_rig(config.model_copy(update={"simulator": simulator}), clock=FastClock()) as rig:
         rig.light_path.show(Target(0.99))
-        white = measure_white(rig.devices, PAPER_BANDS_NM)
+        white = measure_white(rig.devices, calibrated_nm)
+        if panel:
+            rig.light_path.show(empty_panel(panel))
+            white = measure_panel(rig.devices, white)
         rig.light_path.show(Target(0))
         calibration = measure_dark(rig.devices, white, fingerprint="", identities={}, simulated=True)
         info = CubeInfo("captured", simulated=True, full_scale_counts=rig.devices.camera.full_scale_counts)

@@ -10,10 +10,12 @@ from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.cube import Cube
 from palmlab.core.errors import RoiError
 from palmlab.core.labels import Hand
+from palmlab.core.references import References
 from palmlab.recognition.rig_checks import RigCheck, check_rig
 from palmlab.recognition.roi.extract import Extraction, extract
+from palmlab.recognition.roi.find import find_in_frame
 from palmlab.recognition.roi.focus import ABOUT_GAPS, edge_blur_px
-from palmlab.recognition.roi.locate import OFF_CENTRE, SPREAD_FINGERS, locate
+from palmlab.recognition.roi.locate import OFF_CENTRE
 from palmlab.recognition.roi.movement import MOST_MOVEMENT
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import binned, cut_nearest, window
@@ -69,10 +71,15 @@ def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
     return Assessment(tuple(filter(None, problems)), extraction, rig)
 
 
-def inspect_frame(counts: Array, full_scale_counts: int, expected_hand: Hand | None) -> FrameCheck:
-    """Check one raw frame of the live preview for position, saturation and blur."""
+def inspect_frame(
+    counts: Array, full_scale_counts: int, expected_hand: Hand | None, references: References | None = None
+) -> FrameCheck:
+    """Check one raw frame of the live preview for position, saturation and blur.
+
+    With `references` of its one band that hold the empty panel, what lies on that panel is no hand.
+    """
     try:
-        placement = locate(counts, thorough=False)
+        placement = find_in_frame(counts, references)
     except RoiError as error:
         blur_px = _blur_px(counts, max(counts.shape) / 300)
         saturated = float((counts[::2, ::2] >= full_scale_counts).mean())
@@ -89,10 +96,12 @@ def inspect_frame(counts: Array, full_scale_counts: int, expected_hand: Hand | N
 
 
 def _position(placement: Placement, shape: tuple[int, ...], expected: Hand | None) -> str:
-    if placement.doubtful:
-        return f"The gaps between the fingers are unclear. {SPREAD_FINGERS}"
+    if placement.doubt:
+        return placement.doubt
     if expected and placement.hand not in (None, expected):
-        return f"This looks like a {placement.hand} hand. Use the {expected} hand."
+        return (
+            f"This looks like a {placement.hand} hand. Use the {expected} hand, with its palm to the camera."
+        )
     if placement.share_in_view(shape) < _LEAST_IN_VIEW:
         return f"Part of the palm is out of view. {OFF_CENTRE}"
     return ""

@@ -1,12 +1,12 @@
 """What the live frames say of the hand, for the operator and for the lamp guard."""
 
-import math
 import threading
 import time
 from dataclasses import dataclass
 
 from palmlab.core.labels import Hand
 from palmlab.core.plan import Frame
+from palmlab.core.references import References
 from palmlab.recognition.quality import FrameCheck, inspect_frame
 from palmlab.recognition.roi.locate import NO_HAND
 from palmlab.recognition.roi.placement import Placement
@@ -54,9 +54,14 @@ class HandTracker:
             self.position, self._gone, self._forgotten_s = None, False, time.monotonic()
             self.lift_needed |= lift
 
-    def see(self, frame: Frame, full_scale_counts: int, taken_s: float) -> None:
-        """Check a preview frame, whose exposure began no earlier than that `time.monotonic()`."""
-        check = inspect_frame(frame.counts, full_scale_counts, self.expected_hand)
+    def see(
+        self, frame: Frame, full_scale_counts: int, taken_s: float, references: References | None = None
+    ) -> None:
+        """Check a preview frame, whose exposure began no earlier than that `time.monotonic()`.
+
+        `references` are those of its band and exposure, if there are any.
+        """
+        check = inspect_frame(frame.counts, full_scale_counts, self.expected_hand, references)
         with self._lock:
             if taken_s < self._forgotten_s:
                 return
@@ -94,5 +99,4 @@ def _ready_and_still(before: Position | None, now: FrameCheck) -> bool:
     was, place = before and before.check.placement, now.placement
     if not (before and was and place) or before.check.prompt or now.prompt:
         return False
-    moved_px = max(math.dist(was.left_gap, place.left_gap), math.dist(was.right_gap, place.right_gap))
-    return moved_px < _STILL * place.span_px
+    return place.apart(was) < _STILL

@@ -77,8 +77,10 @@ class Preview:
     ) -> None:
         calibration, devices = self._station.calibration, rig.devices
         step, taken_s = uncalibrated_step(wavelength_nm, devices.camera), time.monotonic()
+        references = None
         if calibration:
-            nearest = np.abs(np.subtract(calibration.wavelengths_nm, wavelength_nm)).argmin()
+            nearest = int(np.abs(np.subtract(calibration.wavelengths_nm, wavelength_nm)).argmin())
+            references = calibration.references.select([nearest])
             step = Step(wavelength_nm, calibration.exposures_s[nearest])
         # An exposure that somebody chose may hide a hand, so the lamp guard gets frames of its own.
         due = taken_s - self._checked_s >= (_GLANCE_EVERY_S if exposure_s else _CHECK_EVERY_S)
@@ -91,7 +93,9 @@ class Preview:
                 frame = preview_frame(step, devices, settling_s, interrupt)
             if watch:
                 self._checked_s, full_scale_counts = taken_s, devices.camera.full_scale_counts
-                self._check = self._checker.submit(self.tracker.see, frame, full_scale_counts, taken_s)
+                self._check = self._checker.submit(
+                    self.tracker.see, frame, full_scale_counts, taken_s, references
+                )
             if exposure_s:
                 frame = preview_frame(Step(wavelength_nm, exposure_s), devices, settling_s, interrupt)
         except Cancelled:  # Giving way to a sweep is no reason to put the lamps out.

@@ -73,7 +73,9 @@ def test_a_hand_swapped_during_the_sweep_is_caught():
 
 def test_the_wrong_hand_is_named_only_when_one_is_expected():
     values = counts()
-    assert problems(values, hand="right") == ("This looks like a left hand. Use the right hand.",)
+    assert problems(values, hand="right") == (
+        "This looks like a left hand. Use the right hand, with its palm to the camera.",
+    )
     assert problems(values, hand=None) == ()
 
 

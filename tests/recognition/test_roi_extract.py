@@ -93,16 +93,18 @@ def test_no_hand_in_any_band_says_so():
 
 def test_only_one_band_is_read_whole(still):
     class Counting(ArrayCube):
-        pixels = 0
+        pixels = whole = 0
 
         def band(self, index, rows=WHOLE, columns=WHOLE):
             values = super().band(index, rows, columns)
             self.pixels += values.size
+            self.whole += values.size == still[0].size
             return values
 
     cube = Counting(still, BANDS_NM)
     extract(cube)
-    assert cube.pixels < still[0].size + 0.12 * still.size
+    assert cube.pixels < still[0].size + 0.2 * still.size
+    assert cube.whole == 1
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])

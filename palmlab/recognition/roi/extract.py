@@ -6,16 +6,14 @@ import numpy as np
 
 from palmlab.core.arrays import Floats
 from palmlab.core.cube import Cube
-from palmlab.core.errors import RoiError
 from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.recognition.roi.drift import follow
-from palmlab.recognition.roi.locate import NO_HAND, locate
+from palmlab.recognition.roi.find import find_palm, locating_bands
 from palmlab.recognition.roi.movement import movement_px
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import finite, resized
 
-ROI_VERSION = 14  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
-_LOCATING_BANDS_NM = (760, 850, 660, 950, 550)  # The paper's band, then others in case it is spoiled.
+ROI_VERSION = 15  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,28 +50,9 @@ def extract(cube: Cube, placement: Placement | None = None) -> Extraction:
         for band in range(len(rois)):
             rois[band] = resized(finite(cube.corrected(band)), ROI_SIZE_PX, ROI_SIZE_PX)
         return Extraction(rois, (), np.zeros(len(rois)))
-    placement, located_band = (
-        (placement, _locating_bands(cube)[0]) if placement else _locate_in_any_band(cube)
-    )
+    placement, located_band = (placement, locating_bands(cube)[0]) if placement else find_palm(cube)
     placements, lost = [placement] * len(rois), np.zeros(len(rois), bool)
     for palm in follow(cube, placement, located_band):
         rois[palm.band], placements[palm.band], lost[palm.band] = palm.roi, palm.placement, palm.lost
     moved_px = np.array([movement_px(placements[0], place, cube.shape[1:]) for place in placements])
     return Extraction(rois, tuple(placements), moved_px, located_band, tuple(np.flatnonzero(lost).tolist()))
-
-
-def _locating_bands(cube: Cube) -> list[int]:
-    if np.isnan(cube.wavelengths_nm).all():
-        return [cube.shape[0] * quarters // 4 for quarters in (2, 3, 1)]
-    return [cube.nearest_band(wavelength_nm) for wavelength_nm in _LOCATING_BANDS_NM]
-
-
-def _locate_in_any_band(cube: Cube) -> tuple[Placement, int]:
-    reason = NO_HAND
-    for band in dict.fromkeys(_locating_bands(cube)):
-        try:
-            return locate(cube.corrected(band)), band
-        except RoiError as error:
-            if reason == NO_HAND:
-                reason = str(error)
-    raise RoiError(reason)

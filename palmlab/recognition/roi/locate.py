@@ -10,10 +10,10 @@ import numpy as np
 from palmlab.core.arrays import Array
 from palmlab.core.errors import Remedy, RoiError
 from palmlab.core.plan import ROI_SIZE_PX
+from palmlab.recognition.roi.gap_ends import UNCLEAR_GAPS, settle
 from palmlab.recognition.roi.gaps import GapPair, best_pair
 from palmlab.recognition.roi.notches import find_notches
 from palmlab.recognition.roi.placement import Placement
-from palmlab.recognition.roi.refine import refine
 from palmlab.recognition.roi.resample import binned, resized
 from palmlab.recognition.roi.silhouette import Silhouette, silhouettes
 
@@ -48,10 +48,10 @@ def locate(image: Array, *, thorough: bool = True) -> Placement:
     if max(image.shape) <= ROI_SIZE_PX and found.misfit > _WORST_SMALL_MISFIT:
         raise RoiError(CROPPED, Remedy.SAY_CROPPED)
     rough = found.placement.scaled(factor * (small.shape / shape)[::-1])
-    placement = refine(image, rough, found.bright_ground)
+    placement = settle(image, rough, found.bright_ground)
     if placement.share_in_view(image.shape) < _LEAST_IN_VIEW:
         raise RoiError(OFF_CENTRE)
-    return replace(placement, doubtful=found.misfit > _DOUBTFUL_MISFIT)
+    return replace(placement, doubt=UNCLEAR_GAPS) if found.misfit > _DOUBTFUL_MISFIT else placement
 
 
 def _vote(tried: Iterable[Silhouette]) -> GapPair:
@@ -64,7 +64,7 @@ def _vote(tried: Iterable[Silhouette]) -> GapPair:
             reason = guess if turn == 0 else reason
             continue
         guesses.append(guess)
-        alike = [other for other in guesses if _agree(guess.placement, other.placement)]
+        alike = [other for other in guesses if guess.placement.apart(other.placement) < 0.15]
         leader = min(alike, key=lambda other: other.misfit)
         misfit = leader.misfit - _MISFIT_PER_VOTE * min(len(alike) - 1, 2)
         if misfit < least:
@@ -90,8 +90,3 @@ def _guess(silhouette: Silhouette, handicap: float) -> GapPair | str:
         if candidate and candidate.misfit < least:
             best, least = candidate, candidate.misfit
     return replace(best, misfit=least + handicap) if best else reason
-
-
-def _agree(one: Placement, other: Placement) -> bool:
-    apart_px = max(math.dist(one.left_gap, other.left_gap), math.dist(one.right_gap, other.right_gap))
-    return apart_px < 0.15 * one.span_px

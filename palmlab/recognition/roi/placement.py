@@ -1,5 +1,6 @@
 """Where a palm lies in an image, and the coordinates that its finger gaps define."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -37,7 +38,11 @@ class Placement:
     left_gap: Point
     right_gap: Point
     hand: Hand | None = None  # None when no thumb is in view.
-    doubtful: bool = False  # Barely a hand: worth trying on a stored image, but not worth capturing.
+    doubt: str = ""  # Why it may be wrong, and what to do: worth trying on a stored image, but not capturing.
+
+    @property
+    def doubtful(self) -> bool:
+        return bool(self.doubt)
 
     @property
     def span_px(self) -> float:
@@ -60,6 +65,16 @@ class Placement:
         """Return the (x, y) pixels of (across, down) points."""
         matrix = self.matrix
         return np.asarray(palm_points @ matrix[:, :2].T + matrix[:, 2])
+
+    def to_palm(self, points: Floats) -> Floats:
+        """Return the (across, down) of (x, y) pixels."""
+        matrix = self.matrix
+        return np.asarray((points - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T)
+
+    def apart(self, other: Self) -> float:
+        """Return how far the two put the same gap from each other, at most, in spans."""
+        pairs = (self.left_gap, other.left_gap), (self.right_gap, other.right_gap)
+        return max(math.dist(*pair) for pair in pairs) / self.span_px
 
     def outline(self, box: Box) -> Floats:
         """Return a box's corners as (x, y) rows, clockwise from its top left."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from palmlab.core.arrays import Array, Floats
+from palmlab.core.arrays import Array, Floats, Mask
 from palmlab.recognition.roi.placement import Box, Placement
 from palmlab.recognition.roi.resample import binned, cut, window
 
@@ -12,6 +12,8 @@ _STRIP = Box(width=1.6, top=-0.3, height=0.55)
 _REACH = Box(width=1.9, top=-0.5, height=1.0)  # Room for the strip to move between passes.
 _HALF_WIDTH_PX = 25
 _EDGE_LEVEL = 0.6  # Of the way from the skin's grey to the gap's.
+_COURSE_PX = 13  # How far to either side a gap's end is looked for.
+_RING_SLOPE = 0.8  # A ring lies less steeply than this, and a gap's wall more.
 _CAP_PX = 7  # How much of a gap's end sets its sideways position.
 
 
@@ -44,15 +46,17 @@ def _gap_end(strip: Floats, across: float) -> tuple[float, float]:
         return across, 0
     # Opening along the fingers removes the creases that run across their bases.
     gapness = cv2.morphologyEx((patch - skin) / contrast, cv2.MORPH_OPEN, np.ones((5, 1), np.uint8))
+    bare = gapness > _EDGE_LEVEL
     # Only the gap's own course counts: a shadow along the hand's side may join it further off.
     rows, columns = np.ogrid[: len(patch), : 2 * column]
-    gapness *= np.abs(columns + 0.5 - column) < 13 + 2 * np.maximum(row - rows, 0)
+    gapness *= np.abs(columns + 0.5 - column) < _COURSE_PX + 2 * np.maximum(row - rows, 0)
     seeds = gapness[top : row - 2, left : column + 10]
     seed_row, seed_column = np.unravel_index(np.argmax(seeds), seeds.shape)
     if seeds.max() <= _EDGE_LEVEL:
         return across, 0
     _, labels = cv2.connectedComponents((gapness > _EDGE_LEVEL).view(np.uint8))
     gap = labels == labels[top + seed_row, left + seed_column]
+    gap = _without_ring(gap, bare)
     last = int(np.flatnonzero(gap.any(axis=1))[-1])
     if last >= len(patch) - 1:
         return across, 0
@@ -64,3 +68,17 @@ def _gap_end(strip: Floats, across: float) -> tuple[float, float]:
     )
     middle = float(weights.sum(axis=0) @ np.arange(2 * column) / weights.sum())
     return across + (middle + 0.5 - column) / _PX_PER_SPAN, (end + 0.5 - row) / _PX_PER_SPAN
+
+
+def _without_ring(gap: Mask, bare: Mask) -> Mask:
+    """A ring that leaves a gap sideways can reach lower than its end. It is cut off where the wall turns."""
+    aside = np.arange(gap.shape[1]) + 0.5 - _HALF_WIDTH_PX
+    lowest = np.where(gap.any(axis=0), len(gap) - gap[::-1].argmax(axis=0), -np.inf)
+    at_end = aside[lowest >= lowest.max() - 1]
+    furthest = at_end[np.abs(at_end).argmax()]
+    onwards, last = aside * np.sign(furthest), int(lowest.max())
+    runs_on = bare[max(last - 4, 0) : last + 8, onwards > _COURSE_PX].any(axis=0).all()
+    if abs(furthest) < _COURSE_PX - 1 or not runs_on:
+        return gap
+    corner = onwards[np.argmax(lowest - _RING_SLOPE * onwards)]
+    return np.asarray(gap & (onwards <= corner + 1))
