@@ -161,6 +161,7 @@ def open_sample(sample: Sample) -> Cube:
             infos.append(image.info)
     assert values is not None
     info = CubeInfo(
+        origin="bench" if any(info.origin == "bench" for info in infos) else "imported",
         simulated=any(info.simulated for info in infos),
         cropped=all(info.cropped for info in infos),
         values="reflectance" if all(info.values == "reflectance" for info in infos) else "counts",

@@ -205,7 +205,8 @@ def test_a_plug_in_gets_a_form_of_its_own_settings(lab, operator, study):
 
 def test_one_button_saves_a_support_bundle(operator, study, tmp_path):
     operator.open(study.folder)
-    operator.menu(operator.space.setup.more, "Save a support bundle…")
+    operator.click("Rig test")
+    operator.click("Save a support bundle")
     operator.name_file(tmp_path / "help.zip")
     operator.reads("It holds no palm and no ID")
     with zipfile.ZipFile(tmp_path / "help.zip") as bundle:

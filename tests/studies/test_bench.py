@@ -51,6 +51,16 @@ def test_a_bench_cube_never_joins_a_study(study, tmp_path, name):
     assert "on the bench" in outcome.out and not study.registry.cubes()
 
 
+def test_snapshots_do_not_join_a_study_as_the_bands_of_one_sample(study, tmp_path):
+    rows = ["path,subject,hand,session,sample,wavelength_nm"]
+    for nm in (700, 760):
+        ok("bench", study.folder, tmp_path / f"{nm}.ome.tif", "--bands", nm, "--exposure-ms", 10)
+        rows.append(f"{nm}.ome.tif,Va-7731,left,1,1,{nm}")
+    (tmp_path / "list.csv").write_text("\n".join(rows), "utf-8")
+    outcome = palmlab("import", study.folder, tmp_path / "list.csv", "--json")
+    assert "on the bench" in outcome.out and not study.registry.cubes()
+
+
 def test_the_bench_needs_no_calibration_and_replaces_no_file(tmp_path):
     study = study_with(tmp_path, "")
     (path,) = api.Study(study.folder).bench(tmp_path / "one.h5", bands_nm=[633.5], exposure_s=0.02)

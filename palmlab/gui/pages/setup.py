@@ -64,7 +64,6 @@ class SetupPage(SteppedPage):
                 "Edit the rig": self.go_to(RigEditor.title),
                 "Use another rig…": self._ask_rig,
                 "Bench": self.go_to(BenchPage.title),
-                "Save a support bundle…": self._ask_bundle,
             },
         )
         self.plot, self.plot_text = Plot("Signal to noise", guide_angle=0), Text("", "muted")
@@ -72,13 +71,14 @@ class SetupPage(SteppedPage):
         self.checks = QScrollArea(widgetResizable=True)
         self.checks.setFrameShape(QScrollArea.Shape.NoFrame)
         self.checks.setWidget(Card(Text("Test the rig to try each device and the disk.", "muted"), None))
+        self.bundle = Button("Save a support bundle…", self._ask_bundle)
         self._live_slot, self.axis = row(), AxisPanel(session, self)
         self.tabs = Tabs(
             {
                 _SIGNAL: Card(self.plot_text, (self.plot, 1)),
                 _AXIS: self.axis,
                 _LIVE: panel(self._live_slot),
-                _TEST: self.checks,
+                _TEST: panel(column((self.checks, 1), self.bundle)),
             }
         )
         if top := self.tabs.switch.layout():  # There it never scrolls out of view.
@@ -141,6 +141,7 @@ class SetupPage(SteppedPage):
         self.again.setEnabled(not session.job and readiness.calibration is not None and not self.calibrating)
         self.test.setEnabled(not session.job)
         self.more.setEnabled(not session.job)
+        self.bundle.setEnabled(not session.job)
         self.more.entries["Bench"].setEnabled(readiness.config is not None)
         self._show_status(readiness)
         self._show_plot(readiness.calibration)
