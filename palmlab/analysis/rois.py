@@ -95,7 +95,7 @@ class Cut(NamedTuple):
     def verdict(self, cube: Cube) -> tuple[Verdict, str]:
         """Return the verdict for a cube that comes from no rig, and its reason."""
         if isinstance(self.rois, str):
-            return "retake", f"No ROI. {self.rois}"
+            return "retake", f"The palm was not found. {self.rois}"
         return self.screening.verdict(cube.info.label.hand if cube.info.label else None)
 
 

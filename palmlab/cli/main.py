@@ -2,9 +2,11 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+from typer.main import get_group
 
 from palmlab.cli import analysis, exchange, records, safekeeping, setup
 from palmlab.cli import capture as capturing
@@ -13,15 +15,36 @@ from palmlab.core.labels import parse_subject
 from palmlab.core.version import __version__
 from palmlab.storage.audit import OPERATOR_VARIABLE, acting_as
 
+_TASKS = {
+    "Set up": setup.app,
+    "At the rig": capturing.app,
+    "Records": records.app,
+    "Keep it safe, or erase it": safekeeping.app,
+    "Bring data in and take it out": exchange.app,
+    "Analyse": analysis.app,
+}
+
+
+class _ByTask(TyperGroup):
+    """Lists the commands by task. Typer does so only through Rich, which is slow to load."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for task, commands in _TASKS.items():
+            listed = get_group(commands).commands
+            with formatter.section(task):
+                formatter.write_dl([(name, one.get_short_help_str(120)) for name, one in listed.items()])
+
+
 app = typer.Typer(
+    cls=_ByTask,
     help="Capture, recognition and band selection for a hyperspectral palm imaging lab. New here? "
     "Try: palmlab demo",
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _commands in (setup, capturing, records, safekeeping, exchange, analysis):
-    app.add_typer(_commands.app)
+for _commands in _TASKS.values():
+    app.add_typer(_commands)
 
 
 @app.callback(invoke_without_command=True)

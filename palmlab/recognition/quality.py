@@ -10,8 +10,10 @@ from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.cube import Cube
 from palmlab.core.errors import RoiError
 from palmlab.core.labels import Hand
+from palmlab.core.light import measure_light
+from palmlab.core.plan import Frame
 from palmlab.core.references import References
-from palmlab.recognition.rig_checks import RigCheck, check_rig
+from palmlab.recognition.rig_checks import RigCheck, check_rig, light_problem
 from palmlab.recognition.roi.extract import Extraction, extract
 from palmlab.recognition.roi.find import find_in_frame
 from palmlab.recognition.roi.focus import ABOUT_GAPS, edge_blur_px
@@ -30,6 +32,7 @@ _LEAST_OF_FULL_SCALE = 0.05
 # Two fifths of the darkest of 50 people's measured skin in the infrared, and a fifth of it in the blue,
 # where more melanin would matter most (NIST: Cooksey, Allen and Tsai 2017, doi:10.6028/jres.122.026).
 _LEAST_REFLECTANCE = {420: 0.01, 580: 0.03, 700: 0.11, 800: 0.18, 860: 0.2, 980: 0.18, 1100: 0.2}
+_TOO_DARK = "The image is too dark at {}. Check the lamps and the lens."
 # Counting reads every band again, and the check for fakes asks too.
 _SATURATED = WeakKeyDictionary[Extraction, Floats]()
 
@@ -59,7 +62,7 @@ def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
         extraction = extract(cube)
     except RoiError as error:
         rig = check_rig(cube, None)
-        return Assessment(tuple(filter(None, (rig.problem, f"No ROI. {error}"))), None, rig)
+        return Assessment(tuple(filter(None, (rig.problem, f"The palm was not found. {error}"))), None, rig)
     rig = check_rig(cube, extraction)
     problems = [rig.problem, saturation(cube, extraction), _darkness(cube, extraction)]
     if placement := extraction.placement:
@@ -93,6 +96,24 @@ def inspect_frame(
     if not prompt and _is_blurred(blur_px, placement):
         prompt = "The hand is blurred. Hold it still and flat, or adjust the focus."
     return FrameCheck(placement, 1 / blur_px, saturated, prompt)
+
+
+def lighting_problem(frame: Frame, references: References, placement: Placement) -> str:
+    """Say what the verdict would of the light in one frame, or "". `references` are those of its band."""
+    bands_nm = np.array([frame.wavelength_nm])
+    if problem := light_problem(measure_light(references, [frame.counts]), bands_nm):
+        return problem
+    rows, columns = window(placement.corners, frame.counts.shape)
+    palm = references.correct(frame.counts[rows, columns], 0, rows.start, columns.start)
+    return (
+        _TOO_DARK.format(f"{frame.wavelength_nm:g} nm")
+        if palm.mean() < _least_reflectance(bands_nm)[0]
+        else ""
+    )
+
+
+def _least_reflectance(wavelengths_nm: Floats) -> Floats:
+    return np.interp(wavelengths_nm, list(_LEAST_REFLECTANCE), list(_LEAST_REFLECTANCE.values()))
 
 
 def _position(placement: Placement, shape: tuple[int, ...], expected: Hand | None) -> str:
@@ -169,18 +190,13 @@ def _raw_palm(cube: Cube, extraction: Extraction, band: int) -> Array:
 def _darkness(cube: Cube, extraction: Extraction) -> str:
     levels: Floats = extraction.rois.mean(axis=(1, 2))
     if cube.references is not None:
-        least = np.interp(cube.wavelengths_nm, list(_LEAST_REFLECTANCE), list(_LEAST_REFLECTANCE.values()))
-        dark = levels < least
+        dark = levels < _least_reflectance(cube.wavelengths_nm)
     elif cube.info.full_scale_counts and cube.info.values == "counts":
         # With no white reference a dim band may be the filter's doing, so only the brightest is judged.
         dark = np.full(len(levels), levels.max() < _LEAST_OF_FULL_SCALE * cube.info.full_scale_counts)
     else:
         return ""
-    if not dark.any():
-        return ""
-    return (
-        f"The image is too dark at {_band_names(cube, np.flatnonzero(dark))}. Check the lamps and the lens."
-    )
+    return _TOO_DARK.format(_band_names(cube, np.flatnonzero(dark))) if dark.any() else ""
 
 
 def _blur_at_gaps_px(cube: Cube, band: int, placement: Placement) -> float:

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from palmlab.core.labels import Hand
 from palmlab.core.plan import Frame
 from palmlab.core.references import References
-from palmlab.recognition.quality import FrameCheck, inspect_frame
+from palmlab.recognition.quality import FrameCheck, inspect_frame, lighting_problem
 from palmlab.recognition.roi.locate import NO_HAND
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import cut_nearest
@@ -62,6 +62,8 @@ class HandTracker:
         `references` are those of its band and exposure, if there are any.
         """
         check = inspect_frame(frame.counts, full_scale_counts, self.expected_hand, references)
+        if references and check.placement and not check.prompt:
+            check = replace(check, prompt=lighting_problem(frame, references, check.placement))
         with self._lock:
             if taken_s < self._forgotten_s:
                 return

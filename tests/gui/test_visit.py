@@ -91,6 +91,16 @@ def test_the_wrong_person_is_told_before_anything_is_stored(operator, study):
     assert (len(study.registry.cubes()), study.spools()) == (4, [])
 
 
+def test_a_dim_hand_never_previews_as_ready(operator, study):
+    space = operator.open(study.folder)
+    operator.check_in("PAA")
+    operator.choose(space.live.simulator.mishap, "Too dark")
+    operator.reads("too dark")
+    operator.key("Space")
+    pause(0.6)
+    assert (space.capture.armed, space.session.job, len(study.registry.cubes())) == (True, None, 4)
+
+
 def test_an_unfinished_visit_of_another_day_is_asked_about(operator, study, monkeypatch):
     class Later(date):
         @classmethod

@@ -64,7 +64,7 @@ def test_inspect_takes_any_file(tmp_path):
     assert (right["verdict"], wrong["verdict"], stuck["verdict"]) == ("pass", "retake", "retake")
     assert wrong["wavelength_error_nm"] - right["wavelength_error_nm"] == pytest.approx(20, abs=1)
     assert stuck["repeated_nm"] == NM[41:].tolist()
-    assert "No ROI" in ok("inspect", tmp_path / "right.h5")["reason"]
+    assert "palm was not found" in ok("inspect", tmp_path / "right.h5")["reason"]
     write_cube(
         tmp_path / "none.h5", ArrayCube(np.ones((0, 4, 4), np.uint16), [], CubeInfo(ending="cancelled"))
     )

@@ -39,7 +39,7 @@ def test_whole_hands_are_judged(empty, left_hand, tmp_path):
     images = [left_hand, silhouette, silhouette + grain, 0 * left_hand, left_hand[:, ::-1]]
     result, verdicts = imported(empty, tmp_path, images)
     assert [verdict for verdict, _ in verdicts] == ["pass", "retake", "retake", "retake", "doubtful"]
-    for (_, reason), word in zip(verdicts[1:], ["blank", "blank", "No ROI", "a right hand"], strict=True):
+    for (_, reason), word in zip(verdicts[1:], ["blank", "blank", "not found", "a right hand"], strict=True):
         assert word in reason
     assert (result["retakes"], result["doubtful"], result["without_roi"]) == (3, 1, 1)
     assert [record.usable for record in empty.registry.cubes()] == [True, False, False, False, True]
