@@ -22,7 +22,7 @@ _LEAST_CONTRAST = 2e-5  # Below any sensor's noise, and above the rounding of fl
 _CENTRES = (np.mgrid[:BLOCKS, :BLOCKS][::-1] + 0.5) * (ROI_PX / BLOCKS) - 0.5  # (xy, row, column)
 
 _SHADING_PX = ROI_PX // 4
-_SAME_SHADING = 0.9
+_SAME_SHADING = 0.94  # Under a broad pattern of 5 %, strangers reach this once in 100,000 pairs.
 _LEAST_IN_PLACE = 0.01
 
 
@@ -123,8 +123,8 @@ def _in_place(image: Floats, origin: complex, step: complex) -> Floats:
 
 
 def _shading_agreement(probe: Texture, enrolled: Texture, band: int, origin: complex, step: complex) -> float:
-    smooth = [blurred(one.shading[band], 1.0) for one in (probe, enrolled)]
-    broad = [np.asarray(cv2.patchNaNs(one - blurred(one, 1.5), 0), np.float32) for one in smooth]
+    smooth = [blurred(one.shading[band], 1.5) for one in (probe, enrolled)]
+    broad = [np.asarray(cv2.patchNaNs(one - blurred(one, 2.5), 0), np.float32) for one in smooth]
     ours, theirs = _in_place(broad[0], origin, step)[3:-3, 3:-3], broad[1][3:-3, 3:-3]
     return float(np.vdot(ours, theirs) / np.sqrt(np.vdot(ours, ours) * np.vdot(theirs, theirs) + 1e-20))
 

@@ -20,7 +20,7 @@ CANDIDATES = 5
 
 _SURE_RATE = 1e-3
 _CALIBRATING_SAMPLES, _PAIRS_A_SAMPLE = 32, 5
-_NEAREST_SAMPLES = 512
+_NEAREST_SAMPLES = 256
 _ROIS_AT_ONCE = 256
 
 
@@ -127,7 +127,7 @@ class Gallery:
     ) -> Decision:
         """Return the decision for a probe's `distances`."""
         limit = self.threshold(false_match_rate, len(distances))
-        near = least(distances, max(_NEAREST_SAMPLES, int(np.count_nonzero(distances <= limit))))
+        near = least(distances, _NEAREST_SAMPLES)
         if not len(near):
             reason = "Nothing could be compared: no band shows skin texture in both probe and gallery."
             return Decision(False, (), 0.0, reason)

@@ -32,6 +32,7 @@ _PRICE_OF_ANOTHER_TRY = 0.005  # As a share of bits.
 _PAIRS_A_THREAD, _PAIRS_AT_ONCE = 2, 4
 _ENCODED_AGAIN_UP_TO, _ENCODED_AT_ONCE = 8192, 256
 _KEPT_TEXTURES = 12_288  # Of one band: 300 MB.
+_SAMPLED = 16
 _EVIDENCE_A_NEPER = 20
 
 
@@ -112,7 +113,7 @@ class Searcher:
 
         shares, poses = self._rank(probe.templates[:, None], samples, usable)
         distances[pool] = ALIGNED + shares[0]
-        order = least(shares[0], _LEAST_POOL)
+        order = least(shares[0], _LEAST_POOL // 2)
         order = order[np.argsort(shares[0, order], kind="stable")]
         first = order[np.sort(np.unique(self.palm[samples[order]], return_index=True)[1])[:_FIRST_PALMS]]
         distances[pool[first]] = distance_of(self._align(probe.texture, samples[first], poses(0, first)))
@@ -210,11 +211,17 @@ def _mean(shares: Floats, usable: Mask) -> Floats:
 
 def least(values: Floats, count: int) -> Integers:
     """Return the ascending indices of the `count` smallest finite values. A tie goes to the first."""
-    if len(values) <= count:
-        return np.flatnonzero(values < np.inf)
-    bound = min(np.partition(values, count - 1)[count - 1], np.finfo(values.dtype).max)
-    within = np.flatnonzero(values <= bound)
-    return np.sort(within[np.argsort(values[within], kind="stable")[:count]])
+    within = np.zeros(0, np.int64)
+    if len(values) > _SAMPLED * count:  # A sample's quantile saves ordering the whole of a large gallery.
+        bound = np.partition(values[::_SAMPLED], rank := 2 * count // _SAMPLED)[rank]
+        within = np.flatnonzero(values <= min(bound, np.finfo(values.dtype).max))
+    if len(within) < count:
+        within = np.flatnonzero(values < np.inf)
+    if len(within) > count:
+        bound = np.partition(values[within], count - 1)[count - 1]
+        nearer, tied = within[values[within] < bound], within[values[within] == bound]
+        within = np.sort(np.concatenate([nearer, tied[: count - len(nearer)]]))
+    return within
 
 
 def _posed(roi: Floats) -> Floats:
