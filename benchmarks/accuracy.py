@@ -1,95 +1,119 @@
-"""Accuracy and false matches on real palms: python -m benchmarks.accuracy FOLDER
+"""Accuracy and decisions on real palms: python -m benchmarks.accuracy FOLDER [SET ...] [--2dpca]
 
-FOLDER holds tongji/manifest.csv (ROIs) and polyu/manifest.csv (whole hands).
+FOLDER holds a folder for each set, with its manifest.csv. `polyu` is of whole hands, and the others are of
+ROIs. `xinhua-colours` takes the colours of `xinhua` as three bands. The matcher's settings were chosen on the
+people of even number, so the others are also shown apart.
 """
 
 import csv
 import sys
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.stats import poisson
 
 from palmlab.core.cube import ArrayCube, CubeInfo
 from palmlab.core.errors import RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.evaluation import evaluate
+from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.decisions import Gallery
 from palmlab.recognition.matchers.registry import make_matcher
+from palmlab.recognition.metrics import ErrorCurve
 from palmlab.recognition.protocol import Samples, folds
 from palmlab.recognition.roi.extract import extract
 
-CLAIMS_A_STRANGER = 20
+SETS = ("xinhua", "iitd", "tongji", "polyu", "xinhua-colours")
+COLOURS_NM = {"blue": 460.0, "green": 540.0, "red": 610.0}
 
 
-def read_palms(folder, cropped):
-    """ROIs, their labels, and the number of images that gave none."""
+def read_images(folder, colours=False, most_palms=np.inf, most_samples=np.inf):
+    """The (band, y, x) images that gave an ROI, their extractions and labels, and how many gave none."""
     with (folder / "manifest.csv").open(encoding="utf-8", newline="") as manifest:
-        rows = list(csv.DictReader(manifest))
-    rois, found = [], []
+        rows, met = [], Counter()
+        for row in csv.DictReader(manifest):
+            palm = row["subject"], row["hand"]
+            if met[palm] < most_samples if palm in met else len(met) < most_palms:
+                met[palm] += 1
+                rows.append(row)
+    found = []
     for row in rows:
-        image = cv2.imread(str(folder / row["path"]), cv2.IMREAD_GRAYSCALE)
+        image = cv2.imread(str(folder / row["path"]), cv2.IMREAD_COLOR if colours else cv2.IMREAD_GRAYSCALE)
+        image = np.moveaxis(np.atleast_3d(image), 2, 0)
+        bands_nm = [*COLOURS_NM.values()] if colours else [float(row["wavelength_nm"])]
         with suppress(RoiError):
-            cube = ArrayCube(image[None], [float(row["wavelength_nm"])], CubeInfo(cropped=cropped))
-            rois.append(extract(cube).rois[0])
-            found.append(row)
-    palm = np.unique([row["subject"] for row in found], return_inverse=True)[1]
-    session, sample = (np.array([int(row[key]) for row in found]) for key in ("session", "sample"))
-    return np.array(rois), Samples(palm, palm, session, sample), len(rows) - len(found)
+            found.append(
+                (image, extract(ArrayCube(image, bands_nm, CubeInfo(cropped=folder.name != "polyu"))), row)
+            )
+    images, extractions, kept = zip(*found, strict=True)
+    palm = np.unique([row["subject"] + row["hand"] for row in kept], return_inverse=True)[1]
+    person = np.unique([row["subject"] for row in kept], return_inverse=True)[1]
+    session, sample = (np.array([int(row[key]) for row in kept]) for key in ("session", "sample"))
+    return images, extractions, Samples(palm, person, session, sample), len(rows) - len(found)
 
 
-def show_accuracy(what, rois, samples, matcher):
-    result = evaluate(lambda _: rois, 1, samples, make_matcher(matcher), Monitor())
-    across = result.cross_session
+def read_palms(folder, colours=False):
+    """Views, their labels, and the number of images that gave none."""
+    _, extractions, samples, failed = read_images(folder, colours)
+    views = Views(np.array([one.rois for one in extractions]), np.array([one.places for one in extractions]))
+    return views, samples, failed
+
+
+def show_accuracy(views, samples, matcher):
+    held_out = []
+
+    def note(fold, table, scores):
+        scores = scores.select(samples.person[fold.probes] % 2 == 1)
+        held_out.append([np.mean(scores.rank == 1), ErrorCurve.of(scores.genuine, scores.impostor).eer()])
+
+    bands = views.rois.swapaxes(0, 1)
+    result = evaluate(
+        bands.__getitem__,
+        len(bands),
+        samples,
+        make_matcher(matcher),
+        Monitor(),
+        on_fold=note,
+        views=views.pick,
+    ).overall
+    rank1, eer = np.mean(held_out, axis=0)
     print(
-        f"  {what}: rank-1 {result.overall.rank1:.3%}, EER {result.overall.eer:.3%}; "
-        f"across sessions {across.rank1:.3%}, {across.eer:.3%}"
+        f"  {matcher}: rank-1 {result.rank1:.3%}, EER {result.eer:.3%}; held out {rank1:.3%}, {eer:.3%}",
+        flush=True,
     )
 
 
-def show_decisions(rois, samples):
-    """A fifth of the palms are left out of each fold's gallery, and come as strangers."""
-    rng = np.random.default_rng(0)
-    named, searches, claims = [], {1e-1: [], 1e-2: [], 1e-3: []}, {1e-2: [], 1e-3: [], 1e-5: []}
-    for number, fold in enumerate(folds(samples)):
-        stranger = samples.palm % 5 == number
-        enrolled = fold.gallery[~stranger[fold.gallery]]
-        gallery = Gallery.of(rois[enrolled, None], samples.palm[enrolled])
-        for probe in fold.probes[~stranger[fold.probes]]:
-            decision = gallery.identify(rois[probe, None])
-            named.append(decision.matched and decision.candidates[0].palm == samples.palm[probe])
-        for roi in rois[stranger, None]:
-            for rate, matches in searches.items():
-                matches.append(gallery.identify(roi, rate).matched)
-            for rate, matches in claims.items():
-                claimed = rng.choice(samples.palm[enrolled], CLAIMS_A_STRANGER)
-                matches += [gallery.verify(roi, palm, rate).matched for palm in claimed]
-    print(f"  enrolled probes named: {np.mean(named):.3%} of {len(named):,}")
-    for kind, trials in (("searches", searches), ("claims", claims)):
-        for rate, matches in trials.items():
-            bound = poisson.ppf(0.95, rate * len(matches))
-            print(f"  {kind} at {rate:g}: {sum(matches)} false in {len(matches):,} (95 % bound {bound:.0f})")
+def show_decisions(what, views, samples):
+    """A fifth of the people are left out, and three samples of session 1 of the others are enrolled."""
+    fold, stranger = folds(samples)[0], samples.person % 5 == 0
+    enrolled, probes = fold.gallery[~stranger[fold.gallery]], fold.probes[~stranger[fold.probes]]
+    gallery = Gallery.of(views.pick(enrolled), samples.palm[enrolled], samples.person[enrolled])
+    decisions = [gallery.decide(row) for row in gallery.table(views.pick, probes, Monitor(), "")]
+    matched = np.array([decision.matched for decision in decisions])
+    wrong = matched & (samples.palm[probes] != [decision.candidates[0].palm for decision in decisions])
+    odd = samples.person[probes] % 2 == 1
+    print(
+        f"  {what}: {(~matched).sum()} of {len(probes):,} enrolled probes turned away, "
+        f"{wrong.sum()} misnamed; held out {(~matched[odd]).sum()} of {odd.sum():,}",
+        flush=True,
+    )
 
 
-def disturbed(rois, turn_deg, scale):
-    """Each ROI turned and scaled at random, by up to this much either way."""
-    amounts = np.random.default_rng(0).uniform(-1, 1, (len(rois), 2))
-    warps = (cv2.getRotationMatrix2D((63.5, 63.5), turn_deg * a, scale**b) for a, b in amounts)
-    pairs = zip(rois, warps, strict=True)
-    return np.array([cv2.warpAffine(*pair, (128, 128), borderMode=cv2.BORDER_REFLECT) for pair in pairs])
-
-
-def main(folder):
-    for name, cropped in (("tongji", True), ("polyu", False)):
-        rois, samples, failed = read_palms(folder / name, cropped)
+def main(folder, names, with_2dpca):
+    for name in names:
+        colours = name.endswith("-colours")
+        views, samples, failed = read_palms(folder / name.removesuffix("-colours"), colours)
         print(f"{name}: {len(samples):,} ROIs, {failed} failures to acquire")
-        show_accuracy("2dpca", rois, samples, "2dpca")
-        show_accuracy("code", rois, samples, "code")
-        show_accuracy("code, every ROI off by up to 6° and 7 %", disturbed(rois, 6, 1.07), samples, "code")
-        show_decisions(rois, samples)
+        for matcher in ["code", "2dpca"][: 1 + with_2dpca]:
+            show_accuracy(views, samples, matcher)
+        show_decisions("decisions", views, samples)
+        for band, colour in enumerate(COLOURS_NM if colours else ()):
+            show_decisions(f"{colour} alone", views.in_bands([band]), samples)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(
+        Path(sys.argv[1]), [name for name in sys.argv[2:] if name != "--2dpca"] or SETS, "--2dpca" in sys.argv
+    )

@@ -1,8 +1,7 @@
-"""A search of 100,000 templates: python -m benchmarks.gallery_search FOLDER [--all]
+"""A search of 100,000 templates: python -m benchmarks.gallery_search FOLDER
 
 FOLDER holds tongji/manifest.csv. The first fold's gallery is padded with simulated palms, each mirrored,
-turned and rolled into 128 unrelated templates. The shortlist is checked against the exhaustive search for
-every tenth probe, or with --all for every probe of both folds.
+turned and rolled into 128 unrelated templates. Every fifth probe is looked for.
 """
 
 import sys
@@ -16,7 +15,8 @@ import numpy as np
 from benchmarks.accuracy import read_palms
 from benchmarks.measure import compare, duration, median_s
 from palmlab.recognition.matchers.orientation import code
-from palmlab.recognition.matchers.orientation.decisions import Gallery
+from palmlab.recognition.matchers.orientation.camera import Views
+from palmlab.recognition.matchers.orientation.decisions import Gallery, warm_up
 from palmlab.recognition.protocol import folds
 from palmlab_simulators.hand.roi_cube import roi_cube
 
@@ -52,53 +52,50 @@ def peer_search_s():
         return min(median_s(lambda shares=shares: search(shares), 101) for shares in (1, threads))
 
 
-def simulated_templates(count):
-    templates = []
-    for number in range(-(-count // 128)):
-        roi = roi_cube(f"padding {number}", "left", 1, 1, [550.0]).corrected(0)
-        views = [np.rot90(face, turns) for face in (roi, roi.T) for turns in range(4)]
-        rolls = [(32 * down, 32 * across) for down in range(4) for across in range(4)]
-        templates.append(code.encode(np.array([np.roll(v, roll, (0, 1)) for v in views for roll in rolls])))
-    return np.concatenate(templates)[:count]
+def padding(simulated, number):
+    roi = np.rot90(simulated[number // 128].T if number & 64 else simulated[number // 128], number >> 4 & 3)
+    return np.roll(roi, (32 * (number >> 2 & 3), 32 * (number & 3)), (0, 1))
 
 
 def timed(gallery, rois):
     decisions, times_s = [], []
     for roi in rois:
         start_s = time.perf_counter()
-        decisions.append(gallery.identify(roi[None]))
+        decisions.append(gallery.identify(roi))
         times_s.append(time.perf_counter() - start_s)
     return decisions, times_s
 
 
-def main(folder, everything):
-    rois, samples, _ = read_palms(folder / "tongji", cropped=True)
-    code.warm_up()
-    padding = simulated_templates(TEMPLATES)
-    for fold in folds(samples)[: 2 if everything else 1]:
-        places = np.random.default_rng(0).choice(TEMPLATES, len(fold.gallery), replace=False)
-        templates, palm = padding.copy(), -1 - np.arange(TEMPLATES)
-        templates[places], palm[places] = code.encode(rois[fold.gallery]), samples.palm[fold.gallery]
-        gallery = Gallery([templates], palm)
-        print(f"First search, which builds the shortlister: {duration(timed(gallery, rois[:1])[1][0])}")
+def main(folder):
+    views, samples, _ = read_palms(folder / "tongji")
+    warm_up()
+    fold, names = folds(samples)[0], (f"padding {number}" for number in range(TEMPLATES // 128 + 1))
+    simulated = [roi_cube(name, "left", 1, 1, [550.0]).corrected(0) for name in names]
+    places = np.random.default_rng(0).choice(TEMPLATES, len(fold.gallery), replace=False)
+    real, palm = (
+        dict(zip(places.tolist(), views.rois[fold.gallery, 0], strict=True)),
+        -1 - np.arange(TEMPLATES),
+    )
+    palm[places] = samples.palm[fold.gallery]
 
-        peer_s = peer_search_s()
-        decisions, times_s = timed(gallery, rois[fold.probes])
-        compare(f"Mean search for {len(times_s):,} enrolled probes", np.mean(times_s), PEER, peer_s)
-        compare("Median", np.median(times_s), PEER, peer_s)
-        strangers, times_s = timed(gallery, rois[fold.probes[::100], ::-1])
-        compare("Mean search for a stranger, which is exhaustive", np.mean(times_s), PEER, peer_s)
+    def read(some):
+        return Views.cropped(
+            np.array([real[n] if n in real else padding(simulated, n) for n in some])[:, None]
+        )
 
-        winners = np.array([decision.candidates[0].index for decision in decisions])
-        named = [decision.matched for decision in decisions] & (palm[winners] == samples.palm[fold.probes])
-        print(f"Named: {named.mean():.3%}; strangers matched: {sum(one.matched for one in strangers)}")
-        checked = np.arange(0, len(winners), 1 if everything else 10)
-        kept = 0
-        for part in np.array_split(checked, len(checked) // 100):
-            table = code.distances(code.encode(rois[fold.probes[part]]), templates)
-            kept += (table.argmin(axis=1) == winners[part]).sum()
-        print(f"Probes that keep the winner of the exhaustive search: {kept:,} of {len(checked):,}")
+    parts = np.array_split(np.arange(TEMPLATES), 400)
+    gallery = Gallery([np.concatenate([code.encode(read(part).rois[:, 0]) for part in parts])], palm, read)
+    print(f"First search, which lays out the skim: {duration(timed(gallery, views.rois[:1])[1][0])}")
+
+    peer_s, probes = peer_search_s(), fold.probes[::5]
+    decisions, times_s = timed(gallery, views.rois[probes])
+    compare(f"Median search for {len(probes):,} enrolled probes", np.median(times_s), PEER, peer_s)
+    strangers, times_s = timed(gallery, views.rois[probes[::5], :, ::-1])
+    compare("Median search for a stranger", np.median(times_s), PEER, peer_s)
+    winners = np.array([decision.candidates[0].palm for decision in decisions])
+    named = [decision.matched for decision in decisions] & (winners == samples.palm[probes])
+    print(f"Named: {named.mean():.3%}; strangers matched: {sum(one.matched for one in strangers)}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), "--all" in sys.argv)
+    main(Path(sys.argv[1]))

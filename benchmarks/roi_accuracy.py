@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks.accuracy import show_accuracy
 from palmlab.core.cube import ArrayCube
 from palmlab.core.errors import RoiError
+from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.protocol import Samples
 from palmlab.recognition.roi.extract import extract
 from palmlab.recognition.roi.locate import locate
@@ -81,7 +82,7 @@ def show_real(folder):
         samples = Samples(palm, palm, table["session"], table["sample"]).select(list(found))
         print(f"polyu, {name}: {len(images) - len(found)} of {len(images):,} without an ROI")
         for matcher in ("code", "2dpca") if name == "as recorded" else ("code",):
-            show_accuracy(matcher, rois, samples, matcher)
+            show_accuracy(Views.cropped(rois[:, None]), samples, matcher)
 
 
 def show_drawn():

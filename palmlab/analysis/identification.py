@@ -80,7 +80,12 @@ def recognise(
         return Answer(refusal, skin.liveness.reason, simulated, skin.liveness, roi=skin.rois[0])
     among = {record.slot for record in claimed}.__contains__ if claimed else None
     answer = compare(
-        galleries, Views.cropped(skin.rois[None]), probe_bands_nm, rate, among, verify=bool(claimed)
+        galleries,
+        Views(skin.rois[None], extraction.places[None]),
+        probe_bands_nm,
+        rate,
+        among,
+        verify=bool(claimed),
     )
     return replace(answer, simulated=simulated or answer.simulated, liveness=skin.liveness)
 

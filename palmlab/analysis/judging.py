@@ -71,10 +71,10 @@ def _judge(study: StudyFolder, cube: Cube) -> Judgement:
         return Judgement("pass", "Uncalibrated: not judged, and kept out of recognition.")
     from palmlab.analysis.verdicts import find_fault  # Loads Numba, which only the analyst needs.
 
-    fault, rois = find_fault(study, cube)
+    fault, cut = find_fault(study, cube)
     if fault:
         return Judgement("retake", fault)
-    return Judgement("pass", _unchecked(study, cube), None if rois is None else pack(rois))
+    return Judgement("pass", _unchecked(study, cube), None if cut is None else pack(cut.rois, cut.places))
 
 
 def _unchecked(study: StudyFolder, cube: Cube) -> str:

@@ -65,20 +65,25 @@ class StudyRois:
 
         Raise `PalmlabError` if the cube is damaged too.
         """
-        rois, spoiled = self.cache.read(wavelength_nm, self.slots.pick(indices))
+        return self._read(indices, wavelength_nm)[0]
+
+    def views(self, wavelengths_nm: Sequence[float], indices: Integers) -> Views:
+        """Return the ROIs of some cubes, with their places on the sensor."""
+        rois, places = zip(*(self._read(indices, nm) for nm in wavelengths_nm), strict=True)
+        return Views(np.stack(rois, axis=1), np.stack(places, axis=1))
+
+    def _read(self, indices: Integers | Sequence[int], wavelength_nm: float) -> tuple[Floats, Array]:
+        rois, places, spoiled = self.cache.read(wavelength_nm, self.slots.pick(indices))
         records = [self.records[indices[index]] for index in spoiled]
         for index, record, cut in zip(spoiled, records, _cut(self.study, records, Monitor()), strict=True):
             if not isinstance(packed := cut.rois if isinstance(cut, Cut) else cut, np.ndarray):
                 raise StorageError(f"{record.title} must be cut again, and cannot be. {packed}")
             logging.getLogger(__name__).warning("The cache of cube %s was damaged", record.cube_id)
-            rois[index] = unpack(packed[record.wavelengths_nm.index(wavelength_nm)])
+            band = packed[record.wavelengths_nm.index(wavelength_nm)]
+            rois[index], places[index] = unpack(band), band["place"]
             with suppress(StorageError), minding_withdrawals(self.study, [record]):
                 self.cache.write([record], [packed])
-        return rois
-
-    def views(self, wavelengths_nm: Sequence[float], indices: Integers) -> Views:
-        """Return the ROIs of some cubes, with their places on the sensor."""
-        return Views.cropped(self.cubes(indices, wavelengths_nm))
+        return rois, places
 
 
 def roi_cache(study: StudyFolder) -> RoiCache:
@@ -106,7 +111,7 @@ def cut_rois(cube: Cube, gaps_px: Gaps | None = None) -> Cut:
     except RoiError as error:
         return Cut(str(error), screen(cube, None))
     screening = screen(cube, extraction) if cube.info.origin == "imported" else Screening()
-    return Cut(pack(extraction.rois), screening)
+    return Cut(pack(extraction.rois, extraction.places), screening)
 
 
 def cache_cuts(study: StudyFolder, records: Sequence[CubeRecord], cuts: Sequence[Cut]) -> None:
@@ -175,13 +180,17 @@ def hold_rois(
         with suppress(StorageError, OSError):
             if cache.knows(slots, wavelengths_nm)[0] and not cache.failures(slots):
                 cached = {nm: cache.read(nm, slots) for nm in wavelengths_nm}
-                if not any(len(spoiled) for _, spoiled in cached.values()):
-                    held.rois[record.slot] = {nm: rois[0] for nm, (rois, _) in cached.items()}
+                if not any(len(spoiled) for *_, spoiled in cached.values()):
+                    held.rois[record.slot] = {
+                        nm: (rois[0], places[0]) for nm, (rois, places, _) in cached.items()
+                    }
                     continue
         cut = _from_file((study.cube_path(record.cube_id), record.gaps_px))
         if isinstance(packed := cut.rois if isinstance(cut, Cut) else cut, np.ndarray):
             by_band = dict(zip(record.wavelengths_nm, packed, strict=True))
-            held.rois[record.slot] = {nm: unpack(by_band[nm]) for nm in wavelengths_nm}
+            held.rois[record.slot] = {
+                nm: (unpack(by_band[nm]), by_band[nm]["place"].copy()) for nm in wavelengths_nm
+            }
         else:
             failures.append((record, str(packed)))
             unreadable += [record] * isinstance(packed, PalmlabError)

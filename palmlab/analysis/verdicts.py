@@ -2,11 +2,12 @@
 
 from collections.abc import Set
 
+import numpy as np
+
 from palmlab.analysis.galleries import load_galleries
 from palmlab.analysis.identification import compare
 from palmlab.analysis.inspection import expected_hand, own_fault
 from palmlab.analysis.rois import load_rois
-from palmlab.core.arrays import Floats
 from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube
 from palmlab.core.errors import StorageError
@@ -16,6 +17,7 @@ from palmlab.core.records import ENROLLED_AS, CubeRecord
 from palmlab.recognition.living_skin import living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.quality import assess
+from palmlab.recognition.roi.extract import Extraction
 from palmlab.study.folder import StudyFolder
 
 # Each way of being wrong is held to about one capture in a thousand, or fewer.
@@ -23,7 +25,7 @@ _WRONG_PERSON_PASSES = 1e-3
 _FALSELY_FLAGGED = 1e-4
 
 
-def find_fault(study: StudyFolder, cube: Cube) -> tuple[str, Floats | None]:
+def find_fault(study: StudyFolder, cube: Cube) -> tuple[str, Extraction | None]:
     """Return why a complete capture must be retaken (empty if it passes), and its ROIs if worth caching."""
     label = cube.info.label if cube.info.origin == "captured" else None  # A replay claims nothing.
     assessment = assess(cube, expected_hand(cube))
@@ -32,11 +34,12 @@ def find_fault(study: StudyFolder, cube: Cube) -> tuple[str, Floats | None]:
     skin = living_skin_of(cube, assessment.extraction, shape=study.registry.settings().check_fakes)
     if problem := own_fault(assessment, skin):
         return problem, None
-    rois, bands_nm = assessment.extraction.rois, band_keys(cube.wavelengths_nm)
+    cut, bands_nm = assessment.extraction, band_keys(cube.wavelengths_nm)
+    view = Views(cut.rois[None], cut.places[None])
     try:
-        return _identity_problem(study, label, rois, bands_nm, in_memory=False), rois
+        return _identity_problem(study, label, view, bands_nm, in_memory=False), cut
     except (StorageError, OSError):  # The cache only saves time: the cubes themselves give the same answer.
-        return _identity_problem(study, label, rois, bands_nm, in_memory=True), rois
+        return _identity_problem(study, label, view, bands_nm, in_memory=True), cut
 
 
 def stored_identity_problem(study: StudyFolder, record: CubeRecord, label: Label, without: Set[int]) -> str:
@@ -44,22 +47,20 @@ def stored_identity_problem(study: StudyFolder, record: CubeRecord, label: Label
     rois = load_rois(study, [record], record.wavelengths_nm, Monitor())
     if rois.failures:
         return rois.failures[0][1]
-    return _identity_problem(
-        study, label, rois.cubes([0], record.wavelengths_nm)[0], record.wavelengths_nm, without=without
-    )
+    view = rois.views(record.wavelengths_nm, np.zeros(1, int))
+    return _identity_problem(study, label, view, record.wavelengths_nm, without=without)
 
 
 def _identity_problem(
     study: StudyFolder,
     label: Label,
-    rois: Floats,
+    view: Views,
     bands_nm: tuple[float, ...],
     *,
     in_memory: bool = False,
     without: Set[int] = frozenset(),
 ) -> str:
     galleries = load_galleries(study, bands_nm, Monitor(), in_memory=in_memory, whole=False)
-    view = Views.cropped(rois[None])
     own = {
         r.slot: r
         for r in study.registry.cubes(label.subject)

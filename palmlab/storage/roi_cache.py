@@ -13,13 +13,17 @@ from palmlab.core.records import CubeRecord
 from palmlab.storage.slot_file import SlotFile, Slots, crcs_of, remove_other_versions
 
 _LEVELS = 65535
-_ROI = np.dtype([("offset", "<f4"), ("step", "<f4"), ("levels", "<u2", ROI_SHAPE)])
+_ROI = np.dtype([("offset", "<f4"), ("step", "<f4"), ("place", "<c8", 2), ("levels", "<u2", ROI_SHAPE)])
 _OUTCOME = np.dtype([("failure", "S256")])  # Empty where there is an ROI.
 
 
-def pack(rois: Floats) -> Array:
-    """Return ROIs at 16 bits a pixel. It is exact for 8- and 16-bit images: each step is a power of two."""
+def pack(rois: Floats, places: Array | None = None) -> Array:
+    """Return ROIs at 16 bits a pixel. It is exact for 8- and 16-bit images: each step is a power of two.
+
+    `places` are an `Extraction`'s. Without them, the ROIs are the whole image.
+    """
     packed = np.empty(len(rois), _ROI)
+    packed["place"] = (0, 1) if places is None else places
     low, high = rois.min(axis=(1, 2)), rois.max(axis=(1, 2))
     step = np.exp2(np.ceil(np.log2(np.maximum((high.astype(float) - low) / _LEVELS, 1e-30)))).astype(
         np.float32
@@ -66,15 +70,15 @@ class RoiCache:
     def _failures(self, slots: Slots) -> Array:
         return self._outcomes.read(slots)["failure"] if len(slots.numbers) else np.zeros(0, "S1")
 
-    def read(self, wavelength_nm: float, slots: Slots) -> tuple[Floats, Integers]:
-        """Return one band's ROIs as float32 (cube, 128, 128), and the indices of those that are damaged."""
+    def read(self, wavelength_nm: float, slots: Slots) -> tuple[Floats, Array, Integers]:
+        """Return one band's float32 (cube, 128, 128) ROIs, their places, and the indices of the damaged."""
         file, rois = self._band(wavelength_nm), np.empty((len(slots.numbers), *ROI_SHAPE), np.float32)
-        crcs = np.empty(len(rois), np.int64)
+        crcs, places = np.empty(len(rois), np.int64), np.empty((len(rois), 2), np.complex64)
         with np.errstate(all="ignore"):  # A damaged record may hold any number.
             for part, packed in file.blocks(slots, 16):  # As many as the processor caches.
-                crcs[part] = crcs_of(packed)
+                crcs[part], places[part] = crcs_of(packed), packed["place"]
                 unpack(packed, rois[part])
-        return rois, np.flatnonzero(crcs != file.crcs(slots))
+        return rois, places, np.flatnonzero(crcs != file.crcs(slots))
 
     def write(self, records: Sequence[CubeRecord], outcomes: Sequence[Array | str]) -> None:
         """Store each cube's outcome: its packed ROIs, or the reason why it has none."""
@@ -96,7 +100,8 @@ class RoiCache:
 class HeldRois(RoiCache):
     """A stand-in for a cache whose disk has failed, which reads from memory."""
 
-    rois: dict[int, dict[float, Floats]]  # By slot and wavelength.
+    rois: dict[int, dict[float, tuple[Floats, Array]]]  # An ROI and its place, by slot and wavelength.
 
-    def read(self, wavelength_nm: float, slots: Slots) -> tuple[Floats, Integers]:
-        return np.stack([self.rois[slot][wavelength_nm] for slot in slots.numbers]), np.zeros(0, np.int64)
+    def read(self, wavelength_nm: float, slots: Slots) -> tuple[Floats, Array, Integers]:
+        rois, places = zip(*(self.rois[slot][wavelength_nm] for slot in slots.numbers), strict=True)
+        return np.stack(rois), np.stack(places), np.zeros(0, np.int64)

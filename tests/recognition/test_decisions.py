@@ -7,6 +7,7 @@ from palmlab.recognition.matchers.orientation import code
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.decisions import Gallery
 from palmlab.recognition.matchers.orientation.search import SKIM_FROM
+from palmlab.recognition.matchers.orientation.thresholds import Strangers
 from tests.recognition.textures import placed, view
 
 Y, X = np.mgrid[:128, :128]
@@ -53,16 +54,88 @@ def test_any_gallery_knows_its_palms_and_no_others(palms, samples, bands):
 @pytest.mark.parametrize("palms", [2, 20])
 @pytest.mark.parametrize("blur_px", [0.3, 3])
 def test_strangers_match_no_more_often_than_stated_however_blurred(palms, blur_px):
-    rois = np.array([cv2.GaussianBlur(placed(palm, 0), (0, 0), blur_px) for palm in range(palms + 100)])
+    rois = np.array([cv2.GaussianBlur(placed(palm, 0), (0, 0), blur_px) for palm in range(palms + 50)])
     gallery = gallery_of(rois[:palms], range(palms))
     assert gallery.identify(rois[:1]).matched
-    assert sum(gallery.identify(roi[None], 0.02).matched for roi in rois[palms:]) <= 2
+    assert sum(gallery.identify(roi[None], 0.02).matched for roi in rois[palms:]) <= 1
 
 
-def test_a_pattern_that_every_image_shares_makes_no_matches():
-    rois = np.array([view(palm) + 1.2 * view(999) for palm in range(40)])
-    gallery = gallery_of(rois[:20], range(20))
-    assert not any(gallery.identify(roi[None]).matched for roi in rois[20:])
+def camera(grain_px, share, side=128):
+    pattern = cv2.GaussianBlur(np.random.default_rng(1).standard_normal((side, side)), (0, 0), grain_px)
+    return (1 + share * pattern / pattern.std()).astype(np.float32)
+
+
+@pytest.mark.parametrize("palms", [1, 3, 6])
+@pytest.mark.parametrize("grain_px", [1, 2, 3])
+def test_a_cameras_pattern_makes_no_matches_in_any_gallery(palms, grain_px):
+    faint = np.array([1 + 0.2 * placed(palm, 0) for palm in range(palms + 6)]) * camera(grain_px, 0.05)
+    gallery = gallery_of(faint[:palms], range(palms))
+    assert all(gallery.distances(roi[None]).min() > gallery.threshold(1e-3, palms) for roi in faint[palms:])
+
+
+@pytest.mark.parametrize("palms", [1, 6])
+def test_a_pattern_is_known_by_its_place_on_the_sensor_wherever_the_roi_lies(palms):
+    gain, corners = camera(1.5, 0.05, 160), np.random.default_rng(0).integers(0, 14, (12, 2))
+    shown = [*range(11), 0]
+    rois = [placed(shown[n], n) * gain[y : y + 128, x : x + 128] for n, (x, y) in enumerate(corners)]
+    views = Views(np.array(rois)[:, None], np.array([[[complex(x, y), 1]] for x, y in corners]))
+    gallery = Gallery.of(views.pick(np.arange(palms)), np.arange(palms))
+    decisions = [gallery.identify(views.pick([n])) for n in range(6, 12)]
+    assert [one.matched or one.ambiguous for one in decisions] == [False] * 5 + [True]
+    assert ("was taken out" in decisions[0].basis) == (palms == 6)
+
+
+def test_a_pattern_that_drowns_the_skin_is_learnt_and_taken_out():
+    owners = [*range(8), 3]
+    faint = np.array([1 + 0.2 * placed(palm, n) for n, palm in enumerate(owners)]) * camera(0.8, 0.05)
+    decision = gallery_of(faint[:8], range(8)).identify(faint[8:])
+    assert (decision.matched, decision.candidates[0].palm) == (True, 3)
+    assert "was taken out" not in enrolled(8).identify(view(0)[None]).basis
+
+
+def test_a_hand_that_has_not_moved_is_not_taken_for_a_pattern():
+    gallery = gallery_of([view(0, 0)], [0])
+    assert gallery.identify(view(0, 0)[None]).matched
+    assert gallery.identify(view(0, 1, noise=0.01)[None]).matched
+
+
+@pytest.mark.parametrize(
+    ("turn_deg", "scale", "shift_px"), [(18, 1, 0), (0, 1.3, 0), (0, 0.77, 0), (0, 1, 25)]
+)
+def test_a_palm_in_a_hard_pose_is_found_at_the_second_look(turn_deg, scale, shift_px):
+    decision = enrolled(12).identify(view(5, 9, turn_deg, scale, (shift_px, -shift_px))[None])
+    assert (decision.matched, decision.candidates[0].palm) == (True, 5)
+
+
+def test_a_cupped_palm_is_bent_into_place():
+    x, y = np.float32([X + 5 * np.sin(Y / 24), Y + 5 * np.cos(X / 24)])
+    cupped = cv2.remap(view(5, 9), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    decision = enrolled(12).identify(cupped[None])
+    assert decision.candidates[0].palm == 5
+    assert decision.candidates[0].distance < decision.threshold / 2
+
+
+def test_a_band_counts_for_what_it_adds():
+    def distance(*palms):
+        rois = np.array([[view(palm, n, 0, 1, (6 * n, 0), noise=0.015) for palm in palms] for n in (0, 1)])
+        return Gallery.of(rois[:1], np.zeros(1, int)).distances(rois[1])[0]
+
+    assert distance(0, 0, 0) == pytest.approx(distance(0), rel=0.01)
+    assert distance(0, 1, 2) < 0.8 * min(distance(0), distance(1), distance(2))
+
+
+def test_a_study_of_enough_palms_sets_its_own_threshold_despite_wrong_labels():
+    rois = [placed(palm, n) for n, palm in enumerate([*range(14), 0, 1])]
+    few, clean, muddled = (gallery_of(rois[:count], range(count)) for count in (5, 14, 16))
+    assert "calibrated on 14 of this study's palms" in clean.identify(view(0)[None]).basis
+    assert "too few to calibrate" in few.identify(view(0)[None]).basis
+    assert few.threshold(1e-3, 5) < clean.threshold(1e-3, 5)
+    assert muddled.threshold(1e-3, 5) == pytest.approx(clean.threshold(1e-3, 5), abs=0.02)
+
+
+def test_the_threshold_follows_strangers_that_are_more_alike():
+    evidence = np.random.default_rng(0).normal(9, 2, 160).tolist()
+    assert Strangers.measured(evidence, 20).least_evidence(1e-3, 1) > 9 + 3.1 * 2
 
 
 @pytest.mark.parametrize("name", NOT_PALMS)

@@ -7,6 +7,7 @@ import pytest
 from palmlab.core.errors import InputError, StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.evaluation import evaluate
+from palmlab.recognition.matchers.orientation.decisions import Gallery
 from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.reports.evaluation_plots import plot_evaluation
 from tests.recognition.textures import grid, placed
@@ -56,6 +57,18 @@ def test_samples_that_sit_out_a_fold_are_counted():
     samples = grid(3)
     result = evaluated(samples.select((samples.palm != 2) | (samples.session == 1)))
     assert (result.not_enrolled, result.overall.probes) == (4, 10.5)
+
+
+def test_the_orientation_code_is_evaluated_on_the_distances_that_identification_decides_on():
+    samples, tables = grid(4, (1,)), []
+    rois = np.array([placed(palm, n) for n, palm in enumerate(samples.palm)])
+    evaluate(
+        lambda _: rois, 1, samples, make_matcher("code"), Monitor(), on_fold=lambda *seen: tables.append(seen)
+    )
+    ((fold, table, _),) = tables
+    gallery = Gallery.of(rois[fold.gallery, None], samples.palm[fold.gallery])
+    for probe, row in zip(fold.probes, table, strict=True):
+        assert gallery.decide(row) == gallery.identify(rois[probe, None])
 
 
 def test_no_bands_is_refused():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from palmlab.core.arrays import Floats
+from palmlab.core.arrays import Array, Floats
 from palmlab.core.cube import Cube
 from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.recognition.roi.drift import follow
@@ -13,7 +13,7 @@ from palmlab.recognition.roi.movement import movement_px
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import finite, resized
 
-ROI_VERSION = 15  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
+ROI_VERSION = 16  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,15 @@ class Extraction:
     def placement(self) -> Placement | None:
         """Where the palm was located."""
         return self.placements[self.located_band] if self.placements else None
+
+    @property
+    def places(self) -> Array:
+        """Complex (band, 2): an ROI's pixel x + iy lay on the sensor at places[0] + places[1] * (x + iy)."""
+        if not self.placements:
+            return np.tile(np.array([0, 1], np.complex64), (len(self.rois), 1))
+        left, right = np.array([placement.corners[:2] @ (1, 1j) for placement in self.placements]).T
+        step = (right - left) / ROI_SIZE_PX
+        return np.stack([left + step * (0.5 + 0.5j), step], axis=1).astype(np.complex64)
 
     @property
     def drift_px(self) -> Floats:

@@ -23,7 +23,8 @@ _CENTRES = (np.mgrid[:BLOCKS, :BLOCKS][::-1] + 0.5) * (ROI_PX / BLOCKS) - 0.5  #
 
 _SHADING_PX = ROI_PX // 4
 _SAME_SHADING = 0.94  # Under a broad pattern of 5 %, strangers reach this once in 100,000 pairs.
-_LEAST_IN_PLACE = 0.01
+_LEAST_SHARE, _TELLING_SHARE = 0.01, 0.1
+_PATTERN_LEFT, _PATTERN_REACH_PX, _LEAST_NEARNESS = 0.3, 6.0, 0.2
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,20 @@ def evidence(probe: Texture, enrolled: Sequence[Texture], poses: Floats) -> Floa
     nodes = (np.einsum("sij,jrc->sirc", linear, _CENTRES) + poses[:, :, 2, None, None]).astype(np.float32)
     ours = [scale * np.float32(1 / _FULL) for scale in probe.scales]
     theirs = [np.stack([one.scales[k] for one in enrolled]) * np.float32(1 / _FULL) for k in range(2)]
+    # (sample, band): the same pixel of the sensor is z in a sample, and origin + zoom * z in the probe.
+    places = np.array([one.places for one in enrolled], complex)
+    origin, zoom = (
+        (places[..., 0] - probe.places[:, 0]) / probe.places[:, 1],
+        places[..., 1] / probe.places[:, 1],
+    )
+    shares = np.zeros(origin.shape)
     for sample, one in enumerate(enrolled):
-        _discount_in_place(probe, one, ours, [scale[sample] for scale in theirs])
+        for band in np.flatnonzero(probe.usable & one.usable):
+            scales = [(our[band], their[sample, band]) for our, their in zip(ours, theirs, strict=True)]
+            shading = probe.shading[band], one.shading[band]
+            shares[sample, band] = _discount_in_place(
+                scales, shading, origin[sample, band], zoom[sample, band]
+            )
     moves, chance = np.empty((len(poses), BLOCKS**2, 2), np.float32), np.empty(len(poses), np.float32)
     for step, moving, fixed in zip(_STEPS, ours, theirs, strict=True):
         price = np.float32(step.price * probe.usable.sum())
@@ -91,41 +104,45 @@ def evidence(probe: Texture, enrolled: Sequence[Texture], poses: Floats) -> Floa
     products = (
         np.vecdot(*(a.reshape(len(poses), -1) for a in (_bent(ours[1], nodes, 0), theirs[1]))) / ROI_PX**2
     )
+    # Some of a pattern outlasts the discount: beside its own place, and where the skin is smoothest.
+    in_place = origin[..., None] + zoom[..., None] * (_CENTRES[0] + 1j * _CENTRES[1]).ravel()
+    off_px = np.abs((nodes[:, 0] + 1j * nodes[:, 1]).reshape(len(poses), 1, -1) - in_place)
+    nearness = np.maximum(np.exp(-((off_px / _PATTERN_REACH_PX) ** 2)).mean(axis=2), _LEAST_NEARNESS)
+    products = products - _PATTERN_LEFT * (shares * nearness).sum(axis=1)
     return np.asarray(products * BLOCKS / np.sqrt(chance + 1e-6))
 
 
-def _discount_in_place(probe: Texture, enrolled: Texture, ours: list[Floats], theirs: list[Floats]) -> None:
-    """Take from `theirs` what it shares with the probe at the same pixels of the sensor.
+def _discount_in_place(
+    scales: list[tuple[Floats, Floats]], shading: tuple[Floats, Floats], origin: complex, zoom: complex
+) -> float:
+    """Take from the second of each pair of textures what it shares with the first at the same sensor pixels.
 
-    That may be the camera's, and no pair of images can show otherwise, unless their shading is the same too.
+    That may be the camera's, and two images cannot show otherwise unless their shading is the same too.
+    Return the share of the fine texture that was taken.
     """
-    for band, (our_place, their_place) in enumerate(
-        zip(probe.places.tolist(), enrolled.places.tolist(), strict=True)
-    ):
-        origin, step = (their_place[0] - our_place[0]) / our_place[1], their_place[1] / our_place[1]
-        for scale in (1, 0):
-            shared = _in_place(ours[scale][band], origin, step)
-            share = float(np.vdot(shared, theirs[scale][band]) / (np.vdot(shared, shared) + 1))
-            if (
-                scale
-                and share > 0.1
-                and _shading_agreement(probe, enrolled, band, origin, step) > _SAME_SHADING
-            ):
-                break
-            if share > _LEAST_IN_PLACE:
-                theirs[scale][band] -= np.float32(share) * shared
+    taken = 0.0
+    for ours, theirs in reversed(scales):
+        shared, fine = _in_place(ours, origin, zoom), len(ours) == ROI_PX
+        share = float(np.vdot(shared, theirs) / (np.vdot(shared, shared) + 1))
+        if fine and share > _TELLING_SHARE and _shading_agreement(shading, origin, zoom) > _SAME_SHADING:
+            break
+        if share > _LEAST_SHARE:
+            theirs -= np.float32(share) * shared
+            taken = share if fine else taken
+    return taken
 
 
-def _in_place(image: Floats, origin: complex, step: complex) -> Floats:
+def _in_place(image: Floats, origin: complex, zoom: complex) -> Floats:
     """`sampled`, for an image of any size with `origin` in an ROI's pixels."""
     pixel = ROI_PX / len(image)
-    return sampled(image, (origin + (step - 1) * (1 + 1j) * (pixel - 1) / 2) / pixel, step, image.shape)
+    return sampled(image, (origin + (zoom - 1) * (1 + 1j) * (pixel - 1) / 2) / pixel, zoom, image.shape)
 
 
-def _shading_agreement(probe: Texture, enrolled: Texture, band: int, origin: complex, step: complex) -> float:
-    smooth = [blurred(one.shading[band], 1.5) for one in (probe, enrolled)]
+def _shading_agreement(shading: tuple[Floats, Floats], origin: complex, zoom: complex) -> float:
+    """The correlation in place of the two palms' swells and hollows, 40 to 80 pixels apart."""
+    smooth = [blurred(one, 1.5) for one in shading]
     broad = [np.asarray(cv2.patchNaNs(one - blurred(one, 2.5), 0), np.float32) for one in smooth]
-    ours, theirs = _in_place(broad[0], origin, step)[3:-3, 3:-3], broad[1][3:-3, 3:-3]
+    ours, theirs = _in_place(broad[0], origin, zoom)[3:-3, 3:-3], broad[1][3:-3, 3:-3]
     return float(np.vdot(ours, theirs) / np.sqrt(np.vdot(ours, ours) * np.vdot(theirs, theirs) + 1e-20))
 
 

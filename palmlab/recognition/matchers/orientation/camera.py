@@ -23,7 +23,7 @@ _OFFSET = 0.05  # Of the mean. It keeps the logarithm from stretching dark noise
 class Views:
     """Samples' (sample, band, 128, 128) ROIs, and where each lay on the sensor.
 
-    `places` is complex (sample, band, 2): the ROI's pixel x + iy lay at places[0] + places[1] * (x + iy).
+    `places` is complex (sample, band, 2), as an `Extraction` has it for each sample.
     """
 
     rois: Floats

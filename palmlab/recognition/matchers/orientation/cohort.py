@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from palmlab.core.arrays import Integers, Mask
+from palmlab.core.arrays import Integers
 
 Lesson = TypeVar("Lesson")
 
@@ -21,12 +21,12 @@ _lessons: dict[Hashable, Any] = {}
 _lock = threading.Lock()
 
 
-def choose_cohort(palm: Integers, usable: Mask) -> Integers:
-    """Return ascending indices of usable samples, of palms from all over a gallery.
+def choose_cohort(palm: Integers) -> Integers:
+    """Return ascending indices of samples, of palms from all over a gallery.
 
     Past its first few samples, a gallery keeps its cohort until it has grown by a fifth.
     """
-    samples = np.flatnonzero(usable)
+    samples = np.arange(len(palm))
     if len(samples) > _SAMPLES:
         samples = samples[: int(_SAMPLES * _GROWTH ** int(np.log(len(samples) / _SAMPLES) / np.log(_GROWTH)))]
     samples = samples[:: len(samples) // _CONSIDERED + 1]

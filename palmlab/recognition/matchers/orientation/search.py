@@ -76,13 +76,13 @@ class Searcher:
         if not self._bands or any(len(band) != len(palm) for band in self._bands):
             raise InputError("A gallery needs at least one band, with a template of every sample in each.")
         self._textures: dict[int, Texture] = {}
-        self._skin = np.array([code.shows_skin(band) for band in self._bands])
-        self.cohort = choose_cohort(palm, np.asarray(self._skin.any(axis=0)))
+        self.cohort = choose_cohort(palm)
         content = [palm[self.cohort], *(band[self.cohort] for band in self._bands)]
         self.cohort_key = hashlib.sha256(b"".join(part.tobytes() for part in content)).digest()
         self.patterns = remembered(("patterns", len(self._bands), self.cohort_key), self._learn_patterns)
         if any(self.patterns) and len(palm) <= _ENCODED_AGAIN_UP_TO:
             self._encode_again()  # In a larger gallery, the pattern stays in the codes as noise.
+        self._skin = np.array([code.shows_skin(band) for band in self._bands])
 
     def probe(self, view: Views) -> Probe:
         """Return the probe of a single view. Raise `InputError` for bands other than the gallery's."""
@@ -180,10 +180,7 @@ class Searcher:
         if not len(self.cohort):
             return [None] * len(self._bands)
         views, palm = self._read(self.cohort), self.palm[self.cohort]
-        return [
-            Pattern.learn(views.rois[skin, band], views.places[skin, band], palm[skin])
-            for band, skin in enumerate(self._skin[:, self.cohort])
-        ]
+        return [Pattern.learn(views.rois[:, k], views.places[:, k], palm) for k in range(len(self._bands))]
 
     def _cleaned(self, views: Views) -> Floats:
         rois = views.rois.copy() if any(self.patterns) else views.rois
@@ -198,7 +195,6 @@ class Searcher:
             some = np.arange(start, min(start + _ENCODED_AT_ONCE, len(self.palm)))
             for band, rois in zip(self._bands, self._cleaned(self._read(some)).swapaxes(0, 1), strict=True):
                 band[some] = code.encode(rois)
-        self._skin = np.array([code.shows_skin(band) for band in self._bands])
 
 
 def _mean(shares: Floats, usable: Mask) -> Floats:
