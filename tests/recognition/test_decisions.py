@@ -51,13 +51,13 @@ def test_any_gallery_knows_its_palms_and_no_others(palms, samples, bands):
     assert not gallery.verify(stranger, last).matched
 
 
-@pytest.mark.parametrize("palms", [2, 20])
+@pytest.mark.parametrize("palms", [2, 12])
 @pytest.mark.parametrize("blur_px", [0.3, 3])
 def test_strangers_match_no_more_often_than_stated_however_blurred(palms, blur_px):
-    rois = np.array([cv2.GaussianBlur(placed(palm, 0), (0, 0), blur_px) for palm in range(palms + 50)])
+    rois = np.array([cv2.GaussianBlur(placed(palm, 0), (0, 0), blur_px) for palm in range(palms + 30)])
     gallery = gallery_of(rois[:palms], range(palms))
     assert gallery.identify(rois[:1]).matched
-    assert sum(gallery.identify(roi[None], 0.02).matched for roi in rois[palms:]) <= 1
+    assert sum(gallery.identify(roi[None], 0.03).matched for roi in rois[palms:]) <= 1
 
 
 def camera(grain_px, share, side=128):

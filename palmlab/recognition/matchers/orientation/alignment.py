@@ -22,7 +22,9 @@ _LEAST_CONTRAST = 2e-5  # Below any sensor's noise, and above the rounding of fl
 _CENTRES = (np.mgrid[:BLOCKS, :BLOCKS][::-1] + 0.5) * (ROI_PX / BLOCKS) - 0.5  # (xy, row, column)
 
 _SHADING_PX = ROI_PX // 4
-_SAME_SHADING = 0.94  # Under a broad pattern of 5 %, strangers reach this once in 100,000 pairs.
+_SHADING_BANDS = ((1.5, 2.5), (0.8, 1.0))  # Blurs that leave periods near 55 px, and near 25 px.
+# A misfit is 1 less the correlation. The last figure lets an image match its own copy.
+_MOST_MISFIT, _MOST_MISFIT_RATIO, _NO_MISFIT = 0.06, 0.8, 2e-4
 _LEAST_SHARE, _TELLING_SHARE = 0.01, 0.1
 _PATTERN_LEFT, _PATTERN_REACH_PX, _LEAST_NEARNESS = 0.3, 6.0, 0.2
 
@@ -42,7 +44,7 @@ class Texture:
     """A sample's skin at an even contrast, at half and at full size. A band that shows none is zero."""
 
     scales: tuple[Array, Array]  # int8 (band, row, column).
-    shading: Floats  # (band, 32, 32): what is too broad to be a camera's pattern.
+    shading: Floats  # (band, 32, 32): the logarithm of the ROI, reduced.
     places: Array  # As in `Views`.
     usable: Mask
 
@@ -124,7 +126,7 @@ def _discount_in_place(
     for ours, theirs in reversed(scales):
         shared, fine = _in_place(ours, origin, zoom), len(ours) == ROI_PX
         share = float(np.vdot(shared, theirs) / (np.vdot(shared, shared) + 1))
-        if fine and share > _TELLING_SHARE and _shading_agreement(shading, origin, zoom) > _SAME_SHADING:
+        if fine and share > _TELLING_SHARE and _same_palm_in_place(shading, origin, zoom):
             break
         if share > _LEAST_SHARE:
             theirs -= np.float32(share) * shared
@@ -138,12 +140,21 @@ def _in_place(image: Floats, origin: complex, zoom: complex) -> Floats:
     return sampled(image, (origin + (zoom - 1) * (1 + 1j) * (pixel - 1) / 2) / pixel, zoom, image.shape)
 
 
-def _shading_agreement(shading: tuple[Floats, Floats], origin: complex, zoom: complex) -> float:
-    """The correlation in place of the two palms' swells and hollows, 40 to 80 pixels apart."""
-    smooth = [blurred(one, 1.5) for one in shading]
-    broad = [np.asarray(cv2.patchNaNs(one - blurred(one, 2.5), 0), np.float32) for one in smooth]
-    ours, theirs = _in_place(broad[0], origin, zoom)[3:-3, 3:-3], broad[1][3:-3, 3:-3]
-    return float(np.vdot(ours, theirs) / np.sqrt(np.vdot(ours, ours) * np.vdot(theirs, theirs) + 1e-20))
+def _same_palm_in_place(shading: tuple[Floats, Floats], origin: complex, zoom: complex) -> bool:
+    """Whether two palms' swells and hollows agree in place, and the broad ones better than the narrow.
+
+    A pattern can outweigh a faint palm at any width. But it outweighs the narrow features most.
+    """
+    misfits = []
+    for inner, outer in _SHADING_BANDS:
+        smooth = [blurred(one, inner) for one in shading]
+        detail = [np.asarray(cv2.patchNaNs(one - blurred(one, outer), 0), np.float32) for one in smooth]
+        ours, theirs = _in_place(detail[0], origin, zoom)[3:-3, 3:-3], detail[1][3:-3, 3:-3]
+        misfits.append(
+            1 - np.vdot(ours, theirs) / np.sqrt(np.vdot(ours, ours) * np.vdot(theirs, theirs) + 1e-30)
+        )
+    broad, narrow = misfits
+    return bool(broad < min(_MOST_MISFIT, _MOST_MISFIT_RATIO * narrow + _NO_MISFIT))
 
 
 def _bent(images: Floats, nodes: Floats, margin: int) -> Floats:
