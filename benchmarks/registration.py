@@ -19,7 +19,7 @@ from palmlab_simulators.hand.scene import HandScene, Spoil
 from tests.scene.capture import corner_errors_px
 
 PANELS = (USUAL_PANEL, SKIN_GREY, Panel("to the gaps", 0.5))
-PLANS = {PAPER_BANDS_NM: 45, (700, 960): 45, (450, 580, 760, 1100): 45}
+PLANS = {PAPER_BANDS_NM: 18, (700, 960): 18, (450, 580, 760, 1100): 18}
 JERKS = ((0, 0), (2, 0.5), (7, 2))  # The most pixels and degrees.
 
 

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -7,6 +8,8 @@ from palmlab.core.cube import ArrayCube
 from palmlab.recognition.quality import assess, inspect_frame
 from palmlab.recognition.roi.find import find_palm
 from palmlab.recognition.roi.locate import NO_HAND, locate
+from palmlab.recognition.roi.placement import Placement
+from palmlab.recognition.roi.refine import refine
 from palmlab.recognition.roi.side import BACK_OF_HAND
 from palmlab_simulators.hand.panel import SKIN_GREY, USUAL_PANEL, Panel
 from palmlab_simulators.hand.scene import HandScene, Spoil, empty_panel
@@ -109,3 +112,14 @@ def test_references_of_another_frame_size_are_passed_over():
     references = exposed(empty_panel(), (760,), USUAL_PANEL, (100, 100)).references
     frame = exposed(HandScene("A", "left", 1, 1), (760,)).band(0)
     assert inspect_frame(frame, 4095, "left", references).prompt == ""
+
+
+@pytest.mark.parametrize("ring", [True, False])
+def test_a_ring_beside_a_gap_is_not_its_end_but_a_wide_web_is(ring):
+    image = np.ones((250, 300), np.float32)
+    image[:100, 196:205] = image[:100, 96:105] = 0
+    lower_edge = [(104, 99), (74, 105), (60, 98)] if not ring else [(104, 98), (55, 112)]
+    upper_edge = [(55, 102), (104, 88)] if ring else [(40, 0), (104, 0)]
+    cv2.fillPoly(image, [np.array(lower_edge + upper_edge)], (0,))
+    found = refine(image, Placement((100, 99), (200, 99)), bright_ground=False)
+    assert found.left_gap[0] > 94 if ring else found.left_gap[0] < 88

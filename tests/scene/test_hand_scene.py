@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from palmlab.core.errors import RoiError
+from palmlab.api import Study
+from palmlab.core.errors import InputError, RoiError
 from palmlab.core.labels import HANDS, subject_key
 from palmlab.core.plan import PAPER_FRAME_SHAPE
 from palmlab.recognition.roi.locate import locate
@@ -160,6 +161,14 @@ def test_a_hand_turns_and_its_gaps_go_with_it():
         found = locate(scene.reflectance(900, time_s, SHAPE))
         assert np.abs(scene.gaps_px(900, time_s, SHAPE) - [found.left_gap, found.right_gap]).max() < 2.5
     assert np.abs(scene.gaps_px(900, 2, SHAPE) - scene.gaps_px(900, 0, SHAPE)).max() > 6
+
+
+def test_a_simulated_study_invites_its_population(tmp_path):
+    study = Study.simulate(tmp_path / "dark", 3, 1, roi=True, bands_nm=[700], population="dark")
+    assert {cube.subject for cube in study.cubes()} == set(islice(subjects("dark", 0), 2))
+    with pytest.raises(InputError, match="all, light, medium, dark"):
+        Study.simulate(tmp_path / "green", 3, 1, population="green")
+    assert not (tmp_path / "green").exists()
 
 
 def test_a_population_is_of_one_tone():

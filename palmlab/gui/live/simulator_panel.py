@@ -16,6 +16,7 @@ _MISHAPS: dict[str, tuple[Material, Spoil]] = {
     "Nothing wrong": ("skin", Spoil()),
     "Moves in the sweep": ("skin", Spoil(move_px=20)),
     "Fingers closed": ("skin", Spoil(fingers_closed=True)),
+    "Back of the hand": ("skin", Spoil(back=True)),
     "Off centre": ("skin", Spoil(offset_px=420)),
     "Out of focus": ("skin", Spoil(blur_px=8)),
     "Too dark": ("skin", Spoil(brightness=0.15)),

@@ -78,7 +78,9 @@ def _without_ring(gap: Mask, bare: Mask) -> Mask:
     furthest = at_end[np.abs(at_end).argmax()]
     onwards, last = aside * np.sign(furthest), int(lowest.max())
     runs_on = bare[max(last - 4, 0) : last + 8, onwards > _COURSE_PX].any(axis=0).all()
-    if abs(furthest) < _COURSE_PX - 1 or not runs_on:
+    # A wide web runs on too, but with no finger above it.
+    under_finger = (~bare[: max(last - 6, 1), onwards > _COURSE_PX]).sum(axis=0).min() >= 4
+    if abs(furthest) < _COURSE_PX - 1 or not (runs_on and under_finger):
         return gap
     corner = onwards[np.argmax(lowest - _RING_SLOPE * onwards)]
     return np.asarray(gap & (onwards <= corner + 1))
