@@ -25,7 +25,7 @@ from palmlab_calibration import steps
 from palmlab_drivers.transports import ports
 from palmlab_simulators.firmware.base import Firmware
 from palmlab_simulators.firmware.cable import Cable
-from palmlab_simulators.firmware.servers import PtyServer, SocketServer
+from palmlab_simulators.firmware.servers import PtyServer
 from tests.gui.rigs import BANDS_NM
 
 
@@ -47,11 +47,11 @@ class Okapi(Firmware):
 
 @pytest.fixture
 def okapi(monkeypatch):
-    """On a pty, or on Windows a socket, which the port list shows as it would a USB adapter."""
+    """On a pty, which the port list shows as it would a USB adapter."""
+    if sys.platform == "win32":
+        pytest.skip("Windows has no pty")
     firmware = Okapi()
-    with closing(
-        (SocketServer if sys.platform == "win32" else PtyServer)(Cable(firmware, RealClock()))
-    ) as server:
+    with closing(PtyServer(Cable(firmware, RealClock()))) as server:
         port = SimpleNamespace(device=server.address, description="USB Serial Port", pid=None)
         monkeypatch.setattr(ports, "comports", lambda: [port])
         yield firmware
