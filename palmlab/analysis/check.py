@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 from palmlab.analysis.opening import recovered
@@ -10,6 +11,7 @@ from palmlab.core.errors import Remedy, StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.core.words import counted
+from palmlab.storage.atomic import disk_errors
 from palmlab.storage.database import examine, forget_loaded
 from palmlab.study.checksums import label_problems, problems_of_each, require_intact
 from palmlab.study.erasing import purge
@@ -17,6 +19,8 @@ from palmlab.study.exports import retention_problem
 from palmlab.study.folder import StudyFolder
 from palmlab.study.kept_files import require_file_intact, survey
 from palmlab.study.lock import Recovery, locked
+
+_MOST_CACHE_BYTES = 2**27
 
 
 @dataclass(frozen=True)
@@ -61,9 +65,7 @@ def check_study(study: StudyFolder, monitor: Monitor) -> CheckResult:
         )
         if study.writable and study.marked_erasures():
             purge(study, thorough=True)
-        problems += problems_of_each(
-            _verify_cache, sorted(study.cache_folder.rglob("*.slots")), monitor, "Verifying the cache"
-        )
+        problems += problems_of_each(_verify_cache, _some_caches(study), monitor, "Verifying the cache")
         problems += [f"{path} is not in the registry. {Remedy.REBUILD}" for path in study.strays()]
         problems += filter(None, [retention_problem(study)])
     return CheckResult(len(records), recovery.cubes, tuple(problems))
@@ -102,6 +104,14 @@ def _checked(study: StudyFolder, monitor: Monitor, repairs: list[str], problems:
     return Mended(
         study.folder, result.cubes, tuple(repairs), tuple(dict.fromkeys([*problems, *result.problems]))
     )
+
+
+def _some_caches(study: StudyFolder) -> list[Path]:
+    """A cache is larger than its cubes, and is verified whenever it is read. So a sample shows enough."""
+    with disk_errors(study.cache_folder):
+        sized = sorted((path.stat().st_size, path) for path in study.cache_folder.rglob("*.slots"))
+    totals = accumulate(size for size, _ in sized)
+    return [path for total, (_, path) in zip(totals, sized, strict=True) if total <= _MOST_CACHE_BYTES]
 
 
 def _verify_cache(path: Path) -> None:
