@@ -65,25 +65,26 @@ def save_calibration(path: Path, calibration: Calibration) -> None:
         _write_stack(file, "dark_by_exposure", full.dark[first_bands])
 
 
-def load_calibration(path: Path) -> Calibration:
+def load_calibration(path: Path, *, pattern: bool = True) -> Calibration:
     """Read a calibration, without `full_references`. Raise `PalmlabError` if the file is damaged.
 
-    A file of format 1 has its pattern worked out from every pixel, which takes seconds at full size.
+    With `pattern`, a file of format 1 has that worked out from every pixel, which takes seconds at full size.
     """
     with _reading(path, _CALIBRATION) as (file, facts):
         found = _read_calibration(path, file, facts)
     found = replace(found, axis=_read_axis_check(path.with_suffix(_AXIS_SUFFIX)))
-    if found.references.gain is not None:
+    if found.references.gain is not None or not pattern:
         return found
     full = load_full_references(path)
     references = with_pattern(found.references, full, found.exposures_s, found.signal_to_noise)
     return replace(found, references=references)
 
 
-def save_axis_check(path: Path, check: AxisCheck) -> None:
-    """Write a check of the wavelengths beside the calibration at `path`, in place of any earlier one."""
-    with replacing(path.with_suffix(_AXIS_SUFFIX)) as temporary:
+def save_axis_check(path: Path, check: AxisCheck) -> Path:
+    """Write a check beside the calibration at `path`, in place of any earlier one, and return its file."""
+    with replacing(saved := path.with_suffix(_AXIS_SUFFIX)) as temporary:
         temporary.write_text(json.dumps({"format_version": _AXIS_VERSION, **asdict(check)}), "utf-8")
+    return saved
 
 
 def load_full_references(path: Path, bands_nm: Iterable[float] | None = None) -> References:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _SURE_SIGMAS = 4.0
 _LEAST_LEAP = 0.02
 _LEAST_COUNTS = 10.0
 _NEARLY_FULL = 0.98
+_SAMPLE_PX = 8
 _NOT_THE_HAND = "The rig is at fault, not the volunteer."
 
 
@@ -49,7 +51,7 @@ def check_rig(cube: Cube, extraction: Extraction | None) -> RigCheck:
     nm, light = cube.wavelengths_nm, cube.light if cube.references else None
     palm, counts = _palm_spectrum(cube, extraction)
     drift = light.corrections if light else 1.0
-    repeated = _repeated(cube, palm * drift, counts, light)
+    repeated = _repeated(cube, palm * drift, counts, light) | _copied(cube)
     if light:  # If the filter has shifted since calibration, the ground shows what that did to the white.
         palm = palm * drift / np.where((light.levels > 0) & light.changed.any(), light.levels, drift)
     spectrum = np.where(repeated, np.nan, palm)
@@ -133,7 +135,7 @@ def _palm_spectrum(cube: Cube, extraction: Extraction | None) -> tuple[Floats, F
         cube.references,
         cube.info.full_scale_counts,
     )
-    raw = references is None and cube.info.values == "counts" and (full_scale or cube.info.uncalibrated)
+    raw = references is None and cube.info.values == "counts" and (full_scale or not _from_elsewhere(cube))
     if extraction is None or raw:
         return unknown, unknown
     palm = extraction.rois.mean(axis=(1, 2), dtype=np.float64)
@@ -152,6 +154,23 @@ def _palm_spectrum(cube: Cube, extraction: Extraction | None) -> tuple[Floats, F
         brightest *= cube.light.corrections
     spoiled = (brightest + dark >= _NEARLY_FULL * (full_scale or np.inf)) | (palm * counts < _LEAST_COUNTS)
     return np.where(spoiled, np.nan, palm), counts
+
+
+def _from_elsewhere(cube: Cube) -> bool:
+    """Whether values of no stated kind may well be reflectance: palmlab's own say so when they are."""
+    return cube.info.origin == "imported" and not cube.info.uncalibrated
+
+
+def _copied(cube: Cube) -> Mask:
+    """Find the bands that are the one before to the last bit, which a sensor's noise rules out."""
+    same = np.zeros(cube.shape[0], bool)
+    if np.isnan(cube.wavelengths_nm).any() or not (cube.references or _from_elsewhere(cube)):
+        return same
+    middle = [slice(max(size // 2 - _SAMPLE_PX, 0), size // 2 + _SAMPLE_PX) for size in cube.shape[1:]]
+    samples = [cube.band(band, *middle) for band in range(len(same))]
+    same[1:] = [np.array_equal(a, b) and len(np.unique(a)) > _SAMPLE_PX for a, b in pairwise(samples)]
+    # Made-up data has no noise, and may have one value in two bands.
+    return same if cube.references else same & (np.roll(same, 1) | np.roll(same, -1))
 
 
 def _repeated(cube: Cube, palm: Floats, counts: Floats, light: Light | None) -> Mask:

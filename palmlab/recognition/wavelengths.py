@@ -23,11 +23,12 @@ WRONG_NM = 10.0  # Midway between the 5 nm that the estimate may miss by and the
 _SHIFTS_NM = np.arange(-150.0, 151.0, 2.0)
 _LEAST_BANDS = 5
 _GROUP_NM = 8.0  # Bands closer than this are averaged: the model has no finer detail.
+_CLOSE_NM, _LEAST_ROUGH_BANDS = 25.0, 12  # Over a wider three bands, skin's own features look rough.
 _MOST_DOUBT_NM = 3.0
 _SOUND_NM, _MOST_CHANCE_OF_SOUND = 5.0, 1e-3
 _FAR_NM, _MOST_DOUBT_WHEN_FAR_NM = 60.0, 1.8  # Some plastics look a little like skin 100 nm away.
 _MOST_MISFIT = 2.5  # Mean square of the whitened errors.
-_LEAST_EVIDENCE = 3.0  # Log likelihood over that of any surface with no features of skin.
+_LEAST_EVIDENCE = 9.0  # Log likelihood over that of any surface with no features of skin.
 
 # Standard deviations in log reflectance. The components are widened, as palms are not forearms.
 _WIDENING, _SLOPE, _BEND, _MELANIN, _CONTRAST = 1.5, 0.15, 0.04, 0.4, 0.15
@@ -115,7 +116,7 @@ def estimate_shift(
         return None
     if logs.mean() > 0.5:  # Scaled reflectance, such as per cent.
         logs -= logs.mean() + 0.8
-    skins, others = _hypotheses(prior, tuple(nm.tolist()))
+    skins, others = _hypotheses(prior, tuple(nm.tolist()), _extra_noise(nm, logs))
     likelihoods, misfits = skins.score(logs)
     best = int(likelihoods.argmax())
     evidence = likelihoods[best] - others.score(logs)[0].max()
@@ -160,12 +161,15 @@ class _Gaussians:
 
 
 @lru_cache(maxsize=8)
-def _hypotheses(prior: SkinPrior, bands_nm: tuple[float, ...]) -> tuple[_Gaussians, _Gaussians]:
+def _hypotheses(
+    prior: SkinPrior, bands_nm: tuple[float, ...], extra_noise: float
+) -> tuple[_Gaussians, _Gaussians]:
     """Skin at each shift, and the other surfaces."""
     from scipy.linalg.lapack import dtrtri
 
     def whitening(covariances: Floats) -> Floats:
-        return np.array([dtrtri(root, lower=True)[0] for root in np.linalg.cholesky(covariances)])
+        roots = np.linalg.cholesky(covariances + extra_noise**2 * np.eye(len(bands_nm)))
+        return np.array([dtrtri(root, lower=True)[0] for root in roots])
 
     nm = np.array(bands_nm)
     means, covariances = prior.at(nm + _SHIFTS_NM[:, None])
@@ -177,6 +181,15 @@ def _hypotheses(prior: SkinPrior, bands_nm: tuple[float, ...]) -> tuple[_Gaussia
     return _Gaussians(means, whitening(covariances)), _Gaussians(
         np.array([[-1.0]]), whitening(np.array(others))
     )
+
+
+def _extra_noise(nm: Floats, logs: Floats) -> float:
+    """How rough the spectrum is from band to band, in doublings, if that is more than the model allows for."""
+    close = nm[2:] - nm[:-2] <= _CLOSE_NM
+    if close.sum() < _LEAST_ROUGH_BANDS:
+        return 0.0
+    noise = 1.4826 * float(np.median(np.abs(np.diff(logs, 2)[close]))) / math.sqrt(6)
+    return _BAND_ERROR * 2.0 ** round(math.log2(noise / _BAND_ERROR)) if noise > _BAND_ERROR else 0.0
 
 
 def _likeness(nm: Floats, width_nm: float) -> Floats:

@@ -18,6 +18,7 @@ from palmlab.station.capture import Sweeper, show_frame, sweep_hand
 from palmlab.station.cubes import cube_of, describe
 from palmlab.station.operator import Operator
 from palmlab.station.station import Station
+from palmlab.storage.atomic import sha256_of
 from palmlab.study.folder import StudyFolder
 from palmlab_calibration.axis_scan import check_against
 from palmlab_calibration.calibration import AxisCheck, Calibration
@@ -45,10 +46,12 @@ def check_axis(
         )
     else:
         check = _judge_hand(_sweep(station, operator, calibration, monitor))
-    save_axis_check(station.study.calibration_path(calibration.id), check)
+    study, outcome = station.study, f"{calibration.id}: {check.problem or check.finding}"
+    saved = save_axis_check(study.calibration_path(calibration.id), check)
     station.use_calibration(calibration := replace(calibration, axis=check))
-    station.study.registry.note("calibration", f"{calibration.id}: {check.problem or check.finding}")
-    plot_axis_check(calibration, axis_plot_path(station.study, calibration))
+    study.registry.record_files({study.name_of(saved): sha256_of(saved)}, "calibration", outcome)
+    plot_axis_check(calibration, plot := axis_plot_path(study, calibration))
+    study.registry.record_files({study.name_of(plot): sha256_of(plot)})
     return calibration
 
 

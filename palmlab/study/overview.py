@@ -68,7 +68,7 @@ def _light(study: StudyFolder) -> list[tuple[datetime, float]]:
     calibrations = []
     for path in calibration_files(study)[-_MOST_CALIBRATIONS:]:
         with suppress(PalmlabError):  # Checking the study reports a damaged one.
-            calibrations.append(load_calibration(path))
+            calibrations.append(load_calibration(path, pattern=False))
     trend: list[tuple[datetime, float]] = []
     first: dict[float, float] = {}
     for one in calibrations:

@@ -12,7 +12,7 @@ from palmlab_simulators.scene import Target
 from palmlab_simulators.standards import FluorescentLamp, Tile
 from tests.calibration.calibrating import calibrate
 from tests.cameras.simulated import bench
-from tests.scene.measured import NM, read_spectra
+from tests.scene.measured import NM, read_spectra, with_noise
 
 PEAKS_NM = (453.6, 536.4, 641.0, 660.0, 890.0)
 
@@ -98,3 +98,8 @@ def test_scale_order_gaps_and_fine_bands_do_not_matter(skins):
     spectrum = 10_000 * np.interp(nm + 17, NM, skins[0])
     spectrum[[3, 50]] = np.nan, 0
     assert estimate_shift(nm, spectrum).error_nm == pytest.approx(17, abs=2)
+
+
+def test_a_noisy_spectrum_still_tells_its_shift(skins):
+    for spectrum in with_noise(skins[:10], 0.015, 1):
+        assert estimate_shift(NM - 20, spectrum).error_nm == pytest.approx(20, abs=5)

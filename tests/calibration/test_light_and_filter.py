@@ -129,3 +129,9 @@ def test_only_an_empty_panel_is_taken_for_one(scene, words):
     rig.light.show(scene)
     with pytest.raises(CalibrationError, match=words):
         measure_panel(rig.devices, white)
+
+
+def test_a_frame_that_is_a_copy_of_the_one_before_is_no_band(rig):
+    cube = rig.capture(HAND, [700, 720, 740])
+    cube.band(2)[:] = cube.band(1)
+    assert "did not change for 740 nm" in verdict_of(cube)[0]

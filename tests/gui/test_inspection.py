@@ -29,3 +29,16 @@ def test_set_up_checks_the_wavelengths(operator, study):
     operator.reads("Against a standard's peaks, the error is")
     operator.idle()
     assert newest_calibration(study).axis.features_nm == (536.4, 641)
+
+
+def test_the_panel_can_be_left_out(operator, study):
+    page = operator.open(study.folder).setup
+    operator.key("Ctrl+1")
+    operator.click("Calibrate again")
+    operator.reads("Put the white target")
+    operator.key("Space")
+    operator.click(page.skip)
+    operator.reads("Cover the lens")
+    operator.key("Space")
+    operator.reads("Ready for volunteers")
+    assert newest_calibration(study).references.panel is None

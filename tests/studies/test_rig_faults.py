@@ -86,6 +86,7 @@ def test_a_failed_check_of_the_wavelengths_stops_captures_until_one_passes(tmp_p
     assert abs(api.Study(study.folder).check_wavelengths([536.4, 641]).worst_nm) < 1
     assert not newest_calibration(study).axis.problem
     assert not study.registry.cubes() and not study.spools()
+    assert ok("check", study.folder)["ok"]
 
 
 def test_too_few_bands_cannot_check_the_wavelengths_on_a_hand(study):

@@ -57,6 +57,7 @@ class SetupPage(SteppedPage):
         self.heading, self.progress, self.outcome = Text(role="title"), Bar(), Notice()
         self.status = {name: Text() for name in ("Filter", "Camera", "Lamps", "Calibration", "Disk")}
         self.again = Button("Calibrate again", self._begin)
+        self.skip = Button("Skip: the light will not be watched", self._skip_panel, "small")
         self.test = Button("Test the rig", self._test)
         self.more = Menu(
             "Rig",
@@ -84,7 +85,7 @@ class SetupPage(SteppedPage):
         if top := self.tabs.switch.layout():  # There it never scrolls out of view.
             top.addWidget(self.more)
         side = column(
-            Card(self.heading, self.telling, self.button, self.progress),
+            Card(self.heading, self.telling, self.button, self.skip, self.progress),
             self.outcome,
             Card(form(self.status.items()), row(self.again, self.test, spacing=6)),
             None,
@@ -145,6 +146,7 @@ class SetupPage(SteppedPage):
         self.more.entries["Bench"].setEnabled(readiness.config is not None)
         self._show_status(readiness)
         self._show_plot(readiness.calibration)
+        self.skip.setVisible(self.calibrating == "panel" and not session.job)
         self.axis.refresh()
 
     def _heading(self) -> str:
@@ -200,6 +202,10 @@ class SetupPage(SteppedPage):
         config = self.session.readiness.config
         if config and not config.camera.simulated:
             self.tabs.open(_LIVE)
+
+    def _skip_panel(self) -> None:
+        self.calibrating = "dark"
+        self.outcome.hide()
 
     def _measure(self, stage: TargetStep) -> None:
         station = self.session.station
