@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
+import numpy as np
+
 from palmlab.core.arrays import Floats
 from palmlab.core.errors import CalibrationError
 from palmlab.core.plan import Plan, Step
@@ -88,6 +90,13 @@ class AxisCheck:
         return cls(
             against, created_utc, problem, features_nm, errors_nm, *(tuple(c.tolist()) for c in curves)
         )
+
+    def curves(self) -> Floats:
+        """Return the wavelengths and the two spectra as rows, with NaN across what was not scanned."""
+        points = np.array([self.wavelengths_nm, self.measured, self.expected])
+        steps_nm = np.diff(points[0])
+        gaps = np.flatnonzero(steps_nm > 6 * np.median(steps_nm)) + 1 if len(steps_nm) else np.empty(0, int)
+        return np.insert(points, gaps, points[:, gaps] * [[1], [np.nan], [np.nan]], axis=1)
 
     @property
     def worst_nm(self) -> float | None:

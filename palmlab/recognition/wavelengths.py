@@ -184,7 +184,7 @@ def _hypotheses(
 
 
 def _extra_noise(nm: Floats, logs: Floats) -> float:
-    """How rough the spectrum is from band to band, in doublings, if that is more than the model allows for."""
+    """How rough the spectrum is from band to band, in doublings, if that is more than the model allows."""
     close = nm[2:] - nm[:-2] <= _CLOSE_NM
     if close.sum() < _LEAST_ROUGH_BANDS:
         return 0.0

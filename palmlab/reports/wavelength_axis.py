@@ -17,8 +17,9 @@ def plot_axis_check(calibration: Calibration, path: Path) -> None:
     mark = "SIMULATED RIG: " if calibration.simulated else ""
     figure.suptitle(f"{mark}wavelengths against {check.against}, {check.created_utc}", parse_math=False)
     above.set_title(check.problem or check.finding, fontsize="small", wrap=True)
-    above.plot(check.wavelengths_nm, check.expected, "--", color="0.4", label="Expected")
-    above.plot(check.wavelengths_nm, check.measured, ".-", label="Measured")
+    nm, measured, expected = check.curves()
+    above.plot(nm, expected, "--", color="0.4", label="Expected")
+    above.plot(nm, measured, ".-", label="Measured")
     above.set(ylabel="Relative signal")
     above.legend()
     below.axhline(0, color="0.4")

@@ -1,7 +1,5 @@
 """Checking the filter's wavelengths, and what the last check found."""
 
-import numpy as np
-
 from palmlab.core.monitor import Monitor
 from palmlab.demo.simulated_operator import operator_for
 from palmlab.gui.app.session import Session
@@ -72,10 +70,9 @@ class AxisPanel(Card):
             + "The measured spectrum is in blue, beside the expected one.",
         )
         if check.wavelengths_nm:
-            self.plot.display(
-                check.wavelengths_nm, check.measured, "Stated wavelength (nm)", "Relative signal"
-            )
-            self.plot.pin(check.wavelengths_nm, [np.array(check.expected)])
+            nm, measured, expected = check.curves()
+            self.plot.display(nm, measured, "Stated wavelength (nm)", "Relative signal")
+            self.plot.pin(nm, [expected])
 
     def _choose(self) -> None:
         named, instruction = _SOURCES[self.source.currentText()]
