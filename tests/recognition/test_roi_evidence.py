@@ -62,6 +62,13 @@ def test_a_gap_is_followed_past_a_ring_and_between_touching_fingers(spoil, most)
             assert error_spans(find_palm(exposed(scene, bands_nm))[0], scene) < most
 
 
+def test_a_palm_under_something_else_is_not_blacked_out():
+    scene = HandScene("A", "left", 1, 1, material="patch")
+    found, _ = find_palm(exposed(scene, BANDS_NM, USUAL_PANEL))
+    assert not found.doubt
+    assert error_spans(found, scene) < 0.05
+
+
 def test_gaps_that_do_not_stand_out_are_doubted():
     hand = HandScene("A", "left", 1, 1, panel=Panel("none")).reflectance(760, 0, SHAPE)
     assert not locate(hand).doubt

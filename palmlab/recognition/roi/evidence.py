@@ -20,6 +20,7 @@ from palmlab.recognition.roi.skin_colour import TELLING_NM, like_skin, likeliest
 
 _LEAST_SHARE_OF_COUNTS = 0.25  # Without references, a dimmer band is mostly the sensor's offset.
 _MOST_CLIPPED = 0.2  # Of the palm. A saturated band gives skin no one colour.
+_LEAST_GROUND = 0.1  # Of a close-up.
 _OVERVIEW_PX = 250
 _PALM = Box(width=0.7, top=0.3, height=0.65)
 _CLOSE_UP, _CLOSE_UP_COLUMNS, _PALM_IN_CLOSE_UP = (
@@ -27,6 +28,7 @@ _CLOSE_UP, _CLOSE_UP_COLUMNS, _PALM_IN_CLOSE_UP = (
     200,
     np.s_[90:155, 65:135],
 )
+_FINGERS_IN_CLOSE_UP = np.s_[56:76, 60:140]
 IN_CLOSE_UP = Placement((49.5, 59.5), (149.5, 59.5))
 
 
@@ -44,7 +46,8 @@ class Evidence:
         self.bin_px = self._panel.bin_px if self._panel else max(1, min(image.shape) // _OVERVIEW_PX)
 
     def __bool__(self) -> bool:
-        return self._panel is not None or len(self._bands) > 1
+        is_light = bool(self._image[::8, ::8].mean() > 0)  # Logarithms, say, have no black.
+        return is_light and (self._panel is not None or len(self._bands) > 1)
 
     @cached_property
     def cover(self) -> Cover | None:
@@ -61,7 +64,13 @@ class Evidence:
             rows, columns = window(place.outline(_CLOSE_UP), self._image.shape)
             inside = place.moved(-np.array([columns.start, rows.start]))
             bands.append(cut(self._read(band, rows, columns), inside, _CLOSE_UP, _CLOSE_UP_COLUMNS))
-        picture = self._skin(np.stack(bands), _PALM_IN_CLOSE_UP, placement.outline(_PALM))
+        stack, corners = np.stack(bands), placement.outline(_PALM)
+        picture = self._skin(stack, _PALM_IN_CLOSE_UP, corners)
+        if picture[_FINGERS_IN_CLOSE_UP].mean() < 0.55 * picture[_PALM_IN_CLOSE_UP].mean():
+            # The palm may be under a plaster or a copy. If so, the fingers too have a ground that goes black.
+            both = np.maximum(picture, self._skin(stack, _FINGERS_IN_CLOSE_UP, corners))
+            if (both < 0.2 * both[_FINGERS_IN_CLOSE_UP].mean()).mean() > _LEAST_GROUND:
+                picture = both
         quick &= self._panel is not None and len(bands) > 1
         if cover := self._cover(binned(self._image, self.bin_px)[None]) if quick else self.cover:
             picture *= warp(cover.weight, placement.scaled(1 / self.bin_px), _CLOSE_UP, _CLOSE_UP_COLUMNS)

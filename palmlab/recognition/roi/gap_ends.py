@@ -109,7 +109,12 @@ def _reopens(strip: Floats, column: int) -> tuple[float, float]:
     )
     for left, top, width, height, _ in cv2.connectedComponentsWithStats(bare)[2][:0:-1].tolist():
         # What reaches the sides or goes on down is the edge of the hand.
-        if left > 0 and left + width < below.shape[1] and top + height < len(below) and height >= width:
+        if (
+            left > 0
+            and left + width < below.shape[1]
+            and top + height < len(below)
+            and width <= min(height, 14)
+        ):
             return left + width / 2 - 16, top + height + 3
     return 0, 0
 
@@ -117,7 +122,9 @@ def _reopens(strip: Floats, column: int) -> tuple[float, float]:
 def _line_below(strip: Floats, column: int) -> tuple[float, float]:
     """The (across, down) pixels to the end of a dark line that runs on from a gap, or zeros."""
     flanks = np.minimum(np.roll(strip, _FLANK_PX, axis=1), np.roll(strip, -_FLANK_PX, axis=1))
-    depth = cv2.blur(1 - strip / np.maximum(flanks, 0.1 * np.abs(strip).mean() + 1e-30), (1, 3))
+    depth = cv2.blur(
+        (flanks - strip) / np.maximum(np.abs(flanks), 0.1 * np.abs(strip).mean() + 1e-30), (1, 3)
+    )
     course, depths = [column], []
     for row in range(_GAP_ROW, _GAP_ROW + _LONGEST_LINE_PX + 4):
         reach = 4 if row < _GAP_ROW + 2 else 1

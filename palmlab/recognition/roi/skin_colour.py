@@ -30,7 +30,8 @@ def like_skin(bands: Floats, wavelengths_nm: Floats, palm: tuple[slice, slice]) 
         stray, per_shade = (
             _STRAY_RED if min(wavelength_nm, wavelengths_nm[0]) >= _GREEN_BELOW_NM else _STRAY_GREEN
         )
-        distance += (colour / (float(np.hypot(colour[palm].std(), stray)) + per_shade * shade)) ** 2
+        scatter = min(colour[palm].std(), 3 * np.median(np.abs(colour[palm])))  # Some of it may be ground.
+        distance += (colour / (float(np.hypot(scatter, stray)) + per_shade * shade)) ** 2
     return np.asarray(np.clip((_GROUND_BEYOND - np.sqrt(distance)) / (_GROUND_BEYOND - _SKIN_WITHIN), 0, 1))
 
 
