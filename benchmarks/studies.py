@@ -6,7 +6,7 @@ from dataclasses import replace
 from palmlab.analysis.rois import cut_rois, roi_cache
 from palmlab.core.labels import HANDS, Label
 from palmlab.storage.cube_file import CubeFile
-from palmlab.storage.registry import NewCube
+from palmlab.storage.rows import NewCube
 from palmlab.study.folder import new_cube_id
 
 

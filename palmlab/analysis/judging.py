@@ -14,8 +14,8 @@ from palmlab.core.records import CubeRecord, Verdict
 from palmlab.jobs.log import explain
 from palmlab.recognition.liveness import missing_bands
 from palmlab.storage.cube_file import CubeFile
-from palmlab.storage.registry import NewCube
 from palmlab.storage.roi_cache import pack
+from palmlab.storage.rows import NewCube
 from palmlab.storage.spool import read_spool
 from palmlab.study.commit import commit_spool
 from palmlab.study.folder import StudyFolder

@@ -25,6 +25,7 @@ from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import changing
 
 CONSENTED_ELSEWHERE = "consented elsewhere"
+_WITHDREW = "{} withdrew from this study. Leave them out, or enrol them if they have consented again."
 _TWICE = "The study has this cube already, as {subject}, session {session}, sample {sample}."
 Found = tuple[list[Sample], list[Path]]  # Samples, and the images that fit no name pattern.
 
@@ -93,8 +94,13 @@ def import_samples(
         holders = {record.label.key: record for record in study.registry.cubes()}
         holders |= {imports[r.slot][0]: r for r in list(holders.values()) if r.slot in imports}
         printed = {subject_key(v.subject): v.subject for v in study.registry.volunteers()}
-        jobs = []
+        strangers = {subject_key(sample.label.subject) for sample in samples} - printed.keys()
+        withdrawn = set(filter(study.registry.erasures.name_for, strangers))
+        jobs, barred = [], []
         for sample in samples:
+            if subject_key(sample.label.subject) in withdrawn:
+                barred.append(Failure(sample.files[0][0], _WITHDREW.format(sample.label.subject)))
+                continue
             subject = printed.setdefault(subject_key(sample.label.subject), sample.label.subject)
             holder = None
             if record := holders.get(sample.label.key):
@@ -106,7 +112,7 @@ def import_samples(
         )
         if intake.stored:
             study.registry.note("import", f"{intake.stored} cubes" + ", relabelling allowed" * relabel)
-    failed = tuple(failure for failures in intake.others for failure in failures)
+    failed = (*barred, *(failure for failures in intake.others for failure in failures))
     flawed = intake.verdicts["retake"], intake.verdicts["doubtful"]
     paths = {sample.files[0][0].name: sample.files[0][0] for sample in samples}
     twice = [(cube.info, label) for cube, label in intake.repeats if cube.info.label != label]
@@ -170,5 +176,5 @@ def _require_same(holder: _Holder, cube: Cube, digest: str) -> None:
     if was_cropped != cube.info.cropped:
         raise InputError(
             f"It was imported before as {'an ROI' if was_cropped else 'a whole hand'}.",
-            "If that was wrong, import into a new study, or withdraw the subject first.",
+            "If that was wrong, import into a new study, or discard the cube first.",
         )

@@ -17,7 +17,7 @@ from palmlab.core.records import utc_now
 from palmlab.exchange.own_cubes import Original
 from palmlab.jobs.pools import map_on_all_cores
 from palmlab.storage.cube_file import write_cube
-from palmlab.storage.registry import NewCube
+from palmlab.storage.rows import NewCube
 from palmlab.study.erasing import purge
 from palmlab.study.folder import StudyFolder, new_cube_id
 from palmlab.study.lock import changing

@@ -87,6 +87,13 @@ def remove_tree(folder: Path) -> None:
     _patiently(lambda: shutil.rmtree(folder) if folder.exists() else None)
 
 
+def read_whole(path: Path) -> bytes:
+    """Return a file's bytes, waiting while another program renames over it. Raise `OSError` if that fails."""
+    content: list[bytes] = []
+    _patiently(lambda: content.append(path.read_bytes()))
+    return content[0]
+
+
 def _patiently(change: Callable[[], object]) -> None:
     deadline_s = time.monotonic() + _HELD_FOR_S
     while True:

@@ -18,7 +18,7 @@ from isal.isal_zlib import crc32
 
 from palmlab.core.errors import BusyError, InputError, Remedy, StorageError
 from palmlab.core.records import utc_now
-from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, remove, replacing
+from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, read_whole, remove, replacing
 from palmlab.storage.schema import SCHEMA_VERSION, create_tables, migrate
 
 REGISTRY_NAME = "registry.sqlite"
@@ -228,7 +228,7 @@ def _is_ahead(one: sqlite3.Connection, other: sqlite3.Connection) -> bool:
 def _read(path: Path) -> bytes:
     with disk_errors(path):
         try:
-            return path.read_bytes()
+            return read_whole(path)
         except FileNotFoundError:
             remedy = Remedy.REBUILD if path.parent.exists() else "Check that its disk is connected."
             raise DamagedRegistryError(f"The registry {path} is missing.", remedy) from None

@@ -158,6 +158,15 @@ def doubts(db: sqlite3.Connection, target: Target) -> list[str]:
             [target.volunteer],
         )
     ]
+    found += [
+        f"A cube under their ID matched {subject}'s palm. Make sure that {subject}'s cubes are not theirs."
+        for (subject,) in db.execute(
+            """SELECT DISTINCT subject FROM resemblances JOIN cubes USING (slot)
+            JOIN volunteers ON volunteers.id = resemblances.volunteer
+            WHERE cubes.volunteer = ?1 AND volunteers.id != ?1""",
+            [target.volunteer],
+        )
+    ]
     unjudged = "SELECT id FROM cubes WHERE verdict = 'unjudged' AND volunteer != ?"
     found += [
         f"Cube {cube_id} is not judged yet, so it may show their palm."

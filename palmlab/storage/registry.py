@@ -1,35 +1,29 @@
 """Reading and changing a study's registry. Each change is one transaction."""
 
 import json
-import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.records import (
-    ENROLLED_AS,
     AuditEntry,
     CubeRecord,
     Gaps,
     Settings,
     Verdict,
     Volunteer,
-    utc_now,
 )
+from palmlab.storage import rows
 from palmlab.storage.audit import default_operator, note
 from palmlab.storage.copies import Copies, Export
 from palmlab.storage.database import connection, transaction
 from palmlab.storage.erasures import Erasures
-from palmlab.storage.schema import LINK_RESEMBLANCE
-
-if TYPE_CHECKING:  # It loads NumPy, which a listing does not need.
-    from palmlab.core.cube import CubeInfo
+from palmlab.storage.rows import NewCube
 
 LOST_CONSENT = "unknown: lost with the registry"
-_SHARING = {None: "", True: "; may be shared", False: "; may not be shared"}
 _CUBES = """
 SELECT slot, cubes.id, subject, hand, session, sample, origin, simulated, complete, uncalibrated,
        verdict, reason, created_utc, sha256, band_set, gaps_px
@@ -39,19 +33,6 @@ _VOLUNTEERS = """
 SELECT subject, enrolled_utc, version, given_utc, fields, options FROM volunteers JOIN consents
 ON consents.rowid = (SELECT max(rowid) FROM consents WHERE volunteer = volunteers.id)
 """
-
-
-@dataclass(frozen=True)
-class NewCube:
-    """A cube whose file is safely on disk."""
-
-    info: "CubeInfo"
-    wavelengths_nm: tuple[float, ...]
-    sha256: str
-    verdict: Verdict = "pass"
-    reason: str = ""
-    digest: str | None = None
-    came_from: str | None = None  # The id of the palmlab cube that was imported.
 
 
 @dataclass
@@ -78,9 +59,9 @@ class Registry:
     def _column(self, query: str, *values: object) -> list[Any]:
         return [row[0] for row in self._rows(query, *values)]
 
-    def _change(self, statement: str, *rows: Sequence[object]) -> None:
+    def _change(self, statement: str, *values: Sequence[object]) -> None:
         with transaction(self.path) as db:
-            db.executemany(statement, rows)
+            db.executemany(statement, values)
 
     def study_id(self) -> str:
         """Return the random id that a study shares with its backups."""
@@ -103,17 +84,17 @@ class Registry:
     def volunteers(self, subject: str | None = None) -> list[Volunteer]:
         """Return all volunteers in the order enrolled, or the one with this ID if there is one."""
         where, keys = ("", []) if subject is None else ("WHERE key = ?", [subject_key(subject)])
-        rows = self._rows(f"{_VOLUNTEERS} {where} ORDER BY volunteers.id", *keys)
+        found = self._rows(f"{_VOLUNTEERS} {where} ORDER BY volunteers.id", *keys)
         return [
             Volunteer(name, since, form, given, json.loads(f), **_keywords(o))
-            for name, since, form, given, f, o in rows
+            for name, since, form, given, f, o in found
         ]
 
     def volunteer(self, subject: str) -> Volunteer:
         """Return one volunteer. Raise `InputError` if they are not enrolled."""
         for volunteer in self.volunteers(subject):
             return volunteer
-        raise _not_enrolled(subject)
+        raise rows.not_enrolled(subject)
 
     def volunteers_ever(self) -> int:
         """Return how many were ever enrolled, counting those who withdrew."""
@@ -124,7 +105,7 @@ class Registry:
     ) -> None:
         """Add a volunteer, or a newer consent and fields to one who is there. A `share` of None stays."""
         with transaction(self.path) as db:
-            volunteer = self._enrol(db, subject, consent_version, share)
+            volunteer = rows.enrol(db, self.operator, subject, consent_version, share)
             options = {"stopped_utc": None} | ({} if share is None else {"share": share})
             db.execute(
                 "UPDATE volunteers SET fields = json_patch(fields, ?), options = json_patch(options, ?) "
@@ -135,7 +116,7 @@ class Registry:
     def change_volunteer(self, subject: str, action: str, detail: str, **options: object) -> None:
         """Set optional fields of `Volunteer`, with an audit entry. None restores a field's default."""
         with transaction(self.path) as db:
-            volunteer = _volunteer_id(db, subject)
+            volunteer = rows.volunteer_id(db, subject)
             changes = [json.dumps(options), volunteer]
             db.execute("UPDATE volunteers SET options = json_patch(options, ?) WHERE id = ?", changes)
             note(db, self.operator, action, volunteer, detail)
@@ -151,7 +132,7 @@ class Registry:
         return self._cubes("WHERE verdict = 'unjudged' ORDER BY created_utc, sample")
 
     def _cubes(self, clause: str, *values: object) -> list[CubeRecord]:
-        rows = self._rows(f"{_CUBES} {clause}", *values)
+        found = self._rows(f"{_CUBES} {clause}", *values)
         bands = {key: tuple(json.loads(text)) for key, text in self._rows("SELECT * FROM band_sets")}
         make = CubeRecord._make
         return [
@@ -166,7 +147,7 @@ class Registry:
                     row[15] and _gaps(row[15]),
                 )
             )
-            for row in rows
+            for row in found
         ]
 
     def slots(self) -> set[int]:
@@ -183,8 +164,8 @@ class Registry:
 
     def imports(self) -> dict[int, tuple[str, str]]:
         """Return, by slot, the key of the label under which each imported cube came, and its digest."""
-        rows = self._rows("SELECT slot, imported_as, digest FROM cubes WHERE imported_as IS NOT NULL")
-        return {slot: (label_key, digest) for slot, label_key, digest in rows}
+        found = self._rows("SELECT slot, imported_as, digest FROM cubes WHERE imported_as IS NOT NULL")
+        return {slot: (label_key, digest) for slot, label_key, digest in found}
 
     def cube_with_digest(self, digest: str) -> str | None:
         """Return the id of the first cube with these values, or None."""
@@ -205,12 +186,12 @@ class Registry:
         Unknown subjects are enrolled under `consent_version`; with none, they raise `InputError`.
         """
         with transaction(self.path) as db:
-            return [self._add_cube(db, cube, consent_version) for cube in cubes]
+            return [rows.add_cube(db, self.operator, cube, consent_version) for cube in cubes]
 
     def relabel(self, record: CubeRecord, cube_id: str, sha256: str, label: Label, reason: str) -> None:
         """Put the relabelled copy `cube_id` in the place of `record`."""
         with transaction(self.path) as db:
-            before, after = _volunteer_id(db, record.subject), _volunteer_id(db, label.subject)
+            before, after = rows.volunteer_id(db, record.subject), rows.volunteer_id(db, label.subject)
             db.execute(
                 "UPDATE cubes SET (id, sha256, volunteer, hand, session, sample) = (?, ?, ?, ?, ?, ?) "
                 "WHERE slot = ?",
@@ -220,13 +201,15 @@ class Registry:
             earlier = [record.cube_id, record.slot, record.sha256]
             db.execute("INSERT INTO unwanted (id, slot, sha256) VALUES (?, ?, ?)", earlier)
             # One entry a volunteer, neither naming the other, so that a withdrawal takes its own.
-            note(db, self.operator, "label removed", before, _describe(record.slot, record.label), reason)
-            note(db, self.operator, "label given", after, _describe(record.slot, label), reason)
+            note(db, self.operator, "label removed", before, rows.describe(record.slot, record.label), reason)
+            note(db, self.operator, "label given", after, rows.describe(record.slot, label), reason)
 
     def mend(self, record: CubeRecord, sha256: str, label: Label) -> None:
         """Make a cube's checksum and label those of its file."""
         with transaction(self.path) as db:
-            volunteer = _find_volunteer(db, label.subject) or self._enrol(db, label.subject, LOST_CONSENT)
+            volunteer = rows.find_volunteer(db, label.subject) or rows.enrol(
+                db, self.operator, label.subject, LOST_CONSENT
+            )
             db.execute(
                 "UPDATE cubes SET (sha256, volunteer, hand, session, sample) = (?, ?, ?, ?, ?) "
                 "WHERE slot = ?",
@@ -237,7 +220,7 @@ class Registry:
                 self.operator,
                 "repair",
                 volunteer,
-                f"{_describe(record.slot, label)}: as its file has it",
+                f"{rows.describe(record.slot, label)}: as its file has it",
                 changes_study=False,
             )
 
@@ -252,15 +235,15 @@ class Registry:
     def set_verdict(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
         """Give a cube its first verdict. It leaves no mark in the history, so a backup may be judged too."""
         with transaction(self.path) as db:
-            _set_verdict(db, record.slot, verdict, reason)
+            rows.set_verdict(db, record.slot, verdict, reason)
 
     def overrule(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
         """Change a cube's verdict, with an audit entry."""
         with transaction(self.path) as db:
-            _set_verdict(db, record.slot, verdict, reason)
-            detail = f"{_describe(record.slot, record.label)}: {record.verdict} became {verdict}"
+            rows.set_verdict(db, record.slot, verdict, reason)
+            detail = f"{rows.describe(record.slot, record.label)}: {record.verdict} became {verdict}"
             before = f" (before: {record.reason})" if record.reason else ""
-            note(db, self.operator, "verdict", _volunteer_id(db, record.subject), detail, reason + before)
+            note(db, self.operator, "verdict", rows.volunteer_id(db, record.subject), detail, reason + before)
 
     def place_gaps(self, record: CubeRecord, gaps_px: Gaps | None, reason: str) -> None:
         """Store where a cube's finger gaps were placed by hand, or None, with an audit entry."""
@@ -269,8 +252,8 @@ class Registry:
                 "UPDATE cubes SET gaps_px = ? WHERE slot = ?", [gaps_px and json.dumps(gaps_px), record.slot]
             )
             placed = " and ".join(f"({x:g}, {y:g})" for x, y in gaps_px) if gaps_px else "found automatically"
-            detail = f"{_describe(record.slot, record.label)}: {placed}"
-            note(db, self.operator, "finger gaps", _volunteer_id(db, record.subject), detail, reason)
+            detail = f"{rows.describe(record.slot, record.label)}: {placed}"
+            note(db, self.operator, "finger gaps", rows.volunteer_id(db, record.subject), detail, reason)
 
     def files(self, *, lost_too: bool = False) -> dict[str, str]:
         """Return the SHA-256 of each calibration, rig file and report, by its path in the study."""
@@ -312,10 +295,10 @@ class Registry:
 
     def lamp_times_s(self) -> dict[tuple[str, int], float]:
         """Return the time under the lamps by (subject as printed, session)."""
-        rows = self._rows(
+        found = self._rows(
             "SELECT subject, session, seconds FROM lamp_times JOIN volunteers ON id = volunteer"
         )
-        return {(subject, session): seconds for subject, session, seconds in rows}
+        return {(subject, session): seconds for subject, session, seconds in found}
 
     def note(
         self, action: str, detail: str, subject: str | None = None, *, changes_study: bool = True
@@ -329,7 +312,7 @@ class Registry:
                 db,
                 self.operator,
                 action,
-                _find_volunteer(db, subject or ""),
+                rows.find_volunteer(db, subject or ""),
                 detail,
                 changes_study=changes_study,
             )
@@ -341,59 +324,6 @@ class Registry:
         WHERE action = coalesce(?, action) ORDER BY audit.rowid"""
         return [AuditEntry(*row) for row in self._rows(query, action)]
 
-    def _enrol(
-        self, db: sqlite3.Connection, subject: str, consent_version: str, share: bool | None = None
-    ) -> int:
-        if _find_volunteer(db, subject) is None:
-            db.execute(
-                "INSERT INTO volunteers VALUES (NULL, ?, ?, ?, '{}', '{}')",
-                [subject_key(subject), subject, utc_now()],
-            )
-        volunteer = _volunteer_id(db, subject)
-        db.execute("INSERT INTO consents VALUES (?, ?, ?)", [volunteer, consent_version, utc_now()])
-        note(db, self.operator, "consent", volunteer, consent_version + _SHARING[share])
-        return volunteer
-
-    def _add_cube(self, db: sqlite3.Connection, cube: NewCube, consent_version: str | None) -> CubeRecord:
-        info, label = cube.info, cube.info.label
-        assert label is not None
-        if consent_version and _find_volunteer(db, label.subject) is None:
-            self._enrol(db, label.subject, consent_version)
-        bands = json.dumps(cube.wavelengths_nm)
-        db.execute("INSERT OR IGNORE INTO band_sets (wavelengths_nm) VALUES (?)", [bands])
-        db.execute("DELETE FROM unwanted WHERE id = ?", [info.cube_id])
-        volunteer = _volunteer_id(db, label.subject)
-        (subject,) = db.execute("SELECT subject FROM volunteers WHERE id = ?", [volunteer]).fetchone()
-        described = (
-            *(label.hand, label.session, label.sample, info.origin, info.simulated, info.complete),
-            *(info.uncalibrated, cube.verdict, cube.reason, info.created_utc, cube.sha256),
-        )
-        replayed = info.origin == "replayed" and info.source
-        imported_as = label.key if info.origin == "imported" else None
-        slot = db.execute(
-            """INSERT INTO cubes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
-            (SELECT id FROM band_sets WHERE wavelengths_nm = ?), (SELECT slot FROM cubes WHERE id = ?), ?, ?,
-            NULL, ?)""",
-            [
-                info.cube_id,
-                volunteer,
-                *described,
-                bands,
-                replayed,
-                cube.digest,
-                imported_as,
-                cube.came_from,
-            ],
-        ).lastrowid
-        if cube.reason:
-            db.execute(LINK_RESEMBLANCE.format("slot = ?"), [ENROLLED_AS, slot])
-        return CubeRecord._make((slot, info.cube_id, subject, *described, cube.wavelengths_nm, None))
-
-
-def _set_verdict(db: sqlite3.Connection, slot: int, verdict: Verdict, reason: str) -> None:
-    db.execute("UPDATE cubes SET verdict = ?, reason = ? WHERE slot = ?", [verdict, reason, slot])
-    db.execute(LINK_RESEMBLANCE.format("slot = ?"), [ENROLLED_AS, slot])
-
 
 def _keywords(stored: str) -> dict[str, Any]:
     return {name: tuple(v) if isinstance(v, list) else v for name, v in json.loads(stored).items()}
@@ -402,22 +332,3 @@ def _keywords(stored: str) -> dict[str, Any]:
 def _gaps(stored: str) -> Gaps:
     (left_x, left_y), (right_x, right_y) = json.loads(stored)
     return (left_x, left_y), (right_x, right_y)
-
-
-def _not_enrolled(subject: str) -> InputError:
-    return InputError(f"{subject[:80]} is not enrolled in this study. Enrol them, with their consent, first.")
-
-
-def _describe(slot: int, label: Label) -> str:
-    return f"cube {slot}, {label.hand or 'either'} hand, session {label.session}, sample {label.sample}"
-
-
-def _find_volunteer(db: sqlite3.Connection, subject: str) -> int | None:
-    row = db.execute("SELECT id FROM volunteers WHERE key = ?", [subject_key(subject)]).fetchone()
-    return int(row[0]) if row else None
-
-
-def _volunteer_id(db: sqlite3.Connection, subject: str) -> int:
-    if (volunteer := _find_volunteer(db, subject)) is None:
-        raise _not_enrolled(subject)
-    return volunteer

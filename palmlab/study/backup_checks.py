@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from palmlab.core.errors import InputError, Remedy
-from palmlab.storage.database import DamagedRegistryError, examine, forget_loaded, salvaged
+from palmlab.storage.database import RECORDS_FOLDER, DamagedRegistryError, examine, forget_loaded, salvaged
 from palmlab.storage.erasures import EarlierFile
 from palmlab.storage.registry import Registry
 from palmlab.storage.schema import export_name
@@ -41,6 +41,7 @@ def open_backup(study: StudyFolder, folder: Path, recipient: str | None) -> tupl
     elif backup_id is None and (encrypted or plain):  # Its mark was lost, or 0.1.0 made it.
         same_place = [one.backup_id for one in known.values() if one.folder == folder != Path(one.backup_id)]
         backup_id = next(reversed(same_place), None)
+    encrypted |= backup_id in known and bool(known[backup_id].recipient)
     if plain and recipient and not encrypted:
         raise InputError(
             f"{folder} is a backup that is not encrypted.", "Name a new folder, and then delete that one."
@@ -55,7 +56,14 @@ def open_backup(study: StudyFolder, folder: Path, recipient: str | None) -> tupl
             )
         if {recorded, *copy.marked(ENCRYPTED)} - {"", recipient}:
             raise InputError(f"{folder} is encrypted with another key.", "For a new key, name a new folder.")
+    if recipient:  # At once, so that a run which is cut short is never taken for a plain backup.
+        copy.layout.mark(ENCRYPTED + recipient)
     return EncryptedBackup(folder, recipient) if recipient else copy, backup_id or new_cube_id()
+
+
+def is_begun(folder: Path) -> bool:
+    """Return whether a folder holds more than the marks of a first backup that was cut short."""
+    return bool(set(names_in(folder)) - {RECORDS_FOLDER, "study.lock", "study.lock.holder"})
 
 
 def require_older(study: StudyFolder, copy: PlainBackup) -> None:

@@ -12,7 +12,7 @@ from palmlab.storage.copying import convert_file, copy_file
 from palmlab.storage.database import COPY_NAME, REGISTRY_NAME, install
 from palmlab.storage.forgetting import path_hash
 from palmlab.study.checksums import is_intact
-from palmlab.study.folder import ENCRYPTED, StudyFolder, names_in
+from palmlab.study.folder import StudyFolder, names_in
 
 BACKUP_ID, LAST_CHANGE, UNFINISHED = "backup-", "last-change-", "unfinished"  # Marks in `records/`.
 INDEX_VERSION = 1
@@ -120,7 +120,6 @@ class EncryptedBackup(PlainBackup):
             self._index[path_hash(name)] = sha256, encrypted, Path(source).stat().st_size
 
     def put_registry(self, image: bytes) -> None:
-        self.layout.mark(ENCRYPTED + self.recipient)
         self._encrypt(io.BytesIO(image), encrypted := io.BytesIO())
         for name in (REGISTRY_NAME, COPY_NAME):
             with replacing(self.path(name)) as temporary:

@@ -13,7 +13,7 @@ from palmlab.core.records import CubeRecord, Verdict
 from palmlab.storage.atomic import disk_errors, remove
 from palmlab.storage.content_digest import content_digest
 from palmlab.storage.cube_file import write_cube
-from palmlab.storage.registry import NewCube
+from palmlab.storage.rows import NewCube
 from palmlab.storage.spool import TornSpoolError, read_spool
 from palmlab.study.checksums import damaged, is_intact
 from palmlab.study.folder import StudyFolder

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from palmlab.core.errors import PalmlabError
 from palmlab.core.labels import subject_key
 from palmlab.storage.atomic import disk_errors, remove, remove_tree
+from palmlab.storage.database import current_image
 from palmlab.storage.erasures import Plan
 from palmlab.storage.forgetting import OWN_NAMES, path_hash
 from palmlab.study.checksums import is_intact
@@ -156,8 +157,10 @@ def _stand_ins(study: StudyFolder, unwanted: set[str]) -> set[str]:
 def _make_room(study: StudyFolder, cube_ids: list[str]) -> None:
     """Free the room for a new registry, first from what is to go anyway, and then from the cache."""
 
+    needed_bytes = 2 * len(current_image(study.registry.path)) + 2**16
+
     def too_full() -> bool:
-        return shutil.disk_usage(study.folder).free < 2 * study.registry.path.stat().st_size + 2**16
+        return shutil.disk_usage(study.folder).free < needed_bytes
 
     with disk_errors(study.folder):
         if too_full():

@@ -119,7 +119,7 @@ def keep_rig_files(study: StudyFolder) -> None:
 def mend_rig_files(study: StudyFolder) -> list[str]:
     """Mend the rig file, its tables and their kept copies from each other, and return what was mended."""
     mended = []
-    for name, sha256 in study.registry.files(lost_too=True).items():
+    for name, sha256 in study.registry.files().items():
         if "/" not in name:
             pair = [study.folder / name, study.folder / kept_name(name, sha256)]
             for source, dest in (pair, pair[::-1]):

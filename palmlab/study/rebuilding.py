@@ -24,7 +24,8 @@ from palmlab.storage.database import (
     new_image,
     salvaged,
 )
-from palmlab.storage.registry import LOST_CONSENT, NewCube
+from palmlab.storage.registry import LOST_CONSENT
+from palmlab.storage.rows import NewCube
 from palmlab.study.checksums import is_intact, mislabelled
 from palmlab.study.corrections import write_relabelled
 from palmlab.study.erasing import SET_ASIDE, purge

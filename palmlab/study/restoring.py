@@ -126,7 +126,7 @@ class _Source(PlainBackup):
             paths = [path for folder in _FOLDERS[1:] for path in (self.folder / folder).rglob("*")]
             paths += [
                 *self.folder.glob(f"rig.toml{self.suffix}"),
-                *self.folder.glob(f"voltages*.csv{self.suffix}"),
+                *self.folder.glob(f"*.csv{self.suffix}"),
             ]
             files = (self.layout.name_of(path) for path in paths if path.is_file() and path.suffix != ".tmp")
             return found | {name.removesuffix(self.suffix) for name in files if name.endswith(self.suffix)}

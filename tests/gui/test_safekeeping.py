@@ -1,6 +1,6 @@
 """Encrypted backups, rebuilding, restoring and withdrawing, in the window."""
 
-from palmlab.gui.widgets.basic import Choice, Menu, Tick
+from palmlab.gui.widgets.basic import Choice, Tick
 from palmlab.study.folder import StudyFolder
 
 
@@ -55,7 +55,7 @@ def test_enter_alone_replaces_no_rig(operator, study):
     before = study.rig_file.read_bytes()
     operator.open(study.folder)
     operator.key("Ctrl+1")
-    operator.menu(operator.space.setup.findChild(Menu), "Use another rig…")
+    operator.menu(operator.space.setup.more, "Use another rig…")
     operator.answer()
     operator.reads("Choose a rig file")
     assert study.rig_file.read_bytes() == before

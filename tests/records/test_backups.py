@@ -13,8 +13,9 @@ from palmlab.core.plan import Step
 from palmlab.storage import database
 from palmlab.storage.spool import SpoolWriter
 from palmlab.study import backup as backing_up
+from palmlab.study.backup_checks import is_begun
 from palmlab.study.folder import StudyFolder
-from tests.records.mishaps import flip
+from tests.records.mishaps import copy_folder, flip, killed, run
 from tests.support import all_bytes, ok, refused
 
 
@@ -77,6 +78,18 @@ def test_keys_and_folders_that_do_not_fit_are_refused(small, backup, key, secret
     ok("init", tmp_path / "another")
     assert "another study" in refused("restore", backup.folder, tmp_path / "another")
     assert "another study" in refused("backup", tmp_path / "another", secret, "--recipient", key["recipient"])
+
+
+def test_a_first_encrypted_backup_that_is_cut_short_never_turns_plain(small, key):
+    world, folder = small.folder.parent, small.folder.with_name("secret")
+    start = copy_folder(world, world.with_name("start"))
+    for moment in range(0, 48, 4):
+        with killed(copy_folder(start, world), moment):
+            run("backup", small.folder, folder, "--recipient", key["recipient"])
+        if is_begun(folder) or small.registry.copies.backups():
+            run("backup", small.folder, folder)
+        assert b"Ann-1" not in all_bytes(folder)
+        assert run("backup", small.folder, folder, "--recipient", key["recipient"]).ok
 
 
 def test_an_older_study_cannot_roll_an_encrypted_backup_back(small, secret, tmp_path):

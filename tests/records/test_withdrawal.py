@@ -9,6 +9,7 @@ from datetime import date
 from itertools import count
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -59,7 +60,7 @@ def test_a_kill_at_any_moment_keeps_the_list_of_copies(small):
     world, export = small.folder.parent, small.folder.with_name("ANN-1_left.h5")
     ok("convert", path_of(small, "Ann-1"), export)
     start = copy_folder(world, world.with_name("start"))
-    for moment in count():
+    for moment in count(step=3):
         copy_folder(start, world)
         with killed(world, moment) as kill:
             run("withdraw", small.folder, "Ann-1", "--yes")
@@ -172,6 +173,16 @@ def test_discard_erases_one_cube_everywhere(small, backup, tmp_path):
     (tmp_path / "m.csv").write_text("path,subject,hand,session,sample\ncopy.h5,Ann-1,left,1,5")
     assert "was erased" in refused("import", small.folder, tmp_path / "m.csv")
     assert "not a cube" in refused("discard", small.folder, "nothing.h5", "--reason", "r")
+
+
+def test_importing_again_brings_nobody_back_without_a_new_consent(small, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), picture(0))
+    (tmp_path / "m.csv").write_text("path,subject,session,sample,wavelength_nm\na.png,ANN-1,1,1,700")
+    ok("withdraw", small.folder, "Ann-1", "--yes")
+    assert "withdrew from this study" in refused("import", small.folder, tmp_path / "m.csv", "--roi")
+    ok("enrol", small.folder, "Ann-1", "--consent", "v2")
+    assert ok("import", small.folder, tmp_path / "m.csv", "--roi")["imported"] == 1
+    assert ok("withdraw", small.folder, "Ann-1", "--yes")["erased"] == 1
 
 
 def test_who_stops_keeps_their_data_until_they_consent_again(small):

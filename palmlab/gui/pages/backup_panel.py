@@ -16,7 +16,7 @@ from palmlab.gui.widgets.basic import Button, Card, Entry, Notice, Text, Tick, c
 from palmlab.gui.widgets.dialogs import ask_path, typed_path
 from palmlab.storage.copies import KnownBackup
 from palmlab.study.backup import Backup, back_up
-from palmlab.study.folder import names_in
+from palmlab.study.backup_checks import is_begun
 from palmlab.study.visits import local_time
 
 
@@ -81,8 +81,8 @@ class BackupPanel(Card):
             self._outcome.tell("warn", str(error))
             return
 
-        def looked(names: list[str]) -> None:
-            if names:
+        def looked(begun: bool) -> None:
+            if begun:
                 self._start(folder, None, "")
             else:
                 ask_protection(
@@ -90,7 +90,7 @@ class BackupPanel(Card):
                 )
 
         self._outcome.hide()
-        self._session.start(self._page, "The backup", lambda _: names_in(folder), looked, self._failed)
+        self._session.start(self._page, "The backup", lambda _: is_begun(folder), looked, self._failed)
 
     def _start(self, folder: Path, recipient: str | None, reminder: str) -> None:
         def done(backup: Backup) -> None:
