@@ -27,7 +27,8 @@ ALIGNED = 1.0  # No aligned sample is further than this, and every other is.
 _LEAST_POOL, _SAMPLES_A_POOLED = 384, 128
 _FIRST_PALMS = 3
 _SECOND_LOOK_UP_TO = 32_768  # Among more samples, chance pushes a hard palm off any shortlist.
-_SECOND_TRIES, _TRIES_A_SAMPLE = 20, 3
+_SECOND_TRIES, _TRIES_A_SAMPLE = 24, 3
+_LEAST_TO_LEVEL = 16
 _PRICE_OF_ANOTHER_TRY = 0.005  # As a share of bits.
 _PAIRS_A_THREAD, _PAIRS_AT_ONCE = 2, 4
 _ENCODED_AGAIN_UP_TO, _ENCODED_AT_ONCE = 8192, 256
@@ -42,14 +43,20 @@ def _stretch(turn_deg: float) -> Floats:
     return turned @ squeezed @ np.linalg.inv(turned)
 
 
-# The code tries its own five poses about each of these.
+_DIAGONALS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
+# The code tries its own five poses about each of these. A hand that is turned is often moved and raised too.
 _POSES = np.array(
     [
         code.pose(),
         *(code.pose(turn_deg) for turn_deg in (14, -14)),
         *(code.pose(scale=scale) for scale in (1.25, 0.8)),
         *(_stretch(turn_deg) for turn_deg in (0, 45, 90, 135)),
-        *(code.pose(shift_px=(x, y)) for x in (18, -18) for y in (18, -18)),
+        *(code.pose(shift_px=(18 * x, 18 * y)) for x, y in _DIAGONALS),
+        *(
+            code.pose(shift_px=(14 * x, 14 * y)) @ code.pose(12 * turn, 1.16**size)
+            for turn, size in _DIAGONALS
+            for x, y in _DIAGONALS
+        ),
     ]
 )
 
@@ -123,6 +130,9 @@ class Searcher:
         shares, poses = self._rank(
             np.array([code.encode(_posed(roi)) for roi in probe.rois]), samples, usable
         )
+        if (compared := np.isfinite(shares[0])).sum() >= _LEAST_TO_LEVEL:
+            # A pose that leaves much of the ROI blank is further from everybody, its own palm included.
+            shares -= np.median(shares[:, compared], axis=1, keepdims=True)
         shares[0, first] = np.inf
         best_poses = np.argsort(shares, axis=0, kind="stable")[:_TRIES_A_SAMPLE]
         prices = _PRICE_OF_ANOTHER_TRY * np.arange(_TRIES_A_SAMPLE)[:, None]
