@@ -30,8 +30,8 @@ def kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """Compile `function` for kernels alone to call. Python cannot, which saves much of the compiling."""
-    options: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    """Compile `function` for kernels alone to call. It may not allocate, and counts no references."""
+    options: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(fastmath={"contract"}, error_model="numpy", **options)(function))
 
 

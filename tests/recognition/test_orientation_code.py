@@ -31,7 +31,11 @@ def in_plain_numpy(probe, enrolled):
 
     cross = np.zeros((16, 16), bool)
     cross[:, 4:12] = cross[6:10] = True
-    trials = [(pose, *shift) for shift in spreading.SHIFTS for pose in spreading.POSES]
+    trials = [
+        (pose, *shift)
+        for n, shift in enumerate(spreading.SHIFTS)
+        for pose in spreading.POSES[: 5 if n < 32 else 1]
+    ]
     pose, down, across = min(trials, key=lambda trial: differing(layout.COARSE, 32, *trial)[cross].sum())
     blocks = [
         differing(layout.FINE, 64, pose, 2 * down + y, 2 * across + x).reshape(4, 8, 4, 8).sum(axis=(1, 3))

@@ -42,8 +42,10 @@ def distances(probe_templates: Array, gallery_templates: Array, chosen: Integers
     return shares(compare(probe_templates, gallery_templates, chosen))
 
 
-def compare(probe_templates: Array, gallery_templates: Array, chosen: Integers | None = None) -> Array:
-    """As `distances`, but return results that both `shares` and `poses` can read."""
+def compare(
+    probe_templates: Array, gallery_templates: Array, chosen: Integers | None = None, thorough: bool = False
+) -> Array:
+    """As `distances`, but return results for `shares` and `poses` to read. `thorough` shifts further."""
     probes, gallery = checked(probe_templates), checked(gallery_templates)
     columns = np.arange(len(gallery)) if chosen is None else np.array(chosen, np.int64)
     if len(columns) and not 0 <= columns.min() <= columns.max() < len(gallery):
@@ -53,7 +55,7 @@ def compare(probe_templates: Array, gallery_templates: Array, chosen: Integers |
     def fill(rows: slice = slice(None), part: slice = slice(None)) -> None:
         some = columns[part]
         matching.compare_into(
-            probes[rows], gallery, some, table[rows, part], matching.comparison_scratch(len(some))
+            probes[rows], gallery, some, thorough, table[rows, part], matching.comparison_scratch(len(some))
         )
 
     if len(probes) == 1:

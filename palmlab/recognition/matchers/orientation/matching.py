@@ -41,10 +41,10 @@ _BLOCK_MOVES = np.array(
 
 
 @subroutine
-def _best_shift(spread: Array, sketches: Array, place: int) -> int:
+def _best_shift(spread: Array, sketches: Array, place: int, shifts: int) -> int:
     """The least count of differing bits, times `SHIFT_COUNT`, plus the number of its shift."""
     spacing, best = repeat(np.uint32(SHIFT_COUNT)), repeat(np.uint32(_MOST))
-    for group in range(0, SHIFT_COUNT, 2 * LANES):  # Two at a time, as AVX2 has registers for no more.
+    for group in range(0, shifts, 2 * LANES):  # Two at a time, as AVX2 has registers for no more.
         first = second = repeat(np.uint32(0))
         for word in range(_POSING_WORDS):
             theirs, ours = repeat(sketches[place, word]), word * SHIFT_COUNT + group
@@ -83,9 +83,17 @@ def comparison_scratch(chosen: int) -> tuple[Array, ...]:
 
 @kernel
 def compare_into(
-    probes: Array, gallery: Array, chosen: Integers, results: Array, scratch: tuple[Array, ...]
+    probes: Array,
+    gallery: Array,
+    chosen: Integers,
+    thorough: bool,
+    results: Array,
+    scratch: tuple[Array, ...],
 ) -> None:
-    """Fill (probe, chosen) with: differing bits * `PLACINGS` + shift * `POSE_COUNT` + pose."""
+    """Fill (probe, chosen) with: differing bits * `PLACINGS` + shift * `POSE_COUNT` + pose.
+
+    Unless `thorough`, a turned or scaled probe is tried at the smaller half of the shifts.
+    """
     spread, sketches, posed, cells, neighbours, best = scratch
     for place in range(len(chosen)):
         for word in range(_POSING_WORDS):
@@ -94,8 +102,9 @@ def compare_into(
         spreading.take_poses(probes[probe], posed, cells)
         for pose in range(POSE_COUNT):
             spreading.spread_sketch(posed[pose], spread)
+            shifts = SHIFT_COUNT if thorough or pose == 0 else SHIFT_COUNT // 2
             for place in range(len(chosen)):
-                found = _best_shift(spread, sketches, place) * POSE_COUNT + pose
+                found = _best_shift(spread, sketches, place, shifts) * POSE_COUNT + pose
                 if pose == 0 or found < best[place]:
                     best[place] = found
         for pose in range(POSE_COUNT):

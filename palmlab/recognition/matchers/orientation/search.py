@@ -169,8 +169,9 @@ class Searcher:
         self, templates: Array, samples: Integers, usable: Mask
     ) -> tuple[Floats, Callable[[Integers | int, Integers], Floats]]:
         """For (band, pose) templates: (pose, sample) distances, and a lookup of the best band's 3x3 maps."""
+        thorough = templates.shape[1] > 1
         results = np.array(
-            [code.compare(*pair, samples) for pair in zip(templates, self._bands, strict=True)]
+            [code.compare(*pair, samples, thorough) for pair in zip(templates, self._bands, strict=True)]
         )
         best = np.where(usable[:, None], results, results.max(initial=0)).min(axis=0)
         return _mean(code.shares(results), usable[:, None]), lambda pose, at: code.poses(best[pose, at])
