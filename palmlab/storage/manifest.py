@@ -57,7 +57,7 @@ class SampleGrouper:
         if wavelength_nm is not None:
             check_wavelength(wavelength_nm)
         subject = self._spellings.setdefault(subject_key(label.subject), label.subject)
-        label = replace(label, subject=subject)
+        label = label if subject == label.subject else replace(label, subject=subject)
         files, channels = self._files.setdefault(label, {}), self._channels.setdefault(label, {})
         if (files.get(wavelength_nm), channels.get(wavelength_nm, "")) == (path, channel):
             return
@@ -131,7 +131,7 @@ def read_manifest(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Sample]
         try:
             hand = parse_hand(row.text("hand")) if row.has("hand") else None
             label = Label(parse_subject(row.text("subject")), hand, session, sample)
-            channel = _channel(row.text("channel")) if wavelength_nm else ""
+            channel = _channel(row.text("channel")) if wavelength_nm and row.has("channel") else ""
             grouper.add(label, folder.find(_typed_path(row)), wavelength_nm, channel)
         except InputError as error:
             raise row.error(str(error)) from None

@@ -87,9 +87,10 @@ class Row:
 
         If only one reading of a number such as 1,100 lies `within` what is possible, it is that.
         """
-        typed = self.text(column)
+        typed, exponent = self.text(column), self._table.exponents.get(column, 0)
+        if typed.isdecimal() and len(typed) < 16 and not exponent:  # As nearly every cell is.
+            return float(typed)
         text = unicodedata.normalize("NFKC", typed).replace("−", "-")
-        exponent = self._table.exponents.get(column, 0)
         unit = _UNIT_AFTER_NUMBER.search(text[-80:])
         if unit and (stated := _exponent(unit[1], self._table.units.get(column, {}))) is not None:
             text, exponent = text.removesuffix(unit[0]), stated
@@ -194,12 +195,16 @@ def _headed(column: str, units: Units, header: Sequence[str]) -> dict[int, str]:
     """Where a column's headings stand, each with the unit that it states, if any."""
     keys, exact = [_column_key(name) for name in header], _column_key(column)
     stem = _column_key(column.removesuffix(f"_{next(iter(units), '')}"))
-    if exact in keys or not units:
+    if exact in keys:
         return {position: exact.removeprefix(stem) for position, key in enumerate(keys) if key == exact}
+    before_brackets = [_column_key(re.split(r"[(\[]", name)[0]) for name in header]
+    if not units:  # Brackets may list the choices, as in "Hand (L/R)". "Hand (dominant)" is another column.
+        listing = (at for at, name in enumerate(header) if re.search(r"[(\[].*(/|,| or )", name))
+        return {position: "" for position in listing if before_brackets[position] == exact}
     headed = {}
     for position, key in enumerate(keys):
         unit = key.removeprefix(exact if key.startswith(exact) else stem).removeprefix("in")
-        is_bracketed = _column_key(re.split(r"[(\[]", header[position])[0]) in (stem, exact)
+        is_bracketed = before_brackets[position] in (stem, exact)
         if is_bracketed or (key.startswith(stem) and _exponent(unit, units) is not None):
             headed[position] = unit
     return headed

@@ -1,5 +1,7 @@
 """MATLAB, NumPy, Netpbm and other people's HDF5."""
 
+import struct
+import tracemalloc
 import zlib
 
 import h5py
@@ -9,7 +11,7 @@ import pytest
 import scipy.io
 
 from palmlab.core.errors import InputError
-from palmlab.storage.formats import other_hdf5, slabs
+from palmlab.storage.formats import matlab, other_hdf5, slabs
 from tests.storage.odd_files import BANDS_LAST, CUBE, NM, assert_reads, read
 
 
@@ -180,3 +182,76 @@ def test_an_envi_header_copied_into_attributes(tmp_path):
         file["data"].attrs["wavelength"] = [str(nm) for nm in NM]
         file["data"].attrs["Data_Ignore_Value"] = [CUBE[0, 0, 0]]
     assert_reads(tmp_path / "a.h5", np.where(CUBE[0, 0, 0] == CUBE, np.nan, CUBE).astype("f4"))
+
+
+def element(kind, data):
+    return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+
+def matrix(kind, shape, name, body):
+    flags, lengths = struct.pack("<II", kind, 0), np.array(shape, "<i4").tobytes()
+    return element(14, element(6, flags) + element(5, lengths) + element(1, name) + body)
+
+
+def append_compressed(path, variable):
+    packed = zlib.compress(variable, 1)
+    path.write_bytes(path.read_bytes() + struct.pack("<II", 15, len(packed)) + packed)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_matlab_arrays_longer_than_a_step_in_any_order(tmp_path, monkeypatch, compressed):
+    monkeypatch.setattr(matlab, "_STEP_BYTES", 100)
+    bands = {f"b{nm:g}nm": band for nm, band in zip(NM[::-1], CUBE[::-1], strict=True)}
+    scan = {"who": "é", "good": CUBE[0] > 0, "notes": np.array([[], "a"], object), "bands": bands}
+    scipy.io.savemat(tmp_path / "a.mat", {"scan": scan}, do_compression=compressed)
+    assert_reads(tmp_path / "a.mat")
+    if compressed:
+        (tmp_path / "a.mat").write_bytes((tmp_path / "a.mat").read_bytes()[:-4] + bytes(4))
+        with pytest.raises(InputError, match="damaged"):
+            read(tmp_path / "a.mat")
+
+
+def test_a_matlab_object_such_as_a_string_is_passed_over(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"cube": CUBE, "wl": NM})
+    names = b"".join(element(1, text) for text in (b"who", b"MCOS", b"string"))
+    append_compressed(path, element(14, element(6, struct.pack("<II", 17, 0)) + names))
+    append_compressed(path, matrix(9, (1, 8), b"", element(2, bytes(8))))
+    assert_reads(path)
+
+
+def test_matlab_variables_are_not_taken_at_their_word(tmp_path, monkeypatch):
+    zeros = element(2, bytes(2**24))
+    scipy.io.savemat(path := tmp_path / "a.mat", {"cube": CUBE, "wl": NM})
+    append_compressed(path, matrix(1, (1, 1), b"large", matrix(6, (4096, 4096), b"", zeros)))
+    append_compressed(path, matrix(1, (30_000, 30_000), b"cells", b""))
+    append_compressed(path, matrix(6, (2, 2), b"liar", zeros))
+    tracemalloc.start()
+    try:
+        assert_reads(path)
+        with pytest.raises(InputError, match="not of the size that it states"):
+            read(path, dataset="liar", wavelengths_nm=[500])
+        assert tracemalloc.get_traced_memory()[1] < 2**23
+    finally:
+        tracemalloc.stop()
+    monkeypatch.setattr(matlab, "MAX_ARRAYS", 3)
+    with pytest.raises(InputError, match="limit of 3 arrays"):
+        read(path)
+
+
+def test_a_matlab_file_of_version_4(tmp_path):
+    scipy.io.savemat(tmp_path / "a.mat", {"image": CUBE[0] / 2, "who": "a"}, format="4")
+    assert_reads(tmp_path / "a.mat", CUBE[:1] / 2, None)
+
+
+def test_lists_that_are_no_wavelengths(save):
+    assert_reads(save(hsi=CUBE, center=[320, 240]), wavelengths_nm=NM)
+    assert_reads(save(hsi=CUBE, bands=range(101, 106)), wavelengths_nm=NM)
+
+
+def test_each_image_of_a_stack_has_its_own_scale_and_missing_values(tmp_path):
+    marks = {"_FillValue": np.nan, "missing_value": CUBE[0, 0, :2], "data ignore value": CUBE[0, 0, 2]}
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for gain, (nm, band) in enumerate(zip(NM, CUBE, strict=True), 1):
+            file.create_dataset(f"{nm:g}nm", data=band).attrs.update(marks | {"scale_factor": gain})
+    expected = np.where(np.isin(CUBE, CUBE[0, 0, :3]), np.nan, CUBE * np.arange(1, 6)[:, None, None])
+    assert_reads(tmp_path / "a.h5", expected.astype("f4"))

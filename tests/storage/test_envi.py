@@ -82,6 +82,8 @@ def test_spectral_python_reads_an_export_exactly(tmp_path, dtype):
         ("wavelength units = m\nwavelength = {4.5e-7, 4.54E-7, 1.1e-6}", [450, 454, 1100]),
         ("; bands = 9\nwavelength = {\n450,\n\n; a remark\n454,\n1100,\n} ; nm", [450, 454, 1100]),
         ("history = {a {b}\nbands = 9\n{c}}\nwavelength = {450, 454, 1100}", [450, 454, 1100]),
+        ("wavelength =\r\n  {450, 454, 1100}", [450, 454, 1100]),
+        ('wavelength_units = Angstroms\nwavelength = {"4500"; "4540"; "11000"}', [450, 454, 1100]),
         ("wavelength units = GHz\nwavelength = {450, 454, 1100}", [np.nan] * 3),
         ("wavelength units = Index\nwavelength = {1, 2, 3}", [np.nan] * 3),
         ("wavelength units = Unknown\nwavelength = {0, 1, 2}", [np.nan] * 3),

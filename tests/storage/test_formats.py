@@ -266,3 +266,12 @@ def test_libraries_load_only_when_a_format_needs_them():
         "assert not {'h5py', 'cv2', 'PIL', 'tifffile', 'imagecodecs', 'scipy', 'pydantic'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_png_of_16_bits_is_turned_as_one_of_8_is(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    for dtype in ("u1", "u2"):
+        Image.fromarray(np.arange(6, dtype=dtype).reshape(2, 3)).save(tmp_path / f"{dtype}.png", exif=exif)
+    assert np.array_equal(read(tmp_path / "u2.png"), read(tmp_path / "u1.png"))

@@ -35,6 +35,7 @@ def values_in(path):
         "id;wavelength_nm;volts\r007;420;1.234\ré b;1100;2.500",
         "id;wavelength_nm;volts\n007;420;1,234\né b;1100;2,500",
         "id\twavelength_nm\tvolts\n007\t420\t1,234\né b\t1100\t2,5\n",
+        "ID (name or number),wavelength_nm,volts\n007,420,1.234\né b,1100,2.5\n",
         "sep=:\nid:wavelength_nm:volts\n007:420:1.234\né b:1100:2.5\n",
         'Volts, by "id\n;;\n ID ;Wavelength (nm);VOLTS;;\n\n007;420;1,234;;\n;;;;\né b;1 100,0;2,5;;\n\n',
         'Volts, note, Wavelength nm, Id\n"1,234", "a,\nb", 420, ="007"\n# remark\n"2,5", , 11e2, é\xa0b\n',

@@ -203,3 +203,14 @@ def test_a_thumbnail_before_the_stack(path):
         writer.write(np.zeros((4, 6, 3), "u1"), subfiletype=1)
         writer.write(CUBE)
     assert_reads(path, CUBE, None)
+
+
+def test_imagej_stores_signed_values_with_an_offset(path):
+    tifffile.imwrite(path, CUBE + 32000, imagej=True, metadata={"cf": 0, "c0": -32768.0, "c1": 1.0})
+    assert_reads(path, CUBE.astype("f4") - 768, None)
+
+
+@pytest.mark.parametrize("axes", [{}, {"axes": "YXC"}])
+def test_noted_wavelengths_show_that_the_bands_are_last(path, axes):
+    tifffile.imwrite(path, np.moveaxis(CUBE, 0, -1), metadata={"wavelengths": NM, **axes})
+    assert_reads(path)

@@ -51,7 +51,7 @@ class Header:
     def numbers(self, key: str, exponent: int = 0) -> Floats:
         """Return a list times 10**exponent."""
         try:
-            return scaled(self.text(key, "").replace(",", " ").split(), exponent)
+            return scaled(re.findall(r"""[^,;\s"']+""", self.text(key, "")), exponent)
         except (ArithmeticError, ValueError):
             raise self.error(key, "a list of numbers") from None
 
@@ -86,7 +86,7 @@ class Header:
         if not 0 < divisor < np.inf:
             raise self.error("reflectance scale factor", "a positive number")
         return Scaling(
-            float(next(iter(self.numbers("data ignore value")), np.nan)),
+            tuple(self.numbers("data ignore value").tolist()),
             self.per_band(f"{kind} gain values", bands),
             self.per_band(f"{kind} offset values", bands),
             divisor,
@@ -111,10 +111,11 @@ class Header:
 
     def _parse(self, text: str) -> dict[str, str]:
         fields = {}
+        text = re.sub(r"=[ \t]*\n\s*\{", "= {", text)  # A list may start on the line after its key.
         lines = (line.strip() for line in text.split("\n") if not line.lstrip().startswith(";"))
         for line in lines:
             name, _, value = line.partition("=")
-            key, parts = " ".join(name.casefold().split()), [value.strip()]
+            key, parts = " ".join(name.casefold().replace("_", " ").split()), [value.strip()]
             depth = value.count("{") - value.count("}") if parts[0].startswith("{") else 0
             while depth > 0:
                 if (more := next(lines, None)) is None:

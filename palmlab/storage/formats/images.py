@@ -17,6 +17,7 @@ from palmlab.storage.formats.options import ReadOptions
 
 _FORMATS = ("BMP", "JPEG", "PNG")
 _PNG_DEPTH_AT = 24
+_ORIENTATION = 274
 _NETPBM = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*+)++(\d{1,9})" * 3 + rb"\s")
 
 
@@ -56,7 +57,12 @@ def _decode(path: Path, in_colour: bool) -> Array:
     from imagecodecs import png_decode  # Pillow cuts 16-bit colour down to 8 bits.
 
     pixels: Array = png_decode(content)
-    return pixels[..., 0] if pixels.shape[2:] == (2,) else pixels
+    with Image.open(path, formats=["PNG"]) as image:
+        # Only then: to look for it, Pillow may decode the image again.
+        orientation = image.getexif().get(_ORIENTATION) if re.search(rb"eXIf|type exif", content) else 1
+    pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
+    pixels = pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    return np.ascontiguousarray(pixels[..., 0] if pixels.shape[2:] == (2,) else pixels)
 
 
 def _upright(image: Image.Image, in_colour: bool) -> Array:

@@ -16,12 +16,12 @@ from palmlab.core.limits import MAX_BANDS
 from palmlab.storage import hdf5
 from palmlab.storage.checks import reading
 from palmlab.storage.formats.options import ReadOptions, axes_named
-from palmlab.storage.formats.variables import Variable, VariableCube, in_memory
+from palmlab.storage.formats.variables import MISSING, Variable, VariableCube, in_memory
 from palmlab.storage.formats.wavelengths import LIST_NAME, from_names
 
 _CHUNKS_A_READ = 2**12
 _RELEASED_NAMES = ("", "cube", "wavelength_nm", "exposure_s")
-_ATTRIBUTES = ("units", "unit", "axes", "_FillValue", "missing_value", "scale_factor", "add_offset")
+_ATTRIBUTES = ("units", "unit", "axes", *MISSING, "scale_factor", "add_offset")
 
 
 def open_other_hdf5(path: Path, options: ReadOptions) -> Cube:
@@ -55,7 +55,7 @@ def _variable(path: Path, file: h5py.File, name: str, item: h5py.Dataset) -> Var
         if re.fullmatch(
             r"data.ignore.value|no.?data(.value)?", key, re.IGNORECASE
         ):  # As ENVI and GDAL call it.
-            attributes["missing_value"] = _text(item.attrs[key])
+            attributes["nodata"] = _text(item.attrs[key])
     opened = cache(partial(_checked_dataset, path, file, name))
     if "MATLAB_class" in item.attrs or (file.userblock_size and path.suffix.lower() == ".mat"):
         # MATLAB lists the axes in the opposite order.

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tifffile
@@ -28,7 +27,7 @@ from palmlab.storage.formats.tiff_metadata import (
     stated_wavelengths,
 )
 from palmlab.storage.formats.tiff_pages import check_embedded_images, full_pages
-from palmlab.storage.formats.variables import Variable, VariableCube
+from palmlab.storage.formats.variables import Variable, VariableCube, in_memory
 
 _KIND = "a TIFF image"
 _COLOURED = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
@@ -55,7 +54,7 @@ class TiffCube(Cube):
         self._samples = self._choose_samples(planes, options)  # None stands for the grey of the first three.
         bands = planes * len(self._samples)
         self.shape = (bands, *size)
-        self._scaling = stated_scaling(first, first.samplesperpixel)
+        self._scaling = stated_scaling(file, first, first.samplesperpixel)
         self.dtype = self._scaling.dtype(self._stored_dtype)
         described = self._describe(planes, options)
         self._stored_order = described.stored_order
@@ -157,23 +156,27 @@ def open_tiff(path: Path, options: ReadOptions) -> Cube:
         file = tifffile.TiffFile(path)
         try:
             cube = TiffCube(path, file, options)
-            return _as_array(cube, array_description(file.pages.first), options) or cube
+            return _as_array(cube, file, options) or cube
         except BaseException:
             file.close()
             raise
 
 
-def _as_array(cube: TiffCube, described: dict[str, Any], options: ReadOptions) -> Cube | None:
+def _as_array(cube: TiffCube, file: tifffile.TiffFile, options: ReadOptions) -> Cube | None:
     """tifffile writes an array of (row, column, band) with a row in each page."""
+    described = array_description(file.pages.first)
     if tuple(described.get("shape", ())) != cube.shape:
         return None
     letters = described.get("axes", "")
     axes = options.axes or axes_named([axis if axis in "YX" else "band" for axis in letters])
-    bands = len(options.wavelengths_nm)
+    lists = (stated_wavelengths(file, [file.pages.first], length) for length in cube.shape)
+    stated_nm = next((listed for listed in lists if not np.isnan(listed).all()), [])
+    bands = len(options.wavelengths_nm or stated_nm)
     if axes == AXES or not (axes or (bands != cube.shape[0] and bands in cube.shape)):
         return None
     variable = Variable(cube.shape, cube.dtype, lambda index: cube.array()[index], axes=axes)
-    return VariableCube(cube.path, {"cube": variable}, options, cube.close)
+    variables = {"cube": variable, "wavelengths": in_memory(np.array(stated_nm))}
+    return VariableCube(cube.path, variables, options, cube.close)
 
 
 def save_ome_tiff(path: Path, cube: Cube) -> list[Path]:

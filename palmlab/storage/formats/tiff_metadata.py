@@ -45,14 +45,16 @@ def stated_wavelengths(file: tifffile.TiffFile, pages: list[Any], bands: int) ->
     return next(fitting, [math.nan] * bands)
 
 
-def stated_scaling(first: Any, bands: int) -> Scaling:
-    """Return GDAL's missing value, scales and offsets."""
+def stated_scaling(file: tifffile.TiffFile, first: Any, bands: int) -> Scaling:
+    """Return GDAL's missing value, scales and offsets, or ImageJ's calibration if it is a straight line."""
+    if (imagej := file.imagej_metadata or {}).get("cf") == 0:  # It stores signed values in this way too.
+        return Scaling((), (float(imagej["c1"]),) * bands, (float(imagej["c0"]),) * bands)
     items = _gdal_items(first)
     gains, offsets = (
         tuple(float(items[name].get(band, usual)) for band in range(bands)) if name in items else ()
         for name, usual in (("scale", 1), ("offset", 0))
     )
-    return Scaling(float(first.tags.valueof("GDAL_NODATA", "nan").replace(",", ".")), gains, offsets)
+    return Scaling((float(first.tags.valueof("GDAL_NODATA", "nan").replace(",", ".")),), gains, offsets)
 
 
 def _lists(file: tifffile.TiffFile, pages: list[Any]) -> Iterator[list[float]]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -22,6 +22,7 @@ from palmlab.storage.formats.slabs import Slabs
 from palmlab.storage.formats.wavelengths import LIST_NAME, from_names, in_nm
 
 KIND = "a file of arrays"
+MISSING = ("_FillValue", "missing_value", "nodata")  # The attributes that mark a missing pixel.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,12 @@ def in_memory(values: Array) -> Variable:
     return Variable(values.shape, values.dtype, values.__getitem__)
 
 
+def unread(shape: tuple[int, ...], dtype: np.dtype[Any], load: Callable[[], Array]) -> Variable:
+    """Return a variable that is loaded whole when any of it is first read."""
+    load = cache(load)
+    return Variable(shape, dtype, lambda index: load()[index])
+
+
 class VariableCube(Cube):
     """The cube among `variables`, whose names are paths. Raise `InputError` if it is absent or in doubt."""
 
@@ -65,6 +72,8 @@ class VariableCube(Cube):
         name = _choose(path, variables, options.dataset, counts)
         self._variable = variable = variables[name]
         stated_nm = _wavelengths_of(name, variable, lists)
+        if options.wavelengths_nm and len(stated_nm) not in (1, *variable.shape):
+            stated_nm = np.empty(0)  # That list is of something else, or of bands that were left out.
         as_released = name == "cube" and "wavelength_nm" in lists and path.suffix.lower() != ".mat"
         self._axes = _axes(path, variable, options, len(stated_nm), as_released)
         bands, rows, columns = (1 if axis is None else variable.shape[axis] for axis in self._axes)
@@ -110,15 +119,16 @@ def _stacks(variables: Mapping[str, Variable]) -> dict[str, Variable]:
         if len(by_nm) == len(named) > 1 and len({(v.shape, v.dtype) for v in by_nm.values()}) == 1:
             bands = [by_nm[nm] for nm in sorted(by_nm)]
             name = f"{group}/*".lstrip("/")
-            stacks[name] = Variable(
-                (len(bands), *bands[0].shape), bands[0].dtype, partial(_stacked, bands), axes=AXES
-            )
+            dtype = np.result_type(*(_scaling(band.attributes, 1).dtype(band.dtype) for band in bands))
+            read = partial(_stacked, bands, dtype)
+            stacks[name] = Variable((len(bands), *bands[0].shape), dtype, read, axes=AXES)
             stacks[f"{name}/wavelength_nm"] = in_memory(np.array(sorted(by_nm)))
     return stacks
 
 
-def _stacked(bands: list[Variable], index: tuple[slice, ...]) -> Array:
-    return np.stack([band.read(index[1:]) for band in bands[index[0]]])
+def _stacked(bands: list[Variable], dtype: np.dtype[Any], index: tuple[slice, ...]) -> Array:
+    scaled = [_scaling(band.attributes, 1).apply(band.read(index[1:]), 0) for band in bands[index[0]]]
+    return np.stack(scaled, dtype=dtype)
 
 
 def _wavelength_lists(variables: Mapping[str, Variable]) -> dict[str, Floats]:
@@ -196,14 +206,14 @@ def _axes(
 
 def _scaling(attributes: Mapping[str, Any], bands: int) -> Scaling:
     """By the CF conventions, which netCDF and HDF-EOS follow."""
-    missing = attributes.get("_FillValue", attributes.get("missing_value", math.nan))
+    missing = [float(value) for key in MISSING for value in np.ravel(attributes.get(key, ()))]
     gains, offsets = (
         tuple(np.broadcast_to(np.asarray(attributes[key], float), bands).tolist())
         if key in attributes
         else ()
         for key in ("scale_factor", "add_offset")
     )
-    return Scaling(float(np.ravel(missing)[0]), gains, offsets)
+    return Scaling(tuple(missing), gains, offsets)
 
 
 def _size(variable: Variable) -> str:

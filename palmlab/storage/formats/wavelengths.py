@@ -37,7 +37,11 @@ def exponent_to_nm(listed: Array, unit: str) -> int | None:
     unit = unit.strip().casefold().replace("metre", "meter").removesuffix("s")
     if unit in _EXPONENTS:
         return _EXPONENTS[unit]
-    counts_bands = len(listed) > 1 and listed[0] in (0, 1) and (np.diff(listed) == 1).all()
+    counts_bands = (
+        len(listed) > 1
+        and (np.diff(listed) == 1).all()
+        and (listed[0] in (0, 1) or (not unit and listed[0] < 200))
+    )
     if counts_bands or not _NM_OR_UM.fullmatch(unit):
         return None
     stated = listed[listed > 0]
