@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from palmlab.analysis.check import CheckResult, Mended
     from palmlab.analysis.evaluation import StudyEvaluation
     from palmlab.analysis.inspection import Inspection
+    from palmlab.analysis.suspects import Suspect
     from palmlab.exchange.importing import Import
     from palmlab.rig.doctor import Check
     from palmlab.study.backup import Backup
@@ -174,12 +175,15 @@ class Study:
         return self._study.cube_path(cube.cube_id)
 
     def rois(
-        self, bands_nm: Sequence[float], *, monitor: Monitor | None = None
+        self, bands_nm: Sequence[float], *, units: str | None = None, monitor: Monitor | None = None
     ) -> tuple[Floats, list[CubeRecord]]:
-        """Return the usable cubes' ROIs, as float32 (cube, ascending band, 128, 128), and their records."""
+        """Return the usable cubes' ROIs, as float32 (cube, ascending band, 128, 128), and their records.
+
+        Raise `PalmlabError` if they are in unlike units, unless `units` chooses one.
+        """
         from palmlab.analysis.selection import selected
 
-        with selected(self._study, _bands(bands_nm), monitor or Monitor()) as selection:
+        with selected(self._study, _bands(bands_nm), monitor or Monitor(), units=units) as selection:
             records = selection.rois.records
             selection.rois.require_readable()
             return selection.rois.cubes(range(len(records)), selection.bands_nm), records
@@ -262,13 +266,14 @@ class Study:
         *,
         bands_nm: Sequence[float] | None = None,
         fresh_ids: bool = False,
+        units: str | None = None,
         monitor: Monitor | None = None,
     ) -> Path:
         """Write the ROIs of all who did not decline sharing into a new folder. Return the array's path."""
         from palmlab.exchange.roi_export import export_rois
 
         return export_rois(
-            self._study, Path(dest), monitor or Monitor(), _bands(bands_nm), fresh_ids=fresh_ids
+            self._study, Path(dest), monitor or Monitor(), _bands(bands_nm), fresh_ids=fresh_ids, units=units
         )[0]
 
     def doctor(self, *, bundle: AnyPath | None = None) -> "list[Check]":
@@ -428,23 +433,54 @@ class Study:
             false_match_rate=false_match_rate,
         )
 
+    def suspects(self, *, monitor: Monitor | None = None) -> "list[Suspect]":
+        """List what looks wrong, each with its `kind`, `subjects`, `reason` and `cubes` to correct."""
+        from palmlab.analysis.suspects import find_suspects
+
+        return list(find_suspects(self._study, monitor or Monitor()).suspects)
+
     def evaluate(
         self,
         matcher: str | Matcher = "code",
         *,
         cu: float | None = None,
         bands_nm: Sequence[float] | None = None,
+        gallery_samples: int = 3,
+        all_against_all: bool = False,
+        probe_bands_nm: Sequence[float] | None = None,
+        open_set: bool = False,
+        false_match_rate: float | None = None,
+        against: str | Matcher | None = None,
+        units: str | None = None,
+        report: AnyPath | None = None,
+        scores: AnyPath | None = None,
+        plots: AnyPath | None = None,
+        overwrite: bool = False,
         monitor: Monitor | None = None,
     ) -> "StudyEvaluation":
-        """Measure recognition by the paper's protocol. The result's `summary` is the command's JSON.
+        """Measure recognition. The result's `summary` is the command's JSON, and its `scores` are arrays.
 
-        `matcher` is an installed matcher's name, or a `Matcher`. `cu` replaces its own, if it has one.
-        Raise `PalmlabError` if the study has too few samples, lacks a band, or the matcher fails.
+        `matcher` and `against` are each an installed matcher's name, or a `Matcher`. `cu` replaces their own,
+        if they have one. The other options are the command's. Raise `PalmlabError` if the study has too few
+        samples, lacks a band or mixes units, or if a matcher fails.
         """
-        from palmlab.analysis.evaluation import evaluate_study
+        from palmlab.analysis.evaluation import Protocol, evaluate_study
 
         return evaluate_study(
-            self._study, monitor or Monitor(), matcher=matcher, cu=cu, bands_nm=_bands(bands_nm)
+            self._study,
+            monitor or Monitor(),
+            matcher=matcher,
+            cu=cu,
+            bands_nm=_bands(bands_nm),
+            protocol=Protocol(
+                gallery_samples, all_against_all, _bands(probe_bands_nm), open_set, false_match_rate
+            ),
+            against=against,
+            units=units,
+            plots=_path(plots),
+            report=_path(report),
+            scores=_path(scores),
+            overwrite=overwrite,
         )
 
     def bands(
@@ -454,18 +490,27 @@ class Study:
         matcher: str | Matcher = "2dpca",
         cu: float | Sequence[float] = (0.85, 0.90, 0.95),
         only_nm: Sequence[float] | None = None,
+        fwhm_nm: float | None = None,
+        parts: AnyPath | None = None,
+        budget: float | None = None,
+        camera: AnyPath | None = None,
+        snr: float | None = None,
+        tolerance_nm: float | None = None,
+        units: str | None = None,
         report: AnyPath | None = None,
+        adopt: bool = False,
         monitor: Monitor | None = None,
     ) -> "BandResult":
-        """Search every combination of up to `max_bands` bands, and write a page into the folder `report`.
+        """Search every combination of up to `max_bands` bands, or with `fwhm_nm` or `parts` light sources.
 
         `matcher` is an installed matcher's name, or a `Matcher`; one that has no Cu is searched once. The
-        result's `summary` is the command's JSON, and its `study` has the curves and maps as arrays. Raise
-        `PalmlabError` if the study cannot be searched as asked, or the matcher fails.
+        other options are the command's. The result's `summary` is the command's JSON, and its `study` has the
+        curves and maps as arrays. Raise `PalmlabError` if the study cannot be searched as asked, or the
+        matcher fails.
         """
         from palmlab.analysis.band_study import run_band_study
+        from palmlab.analysis.device import Lighting
 
-        folder = None if report is None else Path(report)
         return run_band_study(
             self._study,
             monitor or Monitor(),
@@ -473,8 +518,17 @@ class Study:
             cu=np.atleast_1d(cu).tolist(),
             max_bands=max_bands,
             only_nm=_bands(only_nm),
-            report=folder,
+            lighting=Lighting.asked_for(
+                fwhm_nm=fwhm_nm, parts=parts, camera=camera, snr=snr, budget=budget, tolerance_nm=tolerance_nm
+            ),
+            units=units,
+            report=_path(report),
+            adopt=adopt,
         )
+
+
+def _path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)
 
 
 def _bands(bands_nm: Sequence[float] | None) -> tuple[float, ...] | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,11 @@ from palmlab.core.version import __version__
 from palmlab.recognition.protocol import Samples
 from palmlab.recognition.roi.extract import ROI_VERSION
 from palmlab.study.folder import StudyFolder
+
+if TYPE_CHECKING:  # It loads Matplotlib.
+    from palmlab.reports.page import Provenance
+
+IDENTIFYING_MATCHER = "code"  # It reads signs alone, so the scale of the values is nothing to it.
 
 
 @dataclass(frozen=True)
@@ -43,15 +48,6 @@ class Selection:
         """Return every sample's ROI in the band with this index."""
         return self.rois.band(self.bands_nm[band])
 
-    def data_sha256(self) -> str:
-        """Return a hash of the samples' labels and values. The same import gives it in any study."""
-        imports = self.study.registry.imports()
-        lines = sorted(
-            f"{r.label.key} {r.wavelengths_nm} {imports.get(r.slot, ('', ''))[1] or r.sha256}"
-            for r in self.rois.records
-        )
-        return hashlib.sha256("\n".join(lines).encode()).hexdigest()
-
     def summary(self, **settings: object) -> dict[str, Any]:
         """Return what was used and left out, and what it takes to repeat the result, ready for JSON."""
         return {
@@ -65,12 +61,24 @@ class Selection:
             "units": self.units,
             "other_units": self.other_units,
             "simulated": self.simulated,
-            "provenance": {
-                "version": __version__,
-                "settings": {**settings, "bands_nm": self.bands_nm, "roi_version": ROI_VERSION},
-                "data_sha256": self.data_sha256(),
-            },
+            "provenance": account_of(self.study, self.rois.records, {"bands_nm": self.bands_nm, **settings}),
         }
+
+    def provenance(self, summary: dict[str, Any], failures: Sequence[tuple[str, str]] = ()) -> "Provenance":
+        """Return a report's account of the data. `failures` may word them otherwise than by their labels."""
+        from palmlab.reports.page import Provenance
+
+        return Provenance(
+            study_name=self.study.folder.name,
+            simulated=self.simulated,
+            origins=Counter(record.origin for record in self.rois.records),
+            people=len(set(self.samples.person.tolist())),
+            palms=len(set(self.samples.palm.tolist())),
+            failures=failures or [(record.title, reason) for record, reason in self.rois.failures],
+            units=self.units,
+            settings=summary["provenance"]["settings"],
+            data_sha256=summary["provenance"]["data_sha256"],
+        )
 
 
 @contextmanager
@@ -91,7 +99,7 @@ def selected(
     unless `any_units` says that the work does not depend on the scale of the values.
     """
     # An import that was rejected for showing no palm is a failure to acquire, since nobody can retake it.
-    tried = [r for r in study.registry.cubes() if r.usable or _is_rejected_import(r)]
+    tried = [r for r in study.registry.cubes() if r.usable or is_rejected_import(r)]
     if not tried:
         raise InputError(f"{study.folder} has no usable cubes. Capture, import or simulate some first.")
     band_sets = Counter(record.wavelengths_nm for record in [r for r in tried if r.usable] or tried)
@@ -116,6 +124,21 @@ def selected(
         yield Selection(study, rois, _samples(rois), bands_nm, lacking, counts, len(sound) - len(used))
 
 
+def account_of(
+    study: StudyFolder, records: Sequence[CubeRecord], settings: dict[str, object]
+) -> dict[str, Any]:
+    """Return what it takes to repeat a result. The same import gives the same hash in any study."""
+    imports = study.registry.imports()
+    lines = sorted(
+        f"{r.label.key} {r.wavelengths_nm} {imports.get(r.slot, ('', ''))[1] or r.sha256}" for r in records
+    )
+    return {
+        "version": __version__,
+        "settings": {**settings, "roi_version": ROI_VERSION},
+        "data_sha256": hashlib.sha256("\n".join(lines).encode()).hexdigest(),
+    }
+
+
 def shows_no_palm(record: CubeRecord, screening: Screening) -> bool:
     """Whether screening found no palm in a cube, and nobody has overruled that.
 
@@ -124,7 +147,8 @@ def shows_no_palm(record: CubeRecord, screening: Screening) -> bool:
     return screening.flaw >= Flaw.BLANK and not (record.usable and record.reason)
 
 
-def _is_rejected_import(record: CubeRecord) -> bool:
+def is_rejected_import(record: CubeRecord) -> bool:
+    """Whether a cube was imported, and is a retake."""
     return (record.origin, record.status) == ("imported", "retake")
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -39,6 +39,10 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file i
 Cropped = Annotated[bool, typer.Option("--roi", help="The images are cropped to the palm already.")]
 Bands = Annotated[str | None, typer.Option(metavar="NM,NM", help="Wavelengths, as in 700,960 or 420-720:10.")]
 HandOption = Annotated[str | None, typer.Option(metavar="left|right", help="Which hand.")]
+Units = Annotated[
+    Literal["reflectance", "fractions", "counts", "8-bit"] | None,
+    typer.Option(help="In a study of unlike units, use only the cubes in these."),
+]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Cut ROIs on this Dask cluster.")]
 
 

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from palmlab.cli.console import Bands, Cropped, Json, Overwrite, StudyArgument, bands_of, command, parsed
+from palmlab.cli.console import (
+    Bands,
+    Cropped,
+    Json,
+    Overwrite,
+    StudyArgument,
+    Units,
+    bands_of,
+    command,
+    parsed,
+)
 from palmlab.cli.remedies import REMEDIES
 from palmlab.storage.formats.options import ReadOptions, parse_options
 
@@ -82,7 +92,7 @@ def import_(
         if result.retakes or result.doubtful:
             console.note(
                 f"Left out of analysis as retakes: {result.retakes}. Doubtful, but used: {result.doubtful}. "
-                "`palmlab suspects` says why."
+                "`palmlab list` says why."
             )
         console.fail(
             [f["reason"] if f["path"] in f["reason"] else f"{f['path']}: {f['reason']}" for f in failed]
@@ -152,6 +162,7 @@ def export(
     dest: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
     bands: Bands = None,
     fresh_ids: Annotated[bool, typer.Option("--fresh-ids", help="Replace the IDs with random ones.")] = False,
+    units: Units = None,
     as_json: Json = False,
 ) -> None:
     """Export all ROIs, with labels, as NumPy and CSV files."""
@@ -160,7 +171,7 @@ def export(
         from palmlab.exchange.roi_export import declining, export_rois
 
         study = console.study(folder)
-        path, count = export_rois(study, dest, console.monitor, bands_nm, fresh_ids=fresh_ids)
+        path, count = export_rois(study, dest, console.monitor, bands_nm, fresh_ids=fresh_ids, units=units)
         console.report({"declined": (declined := len(declining(study)))})
         if declined:
             console.note(f"Volunteers left out, because their data may not be shared: {declined}.")

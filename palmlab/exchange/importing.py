@@ -1,5 +1,6 @@
 """Importing images and cubes into a study."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -96,7 +97,7 @@ def import_samples(
         printed = {subject_key(v.subject): v.subject for v in study.registry.volunteers()}
         strangers = {subject_key(sample.label.subject) for sample in samples} - printed.keys()
         withdrawn = set(filter(study.registry.erasures.name_for, strangers))
-        jobs, barred = [], []
+        jobs, barred, root = [], [], _common_folder(samples)
         for sample in samples:
             if subject_key(sample.label.subject) in withdrawn:
                 barred.append(Failure(sample.files[0][0], _WITHDREW.format(sample.label.subject)))
@@ -108,21 +109,43 @@ def import_samples(
                 holder = _Holder(study.cube_path(record.cube_id), digest, record.wavelengths_nm)
             jobs.append((replace(sample, label=replace(sample.label, subject=subject)), holder))
         intake = take_in(
-            study, partial(_import, study, cropped, relabel), jobs, CONSENTED_ELSEWHERE, monitor, "Importing"
+            study,
+            partial(_import, study, cropped, relabel, root),
+            jobs,
+            CONSENTED_ELSEWHERE,
+            monitor,
+            "Importing",
         )
         if intake.stored:
             study.registry.note("import", f"{intake.stored} cubes" + ", relabelling allowed" * relabel)
     failed = (*barred, *(failure for failures in intake.others for failure in failures))
     flawed = intake.verdicts["retake"], intake.verdicts["doubtful"]
-    paths = {sample.files[0][0].name: sample.files[0][0] for sample in samples}
+    paths = {_source(sample.files[0][0], root): sample.files[0][0] for sample in samples}
     twice = [(cube.info, label) for cube, label in intake.repeats if cube.info.label != label]
     failed += tuple(Failure(paths[info.source], _TWICE.format(**vars(label))) for info, label in twice)
     already_there = intake.others.count([]) + len(intake.repeats) - len(twice)
     return Import(intake.stored, already_there, failed, intake.without_roi, tuple(unmatched), *flawed)
 
 
+def _common_folder(samples: Sequence[Sample]) -> Path | None:
+    try:
+        return Path(os.path.commonpath([sample.files[0][0].parent for sample in samples]))
+    except ValueError:  # There are none, or they lie on several drives.
+        return None
+
+
+def _source(path: Path, root: Path | None) -> str:
+    """Many sets have the same names in each person's folder, so a name alone would not say which file."""
+    return path.relative_to(root).as_posix() if root else path.name
+
+
 def _import(
-    study: StudyFolder, cropped: bool, relabel: bool, job: tuple[Sample, _Holder | None], store: Store
+    study: StudyFolder,
+    cropped: bool,
+    relabel: bool,
+    root: Path | None,
+    job: tuple[Sample, _Holder | None],
+    store: Store,
 ) -> Stored | list[Failure]:
     """No failures and no cube means that it was there already."""
     sample, holder = job
@@ -138,7 +161,8 @@ def _import(
         try:
             original = original_of(study, cube, path, sample.label, relabel)
             label = original.label if original else sample.label
-            cube.info = replace(cube.info, origin="imported", label=label, cropped=cropped, source=path.name)
+            cube.info = replace(cube.info, origin="imported", label=label, cropped=cropped)
+            cube.info = replace(cube.info, source=_source(path, root))
             digest = content_digest(cube)
             _require_values(cube, path)
             require_stated(cube.wavelengths_nm.tolist(), path)

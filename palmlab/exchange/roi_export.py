@@ -28,6 +28,7 @@ def export_rois(
     bands_nm: Sequence[float] | None = None,
     *,
     fresh_ids: bool = False,
+    units: str | None = None,
 ) -> tuple[Path, int]:
     """Write a float32 (sample, band, 128, 128) array with CSV labels, and return its path and length.
 
@@ -41,7 +42,7 @@ def export_rois(
     with disk_errors(folder):
         if folder.is_relative_to(study.folder) or (folder.exists() and any(folder.iterdir())):
             raise InputError(f"{folder} is not empty, or lies in the study. Name a new folder outside it.")
-    with selected(study, bands_nm, monitor) as selection:
+    with selected(study, bands_nm, monitor, units=units) as selection:
         declined = {volunteer.subject for volunteer in declining(study)}
         rois = selection.rois
         rois.require_readable()

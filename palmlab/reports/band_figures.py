@@ -11,7 +11,6 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 
 from palmlab.core.arrays import Floats
-from palmlab.core.bands import describe_bands
 from palmlab.recognition.bands.result import BandStudy, Best, Curve
 from palmlab.reports.band_paper import SINGLE_BANDS, paper_best, paper_cu
 
@@ -29,8 +28,14 @@ def accuracy_figure(study: BandStudy, simulated: bool) -> Figure:
     axes = figure.subplots()
     keys = []
     for curve, colour, label in _series(study):
-        keys += axes.plot(study.wavelengths_nm, 100 * curve.band_rank1, ".-", color=colour, label=label)
-        for point in (point for point in SINGLE_BANDS if point.cu == paper_cu(curve.cu)):
+        keys += axes.plot(
+            study.wavelengths_nm,
+            100 * curve.band_rank1,
+            "o" if study.parts else ".-",
+            color=colour,
+            label=label,
+        )
+        for point in (point for point in SINGLE_BANDS if point.cu == paper_cu(curve.cu) and not study.design):
             axes.plot(point.bands_nm, [100 * point.rank1], color=colour, **_PAPER_STYLE)
     if len(axes.lines) > len(keys):
         keys.append(Line2D([], [], color=_GREY, label="The paper's palms", **_PAPER_STYLE))
@@ -50,7 +55,7 @@ def sizes_figure(study: BandStudy, simulated: bool) -> Figure:
         rank1, held_out = 100 * np.array([(best.rank1, best.held_out_rank1) for best in winners], float).T
         keys += axes.plot(sizes, rank1, "o-", color=colour, label=label)
         axes.plot(sizes, held_out, "x--", color=colour)
-        for point in filter(None, (paper_best(curve.cu, size) for size in sizes)):
+        for point in filter(None, (paper_best(curve.cu, size) for size in sizes if not study.design)):
             axes.plot([point.size], [100 * point.rank1], color=colour, **_PAPER_STYLE)
     if len(axes.lines) > 2 * len(keys):
         keys.append(Line2D([], [], color=_GREY, label="The paper's palms", **_PAPER_STYLE))
@@ -76,9 +81,11 @@ def pairs_figure(study: BandStudy, simulated: bool) -> Figure | None:
     figure.colorbar(
         image, label=_RANK1, extend="min" if floor > 100 * accuracy.min() else "neither", shrink=0.8
     )
-    best = _winners(study, cu)[1].bands_nm
-    label = f"Best: {describe_bands(best)}"
-    cell = np.searchsorted(study.wavelengths_nm, best)
+    best = _winners(study, cu)[1]
+    label = f"Best: {_plain(best.title)}"
+    cell = [study.parts.index(part) for part in best.parts] or np.searchsorted(
+        study.wavelengths_nm, best.bands_nm
+    ).tolist()
     axes.plot(cell, cell[::-1], "o", color="#e4002b", markerfacecolor="none", markersize=9, label=label)
     figure.legend(loc="outside lower center", frameon=False)
     return figure
@@ -101,18 +108,37 @@ def wins_figure(study: BandStudy, simulated: bool) -> Figure | None:
     title = f"How often each band wins when people are resampled, {_label(study, cu)}"
     figure = _figure(title, simulated, (8, 1.2 + 1.1 * len(shares)))
     rows = figure.subplots(len(shares), sharex=True, sharey=True, squeeze=False)[:, 0]
-    width_nm = 0.8 * np.diff(study.wavelengths_nm).min(initial=20)
+    width_nm = 0.8 * np.diff(np.unique(study.wavelengths_nm)).min(initial=20)
     for size, (axes, wins) in enumerate(zip(rows, shares, strict=True), 1):
-        axes.bar(study.wavelengths_nm, 100 * np.array(wins), width_nm, color=_COLOURS[2])
+        axes.bar(
+            study.wavelengths_nm,
+            100 * np.array(wins),
+            max(width_nm, 4 * bool(study.parts)),
+            color=_COLOURS[2],
+        )
         axes.set(ylim=(0, 100), ylabel=f"Best {size} (%)")
         _finish(axes, [])
     rows[-1].set_xlabel(_WAVELENGTH)
     return figure
 
 
+def budget_figure(study: BandStudy, simulated: bool) -> Figure | None:
+    """Draw the best accuracy against the budget. Return None if nothing had a price."""
+    if not (study.design and (sets := study.design.by_budget)):
+        return None
+    figure = _figure("What each budget buys", simulated, (8, 3.4))
+    axes = figure.subplots()
+    prices, rank1 = np.array([(one.price, 100 * one.rank1) for one in sets], float).T
+    axes.step(prices, rank1, "o-", where="post", color=_COLOURS[2])
+    axes.set(xlabel="Total price", ylabel=_RANK1)
+    _finish(axes, [])
+    return figure
+
+
 FIGURES: dict[str, Callable[[BandStudy, bool], Figure | None]] = {
     "accuracy": accuracy_figure,
     "sizes": sizes_figure,
+    "budget": budget_figure,
     "pairs": pairs_figure,
     "wins": wins_figure,
     "correlation": correlation_figure,
@@ -120,8 +146,12 @@ FIGURES: dict[str, Callable[[BandStudy, bool], Figure | None]] = {
 
 
 def _label(study: BandStudy, cu: float | None) -> str:
+    return _plain(study.setting(cu))
+
+
+def _plain(text: str) -> str:
     """Matplotlib would read the text between two dollar signs as mathematics."""
-    return study.setting(cu).replace("$", r"\$")
+    return text.replace("$", r"\$")
 
 
 def _winners(study: BandStudy, cu: float | None) -> list[Best]:
@@ -149,9 +179,10 @@ def _finish(axes: Axes, keys: list[Line2D]) -> None:
 def _map(axes: Axes, study: BandStudy, values: Floats, colours: str, low: float, high: float) -> AxesImage:
     """A cell for each band, since chosen wavelengths need not be evenly spaced."""
     nm = study.wavelengths_nm
-    ticks = range(0, len(nm), -(-len(nm) // 7))
-    labels = [f"{nm[band]:g}" for band in ticks]
-    axes.set_xticks(ticks, labels)
+    ticks = range(0, len(nm), -(-len(nm) // (20 if study.parts else 7)))
+    labels = [_plain(study.parts[band][:18]) if study.parts else f"{nm[band]:g}" for band in ticks]
+    axes.set_xticks(ticks, labels, rotation=90 if study.parts else 0)
     axes.set_yticks(ticks, labels)
-    axes.set(xlabel=_WAVELENGTH, ylabel=_WAVELENGTH)
+    if not study.parts:
+        axes.set(xlabel=_WAVELENGTH, ylabel=_WAVELENGTH)
     return axes.imshow(values, cmap=colours, vmin=low, vmax=high, origin="lower", interpolation="none")

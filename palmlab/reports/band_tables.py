@@ -6,6 +6,7 @@ from pathlib import Path
 
 from palmlab.recognition.bands.result import BandStudy, Combination
 from palmlab.reports.band_paper import paper_best
+from palmlab.storage.atomic import disk_errors, remove
 from palmlab.storage.tables import write_table
 
 Row = Sequence[object]
@@ -24,16 +25,42 @@ def write_band_tables(
         "correlation.csv": _correlation(study),
         "failures.csv": iter([("sample", "reason"), *failures]),
     }
+    for name, rows in [("sets.csv", _sets(study)), ("budgets.csv", _budgets(study))]:
+        if study.design:
+            tables[name] = rows
+        else:
+            with disk_errors(folder):  # An earlier report's table would pass for this one's.
+                remove(folder / name)
     data = "simulated" if simulated else "measured"
     for name, rows in tables.items():
         header = [*map(str, next(rows)), "data"]
+        if study.parts:
+            header = [column.replace("wavelength_nm", "part").replace("_nm", "") for column in header]
         write_table(folder / name, header, ([*row, data] for row in rows))
     return list(tables)
 
 
 def _listed(choice: Combination) -> str:
     """Joined so that no spreadsheet can read two wavelengths as one number."""
-    return " + ".join(f"{nm:g}" for nm in choice.bands_nm)
+    return " + ".join(choice.parts or (f"{nm:g}" for nm in choice.bands_nm))
+
+
+def _each(study: BandStudy) -> Sequence[str | float]:
+    """Two parts may have one wavelength, so they go by name."""
+    return study.parts or study.wavelengths_nm
+
+
+def _sets(study: BandStudy) -> Iterator[Row]:
+    figures = "price", "rank1", "held_out_rank1", "margin", "tolerance_rank1_loss", "tolerance_margin_loss"
+    yield "size", "sources", *figures, "refuses_fakes"
+    for one in study.design.sets if study.design else ():
+        yield one.size, _listed(one), *(getattr(one, name) for name in figures), one.fakes.reason
+
+
+def _budgets(study: BandStudy) -> Iterator[Row]:
+    yield "price", "sources", "rank1", "margin"
+    for one in study.design.by_budget if study.design else ():
+        yield one.price, _listed(one), one.rank1, one.margin
 
 
 def _best(study: BandStudy) -> Iterator[Row]:
@@ -54,7 +81,7 @@ def _ranking(study: BandStudy) -> Iterator[Row]:
 def _bands(study: BandStudy) -> Iterator[Row]:
     yield "cu", "wavelength_nm", "rank1"
     for curve in study.curves:
-        for nm, rank1 in zip(study.wavelengths_nm, curve.band_rank1.tolist(), strict=True):
+        for nm, rank1 in zip(_each(study), curve.band_rank1.tolist(), strict=True):
             yield curve.cu, nm, rank1
 
 
@@ -62,18 +89,18 @@ def _pairs(study: BandStudy) -> Iterator[Row]:
     yield "cu", "first_nm", "second_nm", "rank1"
     for curve in study.curves:
         if curve.pair_rank1 is not None:
-            for (first, first_nm), (second, second_nm) in combinations(enumerate(study.wavelengths_nm), 2):
+            for (first, first_nm), (second, second_nm) in combinations(enumerate(_each(study)), 2):
                 yield curve.cu, first_nm, second_nm, curve.pair_rank1[first, second]
 
 
 def _wins(study: BandStudy) -> Iterator[Row]:
     yield "cu", "size", "wavelength_nm", "share_of_resamples"
     for best in study.best:
-        for nm, share in zip(study.wavelengths_nm, best.band_wins or (), strict=False):
+        for nm, share in zip(_each(study), best.band_wins or (), strict=False):
             yield best.cu, best.size, nm, share
 
 
 def _correlation(study: BandStudy) -> Iterator[Row]:
     yield "first_nm", "second_nm", "correlation"
-    for (first, first_nm), (second, second_nm) in combinations(enumerate(study.wavelengths_nm), 2):
+    for (first, first_nm), (second, second_nm) in combinations(enumerate(_each(study)), 2):
         yield first_nm, second_nm, study.correlation[first, second]

@@ -7,9 +7,11 @@ import pytest
 
 from palmlab.core.errors import StorageError
 from palmlab.reports.band_figures import FIGURES
-from palmlab.reports.band_report import FORMATS, Provenance, write_band_report
+from palmlab.reports.band_report import write_band_report
+from palmlab.reports.page import FORMATS, Provenance
 from tests.bands.planted import planted, run
 
+DRAWN = set(FIGURES) - {"budget"}
 PROVENANCE = Provenance(
     study_name="<script>alert(1)</script>",
     simulated=True,
@@ -48,10 +50,10 @@ def test_the_page_sets_our_figures_beside_the_papers(study, folder):
 def test_the_page_is_self_contained_and_links_only_to_its_own_files(folder):
     page = (folder / "index.html").read_text(encoding="utf-8")
     pictures = re.findall(r'(?:src|srcset)="data:image/svg\+xml;base64,([^"]+)"', page)
-    assert len(pictures) == len(re.findall("src(set)?=", page)) == 2 * len(FIGURES)
+    assert len(pictures) == len(re.findall("src(set)?=", page)) == 2 * len(DRAWN)
     assert all(b"(SIMULATED)" in base64.b64decode(picture) for picture in pictures)
     assert all((folder / link).is_file() for link in re.findall('href="([^"]+)"', page))
-    assert all((folder / f"{name}.{extension}").stat().st_size for name in FIGURES for extension in FORMATS)
+    assert all((folder / f"{name}.{extension}").stat().st_size for name in DRAWN for extension in FORMATS)
 
 
 def test_users_text_stays_text(folder):

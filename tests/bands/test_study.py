@@ -15,6 +15,7 @@ from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import folds
 from tests.bands.brute_force import all_combinations, band_table, wrong_probes
 from tests.bands.planted import planted, run
+from tests.recognition.textures import grid, view
 
 
 def found(study):
@@ -24,7 +25,6 @@ def found(study):
 def evaluated(rois, samples, study, choice):
     bands = [study.wavelengths_nm.index(nm) for nm in choice.bands_nm]
     matcher = make_matcher(study.matcher, choice.cu or 0.95)
-    matcher.name += ", first stage"  # Under its own name, the orientation code would go on to align.
     return evaluate(lambda band: rois[:, bands[band]], len(bands), samples, matcher, Monitor()).overall.rank1
 
 
@@ -71,13 +71,35 @@ def test_the_ranking_is_that_of_brute_force_with_unequal_folds(tmp_path):
         np.testing.assert_allclose(curve.pair_rank1, expected)
 
 
-def test_the_orientation_codes_first_stage_agrees_with_evaluate(tmp_path):
-    rois, samples = planted([0.3, 0, 0.4], palms=4, side=128)
+def test_the_orientation_code_searches_on_its_first_stage_and_scores_its_winners_in_full(tmp_path):
+    samples = grid(6, samples=3)
+    # Turned by 17 degrees, the second session is beyond the first stage, and within the whole matcher.
+    labels = zip(samples.palm, samples.session, strict=True)
+    rois = np.array(
+        [[view(palm, n, turn_deg=17 * (session - 1))] for n, (palm, session) in enumerate(labels)]
+    )
     study = run(rois, samples, tmp_path, matcher="code")
-    assert [best.cu for best in study.best] == [None] * 3
-    assert [best.rank1 for best in study.best] == [
-        evaluated(rois, samples, study, best) for best in study.best
-    ]
+    (best,) = study.best
+    assert best.first_stage_rank1 < best.rank1 == evaluated(rois, samples, study, best)
+    assert study.recommendation.rank1 == best.rank1
+    assert (study.summary()["first_stage"], study.skimmed) == (True, False)
+
+
+def test_skimming_the_strangers_finds_the_same_band(tmp_path, monkeypatch):
+    rois, samples = planted([0.1, 0.45, 0.25], palms=8, side=128)
+    exact = run(rois, samples, tmp_path, matcher="code", max_bands=1)
+    monkeypatch.setattr(experiment, "_SKIMMED_FROM", 0)
+    skimmed = run(rois, samples, tmp_path, matcher="code", max_bands=1)
+    assert skimmed.skimmed
+    assert (skimmed.best[0].bands_nm, skimmed.best[0].rank1) == (exact.best[0].bands_nm, exact.best[0].rank1)
+    assert np.ptp(exact.curves[0].band_rank1) > 0.3
+    np.testing.assert_allclose(skimmed.curves[0].band_rank1, exact.curves[0].band_rank1, atol=0.15)
+
+
+def test_a_matcher_that_gets_many_probes_wrong_is_called_too_poor(tmp_path):
+    poor, good = (run(*planted([strength], palms=10), tmp_path).recommendation for strength in (0.3, 2))
+    assert (poor.too_poor, good.too_poor) == (True, False)
+    assert poor.reason.startswith("This matcher is too poor")
 
 
 def test_held_out_accuracy_is_not_flattered_by_the_search(tmp_path):

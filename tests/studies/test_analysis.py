@@ -43,7 +43,11 @@ def test_evaluate_and_bands_agree(roi_study, tmp_path):
         bands = ",".join(map(str, best["bands_nm"]))
         direct = ok("evaluate", roi_study.folder, "--matcher", "2dpca", "--cu", best["cu"], "--bands", bands)
         assert direct["rank1"] == pytest.approx(best["rank1"], abs=1e-12)
-    assert ok("evaluate", roi_study.folder)["bands_nm"] == found["recommendation"]["bands_nm"]
+    assert (
+        ok("evaluate", roi_study.folder)["bands_nm"]
+        == found["adopted_bands_nm"]
+        == found["adoption"]["bands_nm"]
+    )
     assert not list(roi_study.scratch_folder.iterdir())
 
 

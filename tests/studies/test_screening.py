@@ -99,5 +99,15 @@ def test_unlike_units_are_never_compared_or_exported_as_alike(mixed, tmp_path):
         assert "6 in counts" in message
     with pytest.raises(InputError, match="unlike units"):
         Study(mixed).rois([700])
+    assert "unlike units" in refused("bands", mixed, "--matcher", "code", "--fwhm", 50)
+    alone = ok("evaluate", mixed, "--matcher", "2dpca", "--units", "counts", "--gallery-samples", 1)
+    assert (alone["samples"], alone["other_units"], alone["gallery_sessions"]) == (6, 6, [2])
     by_signs = ok("evaluate", mixed)
     assert (by_signs["rank1"], by_signs["units"]) == (1, {"reflectance": 6, "counts": 6})
+
+
+def test_what_screening_doubts_is_a_suspect_until_it_is_corrected(empty, left_hand, tmp_path):
+    imported(empty, tmp_path, [left_hand, 0 * left_hand], hand="right")
+    assert [one["kind"] for one in ok("suspects", empty.folder)["suspects"]] == ["wrong_hand", "doubtful_roi"]
+    ok("relabel", empty.folder, empty.registry.cubes()[0].cube_id, "--hand", "left", "--reason", "It is")
+    assert [one["kind"] for one in ok("suspects", empty.folder)["suspects"]] == ["doubtful_roi"]

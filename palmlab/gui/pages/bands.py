@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
-from pathlib import Path
+from typing import Literal
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QLayout
 
 from palmlab.core.bands import describe_bands, parse_bands
 from palmlab.core.errors import InputError
@@ -15,7 +16,7 @@ from palmlab.gui.app import background_tasks
 from palmlab.gui.app.background_tasks import Findings
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure, Latest
-from palmlab.gui.pages.findings_panel import Figures, FindingsPanel, load_figures
+from palmlab.gui.pages.findings_panel import Figures, FindingsPanel, load_figures, scrolled
 from palmlab.gui.pages.page import Page
 from palmlab.gui.widgets.basic import (
     Bar,
@@ -35,11 +36,11 @@ from palmlab.gui.widgets.basic import (
 from palmlab.gui.widgets.dialogs import ask_path, typed_path
 from palmlab.jobs.pools import run_in_process
 from palmlab.recognition.matchers.registry import describe_matcher, matcher_names
+from palmlab.study.folder import StudyFolder
 from palmlab.study.settings import adopt_bands
 
 _CU = "0.85, 0.90, 0.95"
-_WINNERS = {"Cu": 70, "Best bands": 280, "Rank-1": 100, "On other people": 0}
-_ACCURACY = {"Figure": 240, "Value": 120, "95 % interval": 0}
+_IDENTIFYING = "code"
 _MOST_BANDS = 5
 
 
@@ -49,49 +50,67 @@ class BandsPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.findings: Findings | None = None
-        self.matcher, self.cu = Choice("Matcher", matcher_names()), Entry("Cu", _CU)
-        self.matcher.setCurrentText("2dpca")
+        self.matcher, self.cu = Choice("Matcher", matcher_names()), Entry("Variance kept", _CU)
+        self.cu.setToolTip("The share of the images' variance that the matcher keeps. The paper calls it Cu.")
+        self.matcher.setCurrentText(_IDENTIFYING)
         self.matcher.currentTextChanged.connect(self._describe)
         self.about, self._describing = Text("", "muted"), Latest(session.workers)
-        self.most, self.only = (
-            Number("Most bands", 3, 1, _MOST_BANDS),
-            Entry("Only", hint="All, or 660, 850, 940"),
-        )
+        self.most = Number("Most bands", 3, 1, _MOST_BANDS)
+        self.only = Entry("Only", hint="All, or 660, 850, 940")
+        self.width_nm = Entry("LED width", hint="None: the rig's own bands")
+        self.parts, self.budget = Entry("Table of parts", hint="None"), Entry("Budget", hint="Any")
         self.folder = Entry("Folder for reports", str(session.study.folder / "reports"))
-        choose = Button("…", partial(ask_path, self, "Folder for reports", "folder", self._name_folder))
-        choose.setAccessibleName("Choose a folder for reports")
         self.run, self.progress, self.stage = Button("", self._run, "primary"), Bar(), Text("", "muted")
         self.evaluate = Button("Measure their accuracy", self._evaluate)
         self.default = Button("Use the default bands", partial(self._adopt, ()))
-        self.adopt = Button("Adopt these bands", lambda: self._adopt(self._recommended_nm))
+        self.adopt = Button("", self._adopt_or_score)
         self.report = Button("Open the report", self._open_report)
-        self.in_use, self.outcome = Text(), Notice()
-        self.results = FindingsPanel(self.adopt, self.report)
-        fields = form(
+        self.in_use, self.outcome = Text(), Notice(dismissable=True)
+        self.results, self._loading = FindingsPanel(self.adopt, self.report), Latest(session.workers)
+        self._fields = form(
             [
                 ("Matcher", column(self.matcher, self.about, spacing=2)),
-                ("Cu", self.cu),
+                ("Variance kept", self.cu),
                 ("Most bands", self.most),
                 ("Only (nm)", self.only),
-                ("Save in", row((self.folder, 1), choose, spacing=6)),
+                ("LED width (nm)", self.width_nm),
+                ("Or parts", self._with_chooser(self.parts, "file")),
+                ("Budget", self.budget),
+                ("Save in", self._with_chooser(self.folder, "folder")),
             ]
         )
-        side = column(
-            Card(Text("Which bands, and how many?", "heading"), fields, self.run, self.stage, self.progress),
-            Card(Text("Bands for identification", "heading"), self.in_use, self.evaluate, self.default),
-            self.outcome,
-            None,
+        self._fields.setSpacing(6)
+        self._fields.setRowVisible(self.cu, False)
+        cards = column(
+            Card(Text("Which bands, and how many?", "heading"), self._fields, margin=10),
+            Card(
+                Text("Bands for identification", "heading"),
+                self.in_use,
+                self.evaluate,
+                self.default,
+                margin=10,
+            ),
+            spacing=6,
         )
-        self.setLayout(row(panel(side, 340), (self.results, 1), spacing=14))
+        side = column((scrolled(panel(cards)), 1), self.stage, self.progress, self.run, spacing=6)
+        self.setLayout(row(panel(side, 300), (column(self.outcome, (self.results, 1), spacing=6), 1)))
+
+    def _with_chooser(self, entry: Entry, kind: Literal["file", "folder"]) -> QLayout:
+        name = entry.accessibleName()
+        choose = Button("…", partial(ask_path, self, name, kind, lambda path: entry.setText(str(path))))
+        choose.setAccessibleName(f"Choose the {name.lower()}")
+        return row((entry, 1), choose, spacing=6)
 
     @property
     def _recommended_nm(self) -> tuple[float, ...]:
-        return self.findings.recommended_nm if self.findings else ()
+        return tuple(self.findings.recommended_nm) if self.findings else ()
 
     def enter(self) -> None:
         self.run.setFocus()
         if not self.about.text():
             self._describe(self.matcher.currentText())
+        if self.findings is None:
+            self._loading.run(partial(_last_study, self.session.study), self._show)
 
     def refresh(self) -> None:
         job, adopted_nm = self.session.job, self.session.settings.adopted_bands_nm
@@ -107,28 +126,29 @@ class BandsPage(Page):
         self.evaluate.setEnabled(job is None)
         self.default.setEnabled(job is None and bool(adopted_nm))
         recommended_nm = self._recommended_nm
-        self.adopt.setVisible(bool(recommended_nm))
-        self.adopt.setText("✓ Adopted" if recommended_nm == adopted_nm else "Adopt these bands")
-        self.adopt.setEnabled(job is None and recommended_nm != adopted_nm)
+        other = bool(self.findings and self.findings.by_another_matcher)
+        adopted = not other and recommended_nm == adopted_nm
+        self.adopt.setVisible(other or bool(recommended_nm))
+        self.adopt.setText(
+            "Find bands to adopt" if other else "✓ Adopted" if adopted else "Adopt these bands"
+        )
+        self.adopt.setEnabled(job is None and not adopted)
 
     def _describe(self, name: str) -> None:
         """Load the matcher in another process, where a slow or broken one cannot hold up the window."""
 
         def show(found: tuple[str, bool]) -> None:
             self.about.setText(found[0])
-            self.cu.setEnabled(found[1])
+            self._fields.setRowVisible(self.cu, found[1])
 
         def failed(failure: Failure) -> None:
             show(("It does not load.", False))
             self._failed(failure)
 
-        show(("Loading…", True))
+        show(("Loading…", False))
         self.outcome.hide()
         work = partial(run_in_process, lambda monitor: describe_matcher(name), Monitor())
         self._describing.run(work, show, failed)
-
-    def _name_folder(self, folder: Path) -> None:
-        self.folder.setText(str(folder))
 
     def _run(self) -> None:
         if self.working:
@@ -139,19 +159,24 @@ class BandsPage(Page):
             work = partial(
                 background_tasks.study_bands,
                 matcher=self.matcher.currentText(),
-                cu=_shares(self.cu.text() if self.cu.isEnabled() else _CU),
+                cu=_shares(_CU if self.cu.isHidden() else self.cu.text()),
                 max_bands=self.most.value(),
                 only_nm=parse_bands(only) if only else None,
+                lighting={
+                    "fwhm_nm": _number(self.width_nm),
+                    "parts": typed_path(self.parts, "") if self.parts.text().strip() else None,
+                    "budget": _number(self.budget),
+                },
             )
         except InputError as error:
             self.outcome.tell("bad", str(error))
         else:
-            self._analyse("The band study", "bands", work, _WINNERS)
+            self._analyse("The band study", "bands", work)
 
     def _evaluate(self) -> None:
-        self._analyse("The evaluation", "accuracy", background_tasks.evaluate, _ACCURACY)
+        self._analyse("The evaluation", "accuracy", background_tasks.evaluate)
 
-    def _analyse(self, title: str, name: str, work: Callable[..., Findings], columns: dict[str, int]) -> None:
+    def _analyse(self, title: str, name: str, work: Callable[..., Findings]) -> None:
         try:
             reports = typed_path(self.folder, "Name a folder for the report.")
         except InputError as error:
@@ -160,14 +185,28 @@ class BandsPage(Page):
         apart_work = partial(work, self.session.study, reports / f"{name}-{datetime.now():%Y%m%d-%H%M%S}")
 
         def done(found: tuple[Findings, Figures]) -> None:
-            self.findings = found[0]
-            self.results.display(*found, columns)
-            self.outcome.tell("good", f"Saved: {self.findings.report}")
+            self._loading.forget()
+            self._show(found)
 
         self.outcome.hide()
         self.session.start(
             self, title, lambda monitor: load_figures(run_in_process(apart_work, monitor)), done, self._failed
         )
+
+    def _show(self, found: tuple[Findings, Figures] | None) -> None:
+        if found is None:
+            return
+        self.findings = found[0]
+        self.results.display(*found)
+        self.report.setToolTip(self.findings.report)
+
+    def _adopt_or_score(self) -> None:
+        """Bands that suit another matcher may be poor for the one that identifies."""
+        if self._recommended_nm:
+            self._adopt(self._recommended_nm)
+        else:
+            self.matcher.setCurrentText(_IDENTIFYING)
+            self._run()
 
     def _failed(self, failure: Failure) -> None:
         self.outcome.tell(failure.tone, failure.message)
@@ -181,6 +220,18 @@ class BandsPage(Page):
     def _open_report(self) -> None:
         if self.findings and not QDesktopServices.openUrl(QUrl.fromLocalFile(self.findings.report)):
             self.outcome.tell("warn", f"No program would open it. The report is {self.findings.report}")
+
+
+def _last_study(study: StudyFolder) -> tuple[Findings, Figures] | None:
+    findings = background_tasks.last_band_study(study)
+    return load_figures(findings) if findings else None
+
+
+def _number(entry: Entry) -> float | None:
+    try:
+        return float(text.replace(",", ".")) if (text := entry.text().strip()) else None
+    except ValueError:
+        raise InputError(f"{entry.accessibleName()}: {text[:40]!r} is not a number.") from None
 
 
 def _shares(text: str) -> list[float]:

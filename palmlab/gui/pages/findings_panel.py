@@ -1,10 +1,8 @@
 """The outcome of an analysis: its sentence, its table and its figures."""
 
-from collections.abc import Mapping
-
 from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QScrollArea, QWidget
 
 from palmlab.gui.app.background_tasks import Findings
 from palmlab.gui.widgets.basic import Button, Card, Text, column, panel, row
@@ -16,16 +14,24 @@ Figures = dict[str, QImage]
 
 def load_figures(findings: Findings) -> tuple[Findings, Figures]:
     """Slow enough to belong on a worker's thread."""
-    return findings, {title: QImage(str(path)) for title, path in findings.plots.items()}
+    return findings, {title: QImage(path) for title, path in findings.plots.items()}
 
 
-class _Figure(QWidget):
+class FittedImage(QWidget):
+    """An image, as large as fits."""
+
     def __init__(self, title: str, image: QImage) -> None:
         super().__init__()
         self.setAccessibleName(title)
         self._image = self._fitted = image
 
+    def display(self, image: QImage) -> None:
+        self._image = self._fitted = image
+        self.update()
+
     def paintEvent(self, _: QPaintEvent) -> None:
+        if self._image.isNull():
+            return
         size = self._image.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio)
         if self._fitted.size() != (pixels := size * self.devicePixelRatioF()):
             self._fitted = self._image.scaled(pixels, mode=Qt.TransformationMode.SmoothTransformation)
@@ -35,27 +41,44 @@ class _Figure(QWidget):
 
 class FindingsPanel(Card):
     def __init__(self, *buttons: Button) -> None:
-        super().__init__()
+        super().__init__(margin=10)
         self.headline, self.mark = (
             Text("No results yet", "heading"),
             Text("SIMULATED", "simulated", wrap=False),
         )
-        self.detail = Text("The band study tries every combination of bands on this study's cubes.", "muted")
-        self._buttons = panel(row(*buttons, spacing=6))
-        self.shown = QWidget()
-        self.box.addLayout(column(row(self.mark, (self.headline, 1), self._buttons), self.detail))
+        self._buttons = panel(row(self.mark, None, *buttons, spacing=6))
+        self.shown: QWidget = scrolled(
+            Text("The band study tries every combination of bands on this study's cubes.", "muted")
+        )
+        self.box.setSpacing(6)
+        self.box.addWidget(self.headline)
         self.box.addWidget(self.shown, 1)
-        self.mark.hide()
+        self.box.addWidget(self._buttons)
         self._buttons.hide()
 
-    def display(self, findings: Findings, figures: Figures, columns: Mapping[str, int]) -> None:
+    def display(self, findings: Findings, figures: Figures) -> None:
         self.headline.setText(findings.headline)
-        self.detail.setText(findings.detail)
         self.mark.setVisible(findings.simulated)
         self._buttons.show()
-        table = Table[tuple[str, ...]]("results", columns, lambda cells: cells)
+        table = Table[list[str]]("results", dict.fromkeys(findings.header, 0), lambda cells: cells)
         table.fill(findings.rows)
-        tabs = Tabs({**{title: _Figure(title, image) for title, image in figures.items()}, "Table": table})
+        table.resizeColumnsToContents()
+        summary = panel(column((scrolled(Text(findings.detail)), 1), (table, 1), spacing=4))
+        tabs = Tabs(
+            {"Summary": summary, **{title: FittedImage(title, image) for title, image in figures.items()}}
+        )
         self.box.replaceWidget(self.shown, tabs)
         self.shown.deleteLater()
         self.shown = tabs
+
+
+def scrolled(content: QWidget) -> QScrollArea:
+    """Return `content` at the top of an area that scrolls only if it must."""
+    area = QScrollArea(widgetResizable=True)
+    area.setProperty("role", "bare")
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(inner := panel(column(content, None)))
+    for part in (inner, area.viewport()):
+        part.setAutoFillBackground(False)
+    return area

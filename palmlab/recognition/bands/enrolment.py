@@ -1,6 +1,6 @@
 """One band, fitted and encoded once, from which any rows of its distance tables can be had."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,11 +39,12 @@ def enrol_band(
     cus: Sequence[float | None],
     store: Store,
     monitor: Monitor,
+    make: Callable[[Model, Array, Integers], Enrolment] | None = None,
 ) -> list[list[Enrolment]]:
     """Fit and encode one band, and return it by (cu, fold). Raise `InputError` for ROIs that hold NaN.
 
     Each Cu is projected by itself, though it is a corner of a larger one: a corner rounds differently, and
-    would now and then decide a probe otherwise than `evaluate` does.
+    would now and then decide a probe otherwise than `evaluate` does. `make` may enrol in another way.
     """
     if not np.isfinite(np.vdot(rois, rois)):
         raise InputError("Some ROIs hold values that are not numbers. Import those cubes again.")
@@ -54,6 +55,8 @@ def enrol_band(
 
     def enrol(fit: CheckedModel, fold: Fold) -> Enrolment:
         templates = encoded[id(fit.model)]
+        if make:
+            return make(fit, templates, fold.gallery)
         return Enrolment(fit, templates, fold.gallery, gallery_scale(fit, templates[fold.gallery], monitor))
 
     return [list(map(enrol, by_fold, folds)) for by_fold in zip(*fits, strict=True)]

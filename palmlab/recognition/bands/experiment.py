@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -13,15 +13,19 @@ from palmlab.core.arrays import Counts, Floats, Integers
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.enrolment import Enrolment, enrol_band
 from palmlab.recognition.bands.kernels import leads
+from palmlab.recognition.bands.result import HARDEST_SHARE
 from palmlab.recognition.bands.scratch import ROI_BYTES, Store, in_threads
 from palmlab.recognition.bands.search import Labels, compile_search, count_errors, size_slices
 from palmlab.recognition.bands.selection import deal_people
+from palmlab.recognition.bands.skimming import SkimmedEnrolment
+from palmlab.recognition.evaluation import is_searched
 from palmlab.recognition.matchers.checked import CheckedMatcher
 from palmlab.recognition.protocol import Fold, Samples, folds
 
 Enrolled: TypeAlias = Sequence[Sequence[Enrolment]]  # (band, fold), at one Cu.
 
 _SLAB_BYTES = 2**28
+_SKIMMED_FROM = 10**8  # Comparisons by the orientation code: about a minute's work.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +58,23 @@ class Experiment:
         count = self.groups.max() + 1
         return np.array([np.bincount(self.groups[fold.probes], minlength=count) for fold in self.folds])
 
+    @cached_property
+    def skimmed(self) -> bool:
+        """Whether the search is by the orientation code, and so large that it skims the strangers."""
+        pairs = self.bands * sum(len(fold.probes) * len(fold.gallery) for fold in self.folds)
+        return is_searched(self.matcher) and pairs >= _SKIMMED_FROM
+
+    def enrolled(self, rois: Floats, cus: Sequence[float | None]) -> list[list[Enrolment]]:
+        """Return one band's enrolments by (cu, fold)."""
+        make = partial(SkimmedEnrolment.of, palm=self.samples.palm) if self.skimmed else None
+        return enrol_band(rois, self.folds, self.matcher, cus, self.store, self.monitor, make)
+
     def enrol(self) -> list[Enrolled]:
         """Enrol every band, for each Cu. Each band's ROIs are read once; only its templates are kept."""
 
         def enrol(band: int) -> list[list[Enrolment]]:
             self.monitor.check()
-            rois = self.band_rois(band)
-            return enrol_band(rois, self.folds, self.matcher, self.cus, self.store, self.monitor)
+            return self.enrolled(self.band_rois(band), self.cus)
 
         enrolments = []
         self.monitor.report("Encoding bands", 0, self.bands)
@@ -94,15 +108,14 @@ class Experiment:
                 search_s += time.perf_counter() - start_s
             yield errors, np.hstack(found), search_s
 
-    def fused_leads(self, enrolments: Enrolled, combinations: Integers) -> Floats:
-        """Return (combination, probe) leads, as a mean over the bands, for (combination, size) bands."""
-        bands = np.unique(combinations)
-        places = np.searchsorted(bands, combinations)
+    def fused_leads(self, enrolments: Enrolled, combinations: Sequence[Sequence[int]]) -> Floats:
+        """Return (combination, probe) leads, as a mean over each combination's bands."""
+        bands = np.unique(np.concatenate(combinations))
+        shares = np.array([np.isin(bands, chosen) / len(chosen) for chosen in combinations], np.float32)
         found = []
         for _, labels, tables in self._slabs([enrolments[band] for band in bands]):
             for probe in range(tables.shape[1]):
-                fused = tables[places, probe].mean(axis=1)
-                found.append(leads(fused.reshape(len(places), 1, -1), 0, labels.genuine(probe)))
+                found.append(leads((shares @ tables[:, probe])[:, None], 0, labels.genuine(probe)))
             self.monitor.report("Measuring margins", len(found), int(self.probes.sum()))
         return np.transpose(found)
 
@@ -125,3 +138,9 @@ class Experiment:
             tables[band] = bands[band].table(probes)
 
         list(in_threads(fill, range(len(bands))))
+
+
+def hardest_mean(leads: Floats) -> Floats:
+    """Return the margins of (combination, probe) leads: their means over the hardest probes."""
+    mean: Floats = np.sort(leads)[:, : math.ceil(HARDEST_SHARE * leads.shape[1])].mean(axis=1)
+    return mean

@@ -5,7 +5,8 @@ nearest rivals are scored for a whole run at once. What they leave standing is t
 rivals a row at a time, where a row is the combinations that differ in their last band alone.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba import njit
@@ -15,9 +16,12 @@ from palmlab.recognition.bands import vectors as v
 from palmlab.recognition.bands.vectors import WIDTH
 
 _NEAR_RIVALS = 8
-_UNCOUNTED: dict[str, Any] = {"_nrt": False}  # Counting references to arrays would take longer than the work.
+
 _LARGEST_SUM = 16_000  # The difference of two still fits 16 bits.
 _COST_OF_A_RIVAL = 3  # Of scoring it for a row, in steps of scoring one combination for all rivals.
+
+# Counting references to arrays would take longer than the work.
+_uncounted: Callable[[Callable[..., bool]], Callable[..., bool]] = cast(Any, njit)(nogil=True, _nrt=False)
 
 
 class Rounded(NamedTuple):
@@ -96,7 +100,7 @@ def make_room(rounded: Rounded) -> Room:
     return Room(pairs[0], pairs[1], leader_stems, rivals[0], rivals[1], hopeful)
 
 
-@njit(nogil=True, **_UNCOUNTED)
+@_uncounted
 def fill_gaps(rounded: Rounded, stem: Integers, first: int, room: Room) -> bool:
     """Fill `room.gaps` for a run, whose pairs start at band `first`. Return False if no rival comes close.
 

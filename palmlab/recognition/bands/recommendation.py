@@ -7,16 +7,26 @@ import numpy as np
 from scipy.special import stdtrit
 
 from palmlab.core.arrays import Floats, Integers
-from palmlab.core.bands import describe_bands
-from palmlab.recognition.bands.result import CEILING, CONFIDENCE, Best, Margin, Recommendation
+from palmlab.recognition.bands.result import (
+    CEILING,
+    CONFIDENCE,
+    LEAST_USEFUL_RANK1,
+    Best,
+    Margin,
+    Recommendation,
+)
 
 _DIGITS = 12  # Equal accuracies may differ past these, by the order of adding.
 _WORTHWHILE_GAIN = 0.01
+_TOO_POOR = (
+    f"This matcher is too poor on these palms to rank bands: no choice reaches {LEAST_USEFUL_RANK1:.0%}, "
+    "and a better matcher may well prefer others. Its choice is"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Contender:
-    """A winner, the numbers of the combinations that tie with it, and each group's held-out loss."""
+    """A winner, the bands (combination, size) of all that tie with it, and each group's held-out loss."""
 
     best: Best
     tied: Integers
@@ -29,7 +39,8 @@ def recommend(
 ) -> Recommendation:
     """Choose the bands to use, and word the reason.
 
-    `contenders` run through the sizes of each Cu. `margins_of` is called only at the ceiling.
+    `contenders` run through the sizes of each Cu. `margins_of` gives the tied choices, widest first, and is
+    called only at the ceiling.
     """
     cu = max(contenders, key=_merit).best.cu
     sizes = [contender for contender in contenders if contender.best.cu == cu]
@@ -39,11 +50,12 @@ def recommend(
     chosen = next(contender for contender in sizes if not _measurably_worse(contender, top))
     best = chosen.best
     at_ceiling = best.rank1 >= CEILING
-    margins = tuple(sorted(margins_of(chosen), key=lambda found: -found.margin)) if at_ceiling else ()
-    bands_nm = margins[0].bands_nm if margins else best.bands_nm
+    margins = tuple(margins_of(chosen)) if at_ceiling else ()
+    pick = margins[0] if margins else best
+    too_poor = max(contender.best.rank1 for contender in contenders) < LEAST_USEFUL_RANK1
     reason = [
-        f"Use {describe_bands(bands_nm)}{'' if cu is None else f' with Cu {cu:g}'}: "
-        f"{best.rank1:.2%} of probes are identified.",
+        f"{_TOO_POOR if too_poor else 'Use'} {pick.title}{'' if cu is None else f' with Cu {cu:g}'}: "
+        f"{pick.rank1:.2%} of probes are identified.",
         *_why_this_many(chosen, top, sizes, largest=contenders[-1].best.size),
     ]
     if at_ceiling:
@@ -52,11 +64,22 @@ def recommend(
         reason.append(
             f"{best.tied:,} choices tie; of the {len(margins)} most promising, this one leaves the widest "
             f"margin to the nearest wrong palm ({margins[0].margin:.2f} standard deviations a band, "
-            f"against {margins[1].margin:.2f} for {describe_bands(margins[1].bands_nm)})."
+            f"against {margins[1].margin:.2f} for {margins[1].title})."
         )
     elif best.tied > 1:
-        reason.append(f"{best.tied:,} choices tie, and this one has the shortest wavelengths.")
-    return Recommendation(cu, bands_nm, best.rank1, " ".join(reason), at_ceiling, margins)
+        first = "has the shortest wavelengths" if best.price is None else "is the cheapest"
+        reason.append(f"{best.tied:,} choices tie, and this one {first}.")
+    return Recommendation(
+        cu,
+        pick.bands_nm,
+        pick.rank1,
+        " ".join(reason),
+        at_ceiling,
+        margins,
+        too_poor,
+        parts=pick.parts,
+        price=pick.price,
+    )
 
 
 def _merit(contender: Contender) -> float:
@@ -92,10 +115,10 @@ def _why_this_many(chosen: Contender, top: Contender, sizes: Sequence[Contender]
             "These are the fewest bands that reach the best accuracy. With one person, nothing can be "
             "said of how they would do on others."
         ]
-    size = chosen.best.size
+    size, staged = chosen.best.size, "" if chosen.best.first_stage_rank1 is None else " by the first stage"
     sentences = [
         f"With {_count(size)} chosen on some people and scored on others, the figure is "
-        f"{chosen.best.held_out_rank1:.2%}."
+        f"{chosen.best.held_out_rank1:.2%}{staged}."
     ]
     if size > 1:
         sentences.append(f"{compared(sizes[size - 2])}, so fewer bands are measurably worse.")

@@ -4,10 +4,11 @@ Rates are fractions; `cu` is None for a matcher that has no Cu.
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from palmlab.core.arrays import Floats
+from palmlab.core.bands import describe_bands
 
 NEAR_INFRARED_FROM_NM = 755.0  # The paper's visible range ends at 750 nm, and its infrared starts at 760.
 MAX_GROUPS = 40  # Of people. They bound the error counts' memory, whatever the size of the study.
@@ -16,16 +17,27 @@ HELD_OUT_PARTS = 5
 RESAMPLES = 200
 CONFIDENCE = 0.95
 CEILING = 0.995
+LEAST_USEFUL_RANK1 = 0.8  # Below it, a ranking tells more of the matcher's faults than of the bands.
 HARDEST_SHARE = 0.05  # Of the probes: those over which a margin is averaged.
 
 
 @dataclass(frozen=True)
 class Combination:
-    """Ascending bands, and their rank-1 accuracy on all probes: the mean of the folds."""
+    """Ascending bands, and their rank-1 accuracy on all probes: the mean of the folds.
+
+    For light sources `bands_nm` are their centres. Parts also have their names, and perhaps a total price.
+    """
 
     cu: float | None
     bands_nm: tuple[float, ...]
     rank1: float
+    parts: tuple[str, ...] = field(default=(), kw_only=True)
+    price: float | None = field(default=None, kw_only=True)
+
+    @property
+    def title(self) -> str:
+        """Its parts or its bands, in words."""
+        return " + ".join(self.parts) or describe_bands(self.bands_nm)
 
     @property
     def size(self) -> int:
@@ -47,6 +59,7 @@ class Best(Combination):
     held_out_rank1: float | None
     held_out_bands_nm: tuple[tuple[float, ...], ...]
     band_wins: tuple[float, ...] | None
+    first_stage_rank1: float | None = None  # What the search saw, if `rank1` was then measured in full.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +77,9 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Margin:
+class Margin(Combination):
     """How far the nearest wrong palm lies behind the right one, in standard deviations a band."""
 
-    bands_nm: tuple[float, ...]
     margin: float
 
 
@@ -78,6 +90,38 @@ class Recommendation(Combination):
     reason: str
     at_ceiling: bool
     margins: tuple[Margin, ...]
+    too_poor: bool  # The matcher gets too many probes wrong to rank bands.
+
+
+@dataclass(frozen=True)
+class FakeCheck:
+    """Whether a set can refuse a dry copy. If not, `add` names the sources with which it could, if any."""
+
+    refuses: bool
+    add: tuple[str, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
+class SourceSet(Margin):
+    """The best light sources of one number: by accuracy, and at its ceiling by margin.
+
+    The losses are the worst from moving each source's spectrum up or down by the tolerance.
+    """
+
+    held_out_rank1: float | None
+    tolerance_rank1_loss: float
+    tolerance_margin_loss: float
+    fakes: FakeCheck
+
+
+@dataclass(frozen=True)
+class Design:
+    """What a study of light sources adds. `by_budget` has each set that beats all the cheaper ones."""
+
+    tolerance_nm: float
+    sets: tuple[SourceSet, ...]
+    by_budget: tuple[Margin, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +138,10 @@ class BandStudy:
     correlation: Floats
     recommendation: Recommendation
     search_s: float
+    parts: tuple[str, ...] = ()  # The name at each of `wavelengths_nm`, if parts were searched.
+    design: Design | None = None
+    first_stage: bool = False  # Whether the search, and so all but the winners' `rank1`, used a quick stage.
+    skimmed: bool = False  # Whether that stage only estimated the distances to strangers.
 
     def setting(self, cu: float | None) -> str:
         """Name one search of the study: by its Cu, or by the matcher if that has none."""
@@ -117,5 +165,9 @@ class BandStudy:
             ],
             "recommendation": self.recommendation,
             "search_s": self.search_s,
+            "first_stage": self.first_stage,
+            "skimmed": self.skimmed,
+            "parts": self.parts,
+            "design": self.design,
         }
         return dict(json.loads(json.dumps(findings, default=asdict)))

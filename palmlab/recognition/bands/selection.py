@@ -4,7 +4,8 @@ People are dealt into groups, and errors are counted as (fold, group, combinatio
 groups can then be ranked over every combination, with no shortlist that has seen the held-out people.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -27,17 +28,29 @@ def deal_people(person: Integers) -> Integers:
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """The errors (fold, group, combination) of one Cu and size, out of `probes` (fold, group)."""
+    """The errors (fold, group, combination) of one Cu and size, out of `probes` (fold, group).
+
+    Its methods count combinations by their place in `errors`, and the first of tied ones wins.
+    """
 
     errors: Counts
     probes: Integers
     bands: int
     size: int
+    numbers: Integers | None = None  # Which combination is in each place, if not all are, or not in order.
 
-    def rank1(self, numbers: Integers) -> Floats:
-        """Return the accuracy of the combinations with these numbers, as the mean of the folds."""
+    def among(self, numbers: Integers) -> Self:
+        """Return the tally of only these combinations, in this order."""
+        return replace(self, errors=self.errors[:, :, numbers], numbers=numbers)
+
+    def members(self, places: Integers) -> Integers:
+        """Return the bands, (combination, size), of the combinations in these places."""
+        return members(places if self.numbers is None else self.numbers[places], self.bands, self.size)
+
+    def rank1(self, places: Integers) -> Floats:
+        """Return the accuracy of the combinations in these places, as the mean of the folds."""
         totals = self.probes.sum(axis=1, keepdims=True)
-        wrong = self.errors[:, :, numbers].sum(axis=1, dtype=np.int64)
+        wrong = self.errors[:, :, places].sum(axis=1, dtype=np.int64)
         accuracy: Floats = ((totals - wrong) / totals).mean(axis=0)
         return accuracy
 
@@ -49,7 +62,7 @@ class Tally:
         return costs
 
     def ranking(self) -> tuple[Integers, Integers]:
-        """The numbers of the leading combinations, best first, and of all that tie with the best."""
+        """The places of the leading combinations, best first, and of all that tie with the best."""
         costs = self.costs()
         last = min(LEADERS, len(costs)) - 1
         close = np.flatnonzero(costs <= np.partition(costs, last)[last])
@@ -93,7 +106,7 @@ class Tally:
                 tied = costs[level] == least[level, None]
                 columns = np.flatnonzero(tied.any(axis=0))
                 holds = np.zeros((len(columns), self.bands))
-                np.put_along_axis(holds, members(start + columns, self.bands, self.size), 1, axis=1)
+                np.put_along_axis(holds, self.members(start + columns), 1, axis=1)
                 wins[level] += tied[:, columns] @ holds
         return first, wins * self.size / wins.sum(axis=1, keepdims=True)
 

@@ -1,0 +1,223 @@
+"""Checks the labels of enrolled samples against their pictures, with far fewer comparisons than all pairs.
+
+The code's first stage joins each palm's samples into groups that surely show one palm. A few samples then
+stand for each group, and only what is left in doubt is aligned with care.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from palmlab.core.arrays import Array, Floats, Integers
+from palmlab.core.monitor import Monitor
+from palmlab.recognition.matchers.orientation import code
+from palmlab.recognition.matchers.orientation.camera import Views
+from palmlab.recognition.matchers.orientation.decisions import Gallery
+from palmlab.recognition.matchers.orientation.search import SKIM_FROM, least
+
+_STAND_INS = 3
+_SHORTLIST = 32
+_ROWS_AT_ONCE = 128
+# In the first stage, strangers lie near 0.42. The spreads are theirs, below their median.
+_SURELY_SAME, _SURE_SPREADS, _WORTH_ALIGNING_SPREADS, _LEAST_STRANGER_PAIRS = 0.35, 8.0, 4.0, 30
+_LEAST_PAIRS_ALIGNED, _PALMS_A_PAIR_ALIGNED = 8, 25
+_COPY_SHARE, _COPY_CORRELATION = 0.15, 0.98
+_SAVED_AGAIN_SHARE = 0.025  # Half of what the two most alike of 11,000 real captures differ by.
+_JOINING_RATE = 1e-2  # That a stray is taken for the palm that it is filed under.
+_ACCUSING_RATE = 1e-3  # That any two strangers of a study are called one palm.
+_FAR = np.float32(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Stray:
+    """Samples that do not match `own`, a sample of their palm. `owner` is another palm's that they match."""
+
+    samples: Integers
+    own: int
+    owner: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What the pictures say, by sample index."""
+
+    groups: list[Integers]  # The samples that bear out each palm's label.
+    same_palms: list[tuple[int, int]]  # Matching samples from the groups of two palms.
+    strays: list[Stray]
+    copies: list[tuple[int, int]]  # A sample, and a later one with the same picture.
+
+
+@dataclass(frozen=True, eq=False)
+class LabelCheck:
+    """Samples' `templates` for each band, their `palm`, a way to `read` some, and their gallery."""
+
+    templates: Sequence[Array]
+    palm: Integers
+    read: Callable[[Integers], Views]
+    gallery: Callable[[], Gallery]  # Slow to make, and not always needed.
+    monitor: Monitor
+    _copies: dict[int, int] = field(default_factory=dict)
+
+    def run(self, samples: Integers) -> Findings:
+        """Check the samples with these indices, all of which show skin."""
+        order = samples[np.argsort(self.palm[samples], kind="stable")]
+        palms = np.split(order, np.flatnonzero(np.diff(self.palm[order])) + 1)
+        sure, likely = self._limits(np.array([members[0] for members in palms]))
+        by_palm = []
+        for done, members in enumerate(palms):
+            self.monitor.report("Checking each palm", done, len(palms))
+            by_palm.append(self._groups(members, sure))
+        stand_ins = np.concatenate([_spread(group, _STAND_INS) for groups in by_palm for group in groups])
+        mains, strays = [], []
+        for done, groups in enumerate(by_palm):
+            self.monitor.report("Placing strays", done, len(palms))
+            second, most = [0, *sorted(map(len, groups))][-2:]
+            undisputed = most if most > 2 * second else None
+            owners = [None if len(one) == undisputed else self._owner(one, stand_ins) for one in groups]
+            # What also matches another palm has the weaker claim to this label.
+            main = int(
+                np.argmax(
+                    [len(group) / (1 + (one is not None)) for group, one in zip(groups, owners, strict=True)]
+                )
+            )
+            mains.append(groups.pop(main))
+            del owners[main]
+            strays += [
+                Stray(group, int(mains[-1][0]), one) for group, one in zip(groups, owners, strict=True)
+            ]
+        in_main = set(np.concatenate(mains).tolist())
+        strays = [one if one.owner in in_main else replace(one, owner=None) for one in strays]
+        for stray in strays:
+            if stray.owner is not None:
+                theirs = np.flatnonzero(self.palm == self.palm[stray.owner])
+                self._note_copies(stray.samples, theirs, self._first_stage(stray.samples, theirs))
+        same_palms = self._same_palms(
+            np.concatenate([_spread(main, _STAND_INS) for main in mains]), sure, likely
+        )
+        return Findings(mains, same_palms, strays, [(first, copy) for copy, first in self._copies.items()])
+
+    def _first_stage(self, probes: Integers, others: Integers) -> Floats:
+        """The mean over the bands in which both show skin."""
+        total, bands = np.zeros((2, len(probes), len(others)), np.float32)
+        for band in self.templates:
+            usable = code.shows_skin(band, probes)[:, None] & code.shows_skin(band, others)
+            total += usable * code.distances(band[probes], band, others)
+            bands += usable
+        return np.divide(total, bands, out=np.full_like(total, _FAR), where=bands > 0)
+
+    def _limits(self, one_of_each: Integers) -> tuple[float, float]:
+        """The first stage's distances for a sure match and a likely one. Blur draws strangers closer."""
+        some = _spread(one_of_each, 64)
+        if len(some) * (len(some) - 1) < _LEAST_STRANGER_PAIRS:
+            return _SURELY_SAME - 0.03, float(_FAR)
+        strangers = self._first_stage(some, some)[~np.eye(len(some), dtype=bool)]
+        low, middle = np.quantile(strangers, [0.16, 0.5]).tolist()
+        sure = min(_SURELY_SAME, middle - _SURE_SPREADS * (middle - low))
+        return sure, middle - _WORTH_ALIGNING_SPREADS * (middle - low)
+
+    def _groups(self, members: Integers, sure: float) -> list[Integers]:
+        """One palm's samples, divided into those that match each other."""
+        table = self._first_stage(members, members)
+        self._note_copies(members, members, np.where(members[:, None] > members, table, _FAR))
+        near, label = np.minimum(table, table.T) <= sure, np.arange(len(members))
+        np.fill_diagonal(near, True)
+        while (label != (lowest := np.where(near, label, len(label)).min(axis=1))).any():
+            label = lowest
+        groups, settled = sorted((members[label == one] for one in np.unique(label)), key=len), []
+        while len(groups) > 1:
+            group = groups.pop(0)
+            if (match := self._joins(group, np.concatenate(groups))) is None:
+                settled.append(group)
+            else:
+                groups = [np.union1d(other, group) if match in other else other for other in groups]
+        return sorted(settled + groups, key=lambda group: group[0])
+
+    def _joins(self, group: Integers, others: Integers) -> int | None:
+        """One of the palm's other samples that the group matches."""
+        found = (self._match(one, others, _JOINING_RATE, len(others)) for one in _spread(group, 2).tolist())
+        return next((match for match in found if match is not None), None)
+
+    def _owner(self, group: Integers, stand_ins: Integers) -> int | None:
+        """A sample of another palm that the group matches."""
+        others, some = stand_ins[self.palm[stand_ins] != self.palm[group[0]]], _spread(group, 2)
+        for sample, distances in zip(some.tolist(), self._first_stage(some, others), strict=True):
+            likely = others[least(distances, _SHORTLIST)]
+            if (
+                len(likely)
+                and (match := self._match(sample, likely, _ACCUSING_RATE, len(others))) is not None
+            ):
+                return match
+        return None
+
+    def _match(self, sample: int, among: Integers, rate: float, comparisons: int) -> int | None:
+        """The nearest of some samples by the careful search, if it is near enough."""
+        self.monitor.check()
+        view, gallery = self.read(np.array([sample])), self.gallery()
+        distances = gallery.distances(view, rate / comparisons * len(among), among)
+        return (
+            int(among[distances.argmin()])
+            if distances.min() <= gallery.threshold(rate, comparisons)
+            else None
+        )
+
+    def _same_palms(self, stand_ins: Integers, sure: float, likely: float) -> list[tuple[int, int]]:
+        nearest: dict[tuple[int, int], tuple[float, int, int]] = {}
+        for distance, one, other in sorted(self._close_pairs(stand_ins, likely)):
+            palms = sorted((int(self.palm[one]), int(self.palm[other])))
+            nearest.setdefault((palms[0], palms[1]), (distance, one, other))
+        most = _LEAST_PAIRS_ALIGNED + len(stand_ins) // _STAND_INS // _PALMS_A_PAIR_ALIGNED
+        found = []
+        for distance, one, other in nearest.values():
+            if distance > sure and (most := most - 1) < 0:
+                break
+            among = stand_ins[self.palm[stand_ins] == self.palm[other]]
+            if (match := self._match(one, among, _ACCUSING_RATE, len(stand_ins) ** 2 // 2)) is not None:
+                found.append((min(one, match), max(one, match)))
+        return found
+
+    def _close_pairs(self, samples: Integers, likely: float) -> list[tuple[float, int, int]]:
+        """Each sample's nearest among the earlier palms', where that is within `likely`."""
+        skimmers = [code.Skimmer(band[samples]) for band in self.templates if len(samples) >= SKIM_FROM]
+        earlier, step = (
+            np.searchsorted(self.palm[samples], self.palm[samples]),
+            1 if skimmers else _ROWS_AT_ONCE,
+        )
+        pairs = []
+        for start in range(int(np.count_nonzero(earlier == 0)), len(samples), step):
+            self.monitor.report("Comparing palms", start, len(samples))
+            rows = np.arange(start, min(start + step, len(samples)))
+            columns = np.arange(earlier[rows[-1]])
+            if skimmers:
+                skims = [
+                    one.distances(band[samples[start]])
+                    for one, band in zip(skimmers, self.templates, strict=True)
+                ]
+                columns = least(np.sum(skims, axis=0)[: len(columns)], _SHORTLIST)
+            table = np.where(
+                columns < earlier[rows, None], self._first_stage(samples[rows], samples[columns]), np.inf
+            )
+            found = zip(
+                table.min(axis=1).tolist(), samples[rows], samples[columns[table.argmin(axis=1)]], strict=True
+            )
+            pairs += [(distance, int(one), int(other)) for distance, one, other in found if distance < likely]
+        return pairs
+
+    def _note_copies(self, samples: Integers, others: Integers, table: Floats) -> None:
+        """Two captures can agree in their lines. Only copies agree in nearly every bit, or in their grain."""
+        for row in np.flatnonzero(table.min(axis=1) < _COPY_SHARE).tolist():
+            pair = np.array([samples[row], others[table[row].argmin()]])
+            rois = self.read(pair).rois
+            grain = [np.diff(roi, axis=-1).ravel() for roi in rois[:, rois.shape[1] // 2]]
+            least_product = _COPY_CORRELATION * np.linalg.norm(grain[0]) * np.linalg.norm(grain[1])
+            if table[row].min() < _SAVED_AGAIN_SHARE or grain[0] @ grain[1] > least_product:
+                self._copies[int(pair[0])] = int(pair[1])
+
+
+def _spread(samples: Integers, count: int) -> Integers:
+    """At most `count` of them, from the first to the last, and so from every session."""
+    return (
+        samples
+        if len(samples) <= count
+        else samples[np.linspace(0, len(samples) - 1, count).round().astype(int)]
+    )
