@@ -26,6 +26,7 @@ from palmlab.recognition.roi.resample import binned, cut_nearest, window
 _MOST_BLUR = 0.021
 _PIXEL_BLUR_PX = 0.7  # What sampling alone does to an edge.
 _FOCUS_SPAN_PX = 100
+_LEAST_CONTRAST = 0.5  # In log reflectance, for the hand's outline to be an edge.
 _LEAST_IN_VIEW = 0.97
 _MOST_SATURATED = 0.01
 _LEAST_OF_FULL_SCALE = 0.05
@@ -69,7 +70,7 @@ def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
         problems += [
             _position(placement, cube.shape[1:], expected_hand),
             _movement(cube, extraction, placement),
-            _blur(cube, extraction.located_band, placement),
+            _blur(cube, extraction),
         ]
     return Assessment(tuple(filter(None, problems)), extraction, rig)
 
@@ -93,9 +94,21 @@ def inspect_frame(
     prompt = _position(placement, counts.shape, expected_hand)
     if not prompt and saturated > _MOST_SATURATED:
         prompt = "The palm is saturated. Check the lamps, or calibrate again."
-    if not prompt and _is_blurred(blur_px, placement):
+    if not prompt and _is_blurred(blur_px, placement) and _stands_out(counts, references, placement):
         prompt = "The hand is blurred. Hold it still and flat, or adjust the focus."
     return FrameCheck(placement, 1 / blur_px, saturated, prompt)
+
+
+def _stands_out(counts: Array, references: References | None, placement: Placement) -> bool:
+    if references is None:
+        return True
+    palm = _mean_reflectance(counts, references, placement)
+    return bool(_contrasts(references, placement, np.array([palm]))[0] >= _LEAST_CONTRAST)
+
+
+def _mean_reflectance(counts: Array, references: References, placement: Placement) -> float:
+    rows, columns = window(placement.corners, counts.shape)
+    return float(references.correct(counts[rows, columns], 0, rows.start, columns.start).mean())
 
 
 def lighting_problem(frame: Frame, references: References, placement: Placement) -> str:
@@ -103,13 +116,8 @@ def lighting_problem(frame: Frame, references: References, placement: Placement)
     bands_nm = np.array([frame.wavelength_nm])
     if problem := light_problem(measure_light(references, [frame.counts]), bands_nm):
         return problem
-    rows, columns = window(placement.corners, frame.counts.shape)
-    palm = references.correct(frame.counts[rows, columns], 0, rows.start, columns.start)
-    return (
-        _TOO_DARK.format(f"{frame.wavelength_nm:g} nm")
-        if palm.mean() < _least_reflectance(bands_nm)[0]
-        else ""
-    )
+    dark = _mean_reflectance(frame.counts, references, placement) < _least_reflectance(bands_nm)[0]
+    return _TOO_DARK.format(f"{frame.wavelength_nm:g} nm") if dark else ""
 
 
 def _least_reflectance(wavelengths_nm: Floats) -> Floats:
@@ -174,6 +182,9 @@ def sharpness(cube: Cube, extraction: Extraction | None) -> Floats:
             blurs_px[band] = _blur_at_gaps_px(cube, band, extraction.placements[band])
         else:
             blurs_px[band] = _blur_px(cube.corrected(band), max(cube.shape[1:]) / 300)
+    if extraction and extraction.placement:
+        contrasts = _contrasts(cube.references, extraction.placement, extraction.rois.mean(axis=(1, 2)))
+        blurs_px[contrasts < _LEAST_CONTRAST] = np.inf
     return np.where(np.isfinite(blurs_px), 1 / blurs_px, np.nan)
 
 
@@ -204,7 +215,26 @@ def _blur_at_gaps_px(cube: Cube, band: int, placement: Placement) -> float:
     return _blur_px(about_gaps, placement.span_px / _FOCUS_SPAN_PX)
 
 
-def _blur(cube: Cube, band: int, placement: Placement) -> str:
+def _contrasts(references: References | None, placement: Placement, palm: Floats) -> Floats:
+    """The log ratio of each band's palm to the panel about the gaps. Infinite where there is no panel."""
+    if references is None or references.panel is None:
+        return np.full(len(palm), np.inf)
+    panel = references.panel
+    rows, columns = _about_gaps(placement.scaled(1 / panel.bin_px), panel.shape[1:])
+    ground = panel.weights @ panel.images[:, rows, columns].mean(axis=(1, 2))
+    return np.asarray(np.abs(np.log(np.maximum(palm, 1e-3) / np.maximum(ground, 1e-3))))
+
+
+def _blur(cube: Cube, extraction: Extraction) -> str:
+    """Where the ground is as grey as the skin, the strongest edges are the ground's own soft ones."""
+    band = extraction.located_band
+    contrasts = _contrasts(cube.references, extraction.placements[band], extraction.rois.mean(axis=(1, 2)))
+    if contrasts[band] < _LEAST_CONTRAST:
+        best = int(contrasts.argmax())
+        if best == band or contrasts[best] < _LEAST_CONTRAST / 2:
+            return ""
+        band = best
+    placement = extraction.placements[band]
     blur_px = _blur_at_gaps_px(cube, band, placement)
     if not _is_blurred(blur_px, placement):
         return ""

@@ -9,6 +9,7 @@ import pytest
 from palmlab.core.cube import ArrayCube
 from palmlab.core.errors import CalibrationError
 from palmlab.core.fakes import Fake
+from palmlab.recognition.quality import assess
 from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab_calibration.panel import measure_panel
 from palmlab_calibration.steps import measure_white
@@ -135,3 +136,11 @@ def test_a_frame_that_is_a_copy_of_the_one_before_is_no_band(rig):
     cube = rig.capture(HAND, [700, 720, 740])
     cube.band(2)[:] = cube.band(1)
     assert "did not change for 740 nm" in verdict_of(cube)[0]
+
+
+def test_a_ground_as_grey_as_skin_is_not_taken_for_blur():
+    rig = CalibratedRig((501, 502), [540, 760], SKIN_GREY, frames=2)
+    for blur_px, bands_nm in ((0, None), (0, [760]), (6, None)):
+        hand = HandScene("a0", "left", 1, 1, panel=SKIN_GREY, spoil=Spoil(blur_px=blur_px))
+        problems = assess(rig.capture(hand, bands_nm), None).problems
+        assert any("blurred" in problem for problem in problems) == bool(blur_px)
