@@ -6,6 +6,7 @@ import pytest
 
 from palmlab.core.cube import ArrayCube
 from palmlab.recognition.quality import assess, inspect_frame
+from palmlab.recognition.roi import find
 from palmlab.recognition.roi.find import find_palm
 from palmlab.recognition.roi.locate import NO_HAND, locate
 from palmlab.recognition.roi.placement import Placement
@@ -42,6 +43,18 @@ def test_either_kind_of_evidence_finds_the_gaps_among_clutter(panel, evidence):
     found, _ = find_palm(cube)
     assert (found.doubt, found.hand) == ("", "left")
     assert error_spans(found, scene) < 0.05
+
+
+def test_a_placement_that_is_far_out_does_not_confirm_itself(monkeypatch):
+    scene = HandScene("A", "left", 1, 1, panel=SKIN_GREY)
+    cube = exposed(scene, BANDS_NM)
+    on_fingers = Placement(*map(tuple, scene.gaps_px(760, 0, SHAPE) - [0, 75]))
+    guesses = [on_fingers]
+    monkeypatch.setattr(
+        find, "locate", lambda image, **how: guesses.pop() if guesses else locate(image, **how)
+    )
+    monkeypatch.setattr(find, "_SAME", 0.5)
+    assert error_spans(find_palm(cube)[0], scene) < 0.05
 
 
 def test_one_band_alone_is_misled_by_those_pads():

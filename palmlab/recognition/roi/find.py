@@ -9,7 +9,7 @@ from palmlab.core.cube import ArrayCube, Cube
 from palmlab.core.errors import RoiError
 from palmlab.core.references import References
 from palmlab.recognition.roi.evidence import IN_CLOSE_UP, Evidence
-from palmlab.recognition.roi.gap_ends import UNCLEAR_GAPS, at_the_black, settle
+from palmlab.recognition.roi.gap_ends import UNCLEAR_GAPS, at_the_black, gaps_are_black, settle
 from palmlab.recognition.roi.locate import NO_HAND, SPREAD_FINGERS, locate
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.side import BACK_OF_HAND, shows_back
@@ -61,22 +61,27 @@ def _find_in_band(cube: Cube, band: int, thorough: bool) -> Placement:
         plain = locate(image, thorough=thorough)
     except RoiError as error:
         failure = error
+    agreed = False
     if plain and not plain.doubt:
-        checked = _checked(evidence, plain, quick=True)
-        if not checked.doubt and checked.apart(plain) < _SAME:
+        checked, proven = _checked(evidence, plain, quick=True)
+        agreed = not checked.doubt and checked.apart(plain) < _SAME
+        # A placement that is far out takes the ground for skin, blacks out nothing, and agrees with itself.
+        if agreed and proven:
             return plain
     if evidence.cover and evidence.cover.bare:
         raise RoiError(NO_HAND)
     unsure = []
     for overview in evidence.overviews(plain):
         try:
-            found = _checked(evidence, locate(overview, thorough=False).scaled(evidence.bin_px))
+            found, _ = _checked(evidence, locate(overview, thorough=False).scaled(evidence.bin_px))
         except RoiError as error:
             failure = error if failure.cause == NO_HAND else failure
             continue
         if not found.doubt:
-            return found
+            return plain if plain and agreed and found.apart(plain) < _SAME else found
         unsure.append(found)
+    if plain and agreed and all(found.apart(plain) < _SAME for found in unsure):
+        return plain
     if best := next(iter(unsure), plain):
         return replace(best, doubt=best.doubt or UNCLEAR_GAPS)
     if failure.cause == NO_HAND and evidence.cover and evidence.cover.widest:
@@ -84,9 +89,10 @@ def _find_in_band(cube: Cube, band: int, thorough: bool) -> Placement:
     raise failure
 
 
-def _checked(evidence: Evidence, placement: Placement, *, quick: bool = False) -> Placement:
-    """With its gaps' ends where they are once the ground is blacked out."""
+def _checked(evidence: Evidence, placement: Placement, *, quick: bool = False) -> tuple[Placement, bool]:
+    """The placement with its gaps' ends where they are once the ground is blacked out, and whether it was."""
     close_up = evidence.close_up(placement, quick=quick)
     found = settle(close_up, at_the_black(close_up, IN_CLOSE_UP), bright_ground=False)
     gaps = IN_CLOSE_UP.to_palm(np.array([found.left_gap, found.right_gap]))
-    return replace(placement.with_gaps(placement.to_image(gaps)), doubt=placement.doubt or found.doubt)
+    checked = replace(placement.with_gaps(placement.to_image(gaps)), doubt=placement.doubt or found.doubt)
+    return checked, gaps_are_black(close_up, found)

@@ -58,6 +58,15 @@ def at_the_black(image: Floats, rough: Placement) -> Placement:
     return _extended(rough, steps_px)
 
 
+def gaps_are_black(image: Floats, placement: Placement) -> bool:
+    """Return whether a dark ground shows in both gaps, and not in the palm below them."""
+    strip = _strip(image, placement)
+    greys = [_greys(strip, column) for column in _GAP_COLUMNS]
+    palm = strip[_GAP_ROW + 15 :, slice(*_GAP_COLUMNS)]
+    whole = (palm < _BLACK * np.median(palm)).mean() < 0.05
+    return bool(whole) and all(ground < 1.5 * _BLACK * skin for skin, ground in greys)
+
+
 def _extended(placement: Placement, steps_px: Floats) -> Placement:
     return placement.with_gaps(placement.to_image(np.array([[-0.5, 0], [0.5, 0]]) + steps_px / _PX_PER_SPAN))
 

@@ -74,10 +74,10 @@ def _without_ring(gap: Mask, bare: Mask) -> Mask:
     """A ring that leaves a gap sideways can reach lower than its end. It is cut off where the wall turns."""
     aside = np.arange(gap.shape[1]) + 0.5 - _HALF_WIDTH_PX
     lowest = np.where(gap.any(axis=0), len(gap) - gap[::-1].argmax(axis=0), -np.inf)
-    at_end = aside[lowest >= lowest.max() - 1]
+    at_end = aside[lowest >= lowest.max() - _CAP_PX]
     furthest = at_end[np.abs(at_end).argmax()]
     onwards, last = aside * np.sign(furthest), int(lowest.max())
-    runs_on = bare[max(last - 4, 0) : last + 8, onwards > _COURSE_PX].any(axis=0).all()
+    runs_on = bare[max(last - _CAP_PX, 0) : last + 8, onwards > _COURSE_PX].any(axis=0).all()
     # A wide web runs on too, but with no finger above it.
     under_finger = (~bare[: max(last - 6, 1), onwards > _COURSE_PX]).sum(axis=0).min() >= 4
     if abs(furthest) < _COURSE_PX - 1 or not (runs_on and under_finger):
