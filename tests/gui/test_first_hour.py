@@ -21,7 +21,7 @@ from PySide6.QtTest import QTest
 from palmlab.core.clock import RealClock
 from palmlab.storage.formats.opening import open_cube
 from palmlab.study.folder import StudyFolder
-from palmlab_calibration import steps
+from palmlab_calibration import panel, steps
 from palmlab_drivers.transports import ports
 from palmlab_simulators.firmware.base import Firmware
 from palmlab_simulators.firmware.cable import Cable
@@ -90,6 +90,8 @@ def test_a_new_owner_sets_up_an_unknown_filter_calibrates_and_captures(
     operator, okapi, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(steps, "patient_settling_s", lambda _: 0.1)  # A real port takes real time.
+    for module in (steps, panel):
+        monkeypatch.setattr(module, "wait_for_stable_light", lambda *_: None)
     operator.type(tmp_path / "study", operator.window.start.folder)
     operator.choose(operator.window.start.rig.kind, "My own devices: set them up next")
     operator.click("Create")

@@ -42,7 +42,7 @@ from palmlab.study.rig_file import set_rig
 from palmlab_calibration.calibration import GOOD_SIGNAL_TO_NOISE, Calibration
 
 _STEPS = list(INSTRUCTIONS)
-_SIGNAL, _AXIS, _LIVE, _TEST = "Signal to noise", "Wavelengths", "Live picture", "Rig test"
+_SIGNAL, _AXIS, _LIVE, _TEST = "Signal", "Wavelengths", "Live picture", "Rig test"
 
 
 class SetupPage(SteppedPage):
@@ -91,7 +91,7 @@ class SetupPage(SteppedPage):
             None,
         )
         steps = scrolling(side)
-        steps.setMinimumWidth(300)
+        steps.setMinimumWidth(280)
         steps.setMaximumWidth(440)
         self.setLayout(row((steps, 4), (self.tabs, 5), spacing=12))
 
