@@ -13,7 +13,7 @@ from palmlab.recognition.roi.movement import movement_px
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import finite, resized
 
-ROI_VERSION = 18  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
+ROI_VERSION = 19  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
 
 
 @dataclass(frozen=True, eq=False)

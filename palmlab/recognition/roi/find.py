@@ -12,10 +12,12 @@ from palmlab.recognition.roi.evidence import IN_CLOSE_UP, Evidence
 from palmlab.recognition.roi.gap_ends import UNCLEAR_GAPS, at_the_black, gaps_are_black, settle
 from palmlab.recognition.roi.locate import NO_HAND, SPREAD_FINGERS, locate
 from palmlab.recognition.roi.placement import Placement
+from palmlab.recognition.roi.resample import cut_nearest
 from palmlab.recognition.roi.side import BACK_OF_HAND, shows_back
 
 _LOCATING_BANDS_NM = (760, 850, 660, 950, 550)  # The paper's band, then others in case it is spoiled.
-_SAME = 0.03  # Of the span.
+_DARK = 0.25  # Of the palm's grey.
+_SAME, _SLIPPED = 0.03, 0.1  # Of the span.
 
 
 def locating_bands(cube: Cube) -> list[int]:
@@ -66,17 +68,22 @@ def _find_in_band(cube: Cube, band: int, thorough: bool) -> Placement:
         checked, proven = _checked(evidence, plain, quick=True)
         agreed = not checked.doubt and checked.apart(plain) < _SAME
         # A placement that is far out takes the ground for skin, blacks out nothing, and agrees with itself.
-        if agreed and proven:
+        # On a bright ground it may also have taken the wrong gaps, which only the whole frame shows.
+        dark_ground = np.percentile(image[::8, ::8], 30) < _DARK * np.median(cut_nearest(image, plain))
+        if agreed and proven and dark_ground:
             return plain
     if evidence.cover and evidence.cover.bare:
         raise RoiError(NO_HAND)
     unsure = []
     for overview in evidence.overviews(plain):
         try:
-            found, _ = _checked(evidence, locate(overview, thorough=False).scaled(evidence.bin_px))
+            rough = locate(overview, thorough=False).scaled(evidence.bin_px)
         except RoiError as error:
             failure = error if failure.cause == NO_HAND else failure
             continue
+        found, _ = _checked(evidence, rough)
+        if found.apart(rough) > _SLIPPED:  # It was a ring's notch, or the like, and no gap's end.
+            found = replace(found, doubt=UNCLEAR_GAPS)
         if not found.doubt:
             return plain if plain and agreed and found.apart(plain) < _SAME else found
         unsure.append(found)
