@@ -99,6 +99,18 @@ def test_a_hand_that_has_not_moved_is_not_taken_for_a_pattern():
     assert gallery.identify(view(0, 1, noise=0.01)[None]).matched
 
 
+def test_two_palms_show_that_the_camera_is_clean_so_new_light_on_an_unmoved_hand_matters_little():
+    relit = view(0, 1) * (1 + 0.2 * np.sin(X / 9) * np.sin(Y / 9))
+    assert gallery_of([view(0), view(1)], [0, 1]).identify(relit[None]).candidates[0].distance < 0.15
+    assert gallery_of([view(0)], [0]).identify(relit[None]).candidates[0].distance > 0.15
+
+
+def test_a_noisy_band_is_judged_on_its_coarser_texture():
+    rois = np.array([cv2.GaussianBlur(placed(palm, n), (0, 0), 2) for n, palm in enumerate([0, 1, 0])])
+    rois += 0.012 * np.random.default_rng(0).standard_normal(rois.shape, np.float32)
+    assert gallery_of(rois[:2], [0, 1]).identify(rois[2:]).matched
+
+
 @pytest.mark.parametrize(
     ("turn_deg", "scale", "shift_px"), [(18, 1, 0), (0, 1.3, 0), (0, 0.77, 0), (0, 1, 25)]
 )

@@ -22,10 +22,14 @@ _LEAST_CONTRAST = 2e-5  # Below any sensor's noise, and above the rounding of fl
 _CENTRES = (np.mgrid[:BLOCKS, :BLOCKS][::-1] + 0.5) * (ROI_PX / BLOCKS) - 0.5  # (xy, row, column)
 
 _SHADING_PX = ROI_PX // 4
+# Noise and blur spare the coarse texture, but strangers' creases agree in it more often.
+_COARSE_WEIGHT = 0.75
+
 _SHADING_BANDS = ((1.5, 2.5), (0.8, 1.0))  # Blurs that leave periods near 55 px, and near 25 px.
 # A misfit is 1 less the correlation. The last figure lets an image match its own copy.
 _MOST_MISFIT, _MOST_MISFIT_RATIO, _NO_MISFIT = 0.06, 0.8, 2e-4
 _LEAST_SHARE, _TELLING_SHARE = 0.01, 0.1
+_SMOOTHER_SKIN, _UNSEEN_SHARES = 1.5, (0.08, 0.04)  # Other palms may show more of a pattern than those seen.
 _PATTERN_LEFT, _PATTERN_REACH_PX, _LEAST_NEARNESS = 0.3, 6.0, 0.2
 
 
@@ -74,63 +78,96 @@ def _evened(image: Floats, sigma_px: float) -> Floats:
     return np.asarray(np.rint(np.clip(image / nearby, -1, 1) * np.float32(_FULL)))
 
 
-def evidence(probe: Texture, enrolled: Sequence[Texture], poses: Floats) -> Floats:
+def evidence(probe: Texture, enrolled: Sequence[Texture], poses: Floats, most_shared: Floats) -> Floats:
     """Return the evidence that each enrolled sample shows the probe's palm.
 
     `poses` is (sample, 2, 3): roughly where each of a sample's (x, y, 1) lies in the probe.
+    `most_shared` is (band, scale): the greatest share of a texture that may be the camera's.
     """
     linear = poses[:, :, :2].astype(np.float32)
     nodes = (np.einsum("sij,jrc->sirc", linear, _CENTRES) + poses[:, :, 2, None, None]).astype(np.float32)
     ours = [scale * np.float32(1 / _FULL) for scale in probe.scales]
     theirs = [np.stack([one.scales[k] for one in enrolled]) * np.float32(1 / _FULL) for k in range(2)]
-    # (sample, band): the same pixel of the sensor is z in a sample, and origin + zoom * z in the probe.
-    places = np.array([one.places for one in enrolled], complex)
-    origin, zoom = (
-        (places[..., 0] - probe.places[:, 0]) / probe.places[:, 1],
-        places[..., 1] / probe.places[:, 1],
-    )
-    shares = np.zeros(origin.shape)
+    origin, zoom = _same_pixels(probe.places, np.array([one.places for one in enrolled]))
+    shares = np.zeros((len(_STEPS), *origin.shape))
     for sample, one in enumerate(enrolled):
         for band in np.flatnonzero(probe.usable & one.usable):
             scales = [(our[band], their[sample, band]) for our, their in zip(ours, theirs, strict=True)]
             shading = probe.shading[band], one.shading[band]
-            shares[sample, band] = _discount_in_place(
-                scales, shading, origin[sample, band], zoom[sample, band]
+            shares[:, sample, band] = _discount_in_place(
+                scales, shading, origin[sample, band], zoom[sample, band], most_shared[band]
             )
-    moves, chance = np.empty((len(poses), BLOCKS**2, 2), np.float32), np.empty(len(poses), np.float32)
-    for step, moving, fixed in zip(_STEPS, ours, theirs, strict=True):
+    moves, chances = np.empty((len(poses), BLOCKS**2, 2), np.float32), np.empty((2, len(poses)), np.float32)
+    for step, moving, fixed, chance in zip(_STEPS, ours, theirs, chances, strict=True):
         price = np.float32(step.price * probe.usable.sum())
         find_moves(fixed, _bent(moving, nodes, MARGIN), price, moves, chance, move_scratch(step.reach))
         moved = (linear @ moves.swapaxes(1, 2)).reshape(nodes.shape) * (ROI_PX // fixed.shape[2])
         nodes = _stiffener(step.stiffness) @ (nodes + moved) @ _stiffener(step.stiffness).T
-    products = (
-        np.vecdot(*(a.reshape(len(poses), -1) for a in (_bent(ours[1], nodes, 0), theirs[1]))) / ROI_PX**2
-    )
+    products = np.array([_mean_products(our, their, nodes) for our, their in zip(ours, theirs, strict=True)])
     # Some of a pattern outlasts the discount: beside its own place, and where the skin is smoothest.
     in_place = origin[..., None] + zoom[..., None] * (_CENTRES[0] + 1j * _CENTRES[1]).ravel()
     off_px = np.abs((nodes[:, 0] + 1j * nodes[:, 1]).reshape(len(poses), 1, -1) - in_place)
     nearness = np.maximum(np.exp(-((off_px / _PATTERN_REACH_PX) ** 2)).mean(axis=2), _LEAST_NEARNESS)
-    products = products - _PATTERN_LEFT * (shares * nearness).sum(axis=1)
-    return np.asarray(products * BLOCKS / np.sqrt(chance + 1e-6))
+    products = products - _PATTERN_LEFT * (shares * nearness).sum(axis=2)
+    coarse, fine = products * BLOCKS / np.sqrt(chances + 1e-6)
+    return np.asarray(np.maximum(fine, _COARSE_WEIGHT * coarse))
+
+
+def most_shared(pairs: Sequence[tuple[Texture, Texture]], bands: int) -> Floats:
+    """Return for each (band, scale) a bound on the camera's share of a texture, from pairs of two palms.
+
+    It is infinite if no pair lay on the same part of the sensor.
+    """
+    seen = np.full((bands, len(_STEPS)), np.nan)
+    for first, second in pairs:
+        origin, zoom = _same_pixels(first.places, second.places)
+        middle = (ROI_PX - 1) / 2 * (1 + 1j)
+        for band in np.flatnonzero(
+            first.usable & second.usable & (abs(origin + (zoom - 1) * middle) < ROI_PX / 4)
+        ):
+            for scale, (ours, theirs) in enumerate(zip(first.scales, second.scales, strict=True)):
+                shared = _in_place(ours[band].astype(np.float32), origin[band], zoom[band])
+                seen[band, scale] = np.fmax(
+                    seen[band, scale], _share(shared, theirs[band].astype(np.float32))
+                )
+    return np.where(np.isnan(seen), np.inf, _SMOOTHER_SKIN * np.maximum(seen, 0) + _UNSEEN_SHARES)
+
+
+def _same_pixels(ours: Array, theirs: Array) -> tuple[Array, Array]:
+    """From two ROIs' places: the sensor's pixel that is z in the second is origin + zoom * z in the first."""
+    return (theirs[..., 0] - ours[..., 0]) / ours[..., 1], theirs[..., 1] / ours[..., 1]
+
+
+def _share(part: Floats, whole: Floats) -> float:
+    return float(np.vdot(part, whole) / (np.vdot(part, part) + 1))
+
+
+def _mean_products(ours: Floats, theirs: Floats, nodes: Floats) -> Floats:
+    bent = _bent(ours, nodes, 0).reshape(len(nodes), -1)
+    return np.asarray(np.vecdot(bent, theirs.reshape(bent.shape)) / ours[0].size)
 
 
 def _discount_in_place(
-    scales: list[tuple[Floats, Floats]], shading: tuple[Floats, Floats], origin: complex, zoom: complex
-) -> float:
+    scales: list[tuple[Floats, Floats]],
+    shading: tuple[Floats, Floats],
+    origin: complex,
+    zoom: complex,
+    most: Floats,
+) -> list[float]:
     """Take from the second of each pair of textures what it shares with the first at the same sensor pixels.
 
     That may be the camera's, and two images cannot show otherwise unless their shading is the same too.
-    Return the share of the fine texture that was taken.
+    Return the share of each texture that was taken.
     """
-    taken = 0.0
+    taken = [0.0, 0.0]
     for ours, theirs in reversed(scales):
         shared, fine = _in_place(ours, origin, zoom), len(ours) == ROI_PX
-        share = float(np.vdot(shared, theirs) / (np.vdot(shared, shared) + 1))
+        share = min(_share(shared, theirs), float(most[int(fine)]))
         if fine and share > _TELLING_SHARE and _same_palm_in_place(shading, origin, zoom):
             break
         if share > _LEAST_SHARE:
             theirs -= np.float32(share) * shared
-            taken = share if fine else taken
+            taken[fine] = share
     return taken
 
 

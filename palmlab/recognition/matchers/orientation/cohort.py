@@ -15,7 +15,7 @@ LEAST_CALIBRATING_PALMS = 10
 _PALMS, _SAMPLES = 48, 64
 _GROWTH = 1.2
 _CONSIDERED = 4096
-_MOST_LESSONS = 8
+_MOST_LESSONS = 12
 
 _lessons: dict[Hashable, Any] = {}
 _lock = threading.Lock()

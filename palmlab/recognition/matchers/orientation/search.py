@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats, Integers, Mask
 from palmlab.core.errors import InputError
 from palmlab.recognition.matchers.orientation import code
-from palmlab.recognition.matchers.orientation.alignment import Texture, evidence
+from palmlab.recognition.matchers.orientation.alignment import Texture, evidence, most_shared
 from palmlab.recognition.matchers.orientation.camera import Pattern, Views
 from palmlab.recognition.matchers.orientation.cohort import choose_cohort, remembered
 from palmlab.recognition.matchers.orientation.layout import ROI_PX
@@ -28,11 +29,13 @@ _LEAST_POOL, _SAMPLES_A_POOLED = 384, 128
 _FIRST_PALMS = 3
 _SECOND_LOOK_UP_TO = 32_768  # Among more samples, chance pushes a hard palm off any shortlist.
 _SECOND_TRIES, _TRIES_A_SAMPLE = 24, 3
+_NEAR_MISS, _LAST_TRIES = 0.75, 9  # A palm with this share of the evidence needed gets a few more tries.
 _LEAST_TO_LEVEL = 16
 _PRICE_OF_ANOTHER_TRY = 0.005  # As a share of bits.
 _PAIRS_A_THREAD, _PAIRS_AT_ONCE = 2, 4
 _ENCODED_AGAIN_UP_TO, _ENCODED_AT_ONCE = 8192, 256
 _KEPT_TEXTURES = 12_288  # Of one band: 300 MB.
+_BOUNDING_PALMS = 16
 _SAMPLED = 16
 _EVIDENCE_A_NEPER = 20
 
@@ -90,6 +93,7 @@ class Searcher:
         if any(self.patterns) and len(palm) <= _ENCODED_AGAIN_UP_TO:
             self._encode_again()  # In a larger gallery, the pattern stays in the codes as noise.
         self._skin = np.array([code.shows_skin(band) for band in self._bands])
+        self._most_shared = remembered(("shared", len(self._bands), self.cohort_key), self._bound_patterns)
 
     def probe(self, view: Views) -> Probe:
         """Return the probe of a single view. Raise `InputError` for bands other than the gallery's."""
@@ -134,12 +138,16 @@ class Searcher:
             # A pose that leaves much of the ROI blank is further from everybody, its own palm included.
             shares -= np.median(shares[:, compared], axis=1, keepdims=True)
         shares[0, first] = np.inf
-        best_poses = np.argsort(shares, axis=0, kind="stable")[:_TRIES_A_SAMPLE]
-        prices = _PRICE_OF_ANOTHER_TRY * np.arange(_TRIES_A_SAMPLE)[:, None]
-        tries = least((np.take_along_axis(shares, best_poses, axis=0) + prices).ravel(), _SECOND_TRIES)
-        outer, second = best_poses.ravel()[tries], tries % len(pool)
-        weights = self._align(probe.texture, samples[second], _POSES[outer] @ poses(outer, second))
-        np.minimum.at(distances, pool[second], distance_of(weights))
+
+        def attempt(outer: Integers, at: Integers) -> None:
+            weights = self._align(probe.texture, samples[at], _POSES[outer] @ poses(outer, at))
+            np.minimum.at(distances, pool[at], distance_of(weights))
+            shares[outer, at] = np.inf
+
+        attempt(*_tries(shares, _SECOND_TRIES))
+        if sure < distances[pool].min() < sure**_NEAR_MISS:
+            shares[:, self.palm[samples] != self.palm[samples[distances[pool].argmin()]]] = np.inf
+            attempt(*_tries(shares, _LAST_TRIES))
         return distances
 
     def evidence_between(self, sample: int, others: Integers) -> Floats:
@@ -182,7 +190,9 @@ class Searcher:
         def fill(part: slice) -> None:
             for start in range(part.start, part.stop, _PAIRS_AT_ONCE):  # As many as the processor caches.
                 some = slice(start, min(start + _PAIRS_AT_ONCE, part.stop))
-                weights[some] = evidence(probe, self.textures(samples[some]), poses[some, :2])
+                weights[some] = evidence(
+                    probe, self.textures(samples[some]), poses[some, :2], self._most_shared
+                )
 
         on_every_core(fill, len(samples), _PAIRS_A_THREAD)
         return weights
@@ -192,6 +202,14 @@ class Searcher:
             return [None] * len(self._bands)
         views, palm = self._read(self.cohort), self.palm[self.cohort]
         return [Pattern.learn(views.rois[:, k], views.places[:, k], palm) for k in range(len(self._bands))]
+
+    def _bound_patterns(self) -> Floats:
+        """Where different palms share nothing in place, a palm that has hardly moved is not held in doubt."""
+        firsts = self.cohort[np.unique(self.palm[self.cohort], return_index=True)[1]]
+        textures = self.textures(firsts[:: len(firsts) // _BOUNDING_PALMS + 1])
+        bounds = most_shared(list(pairwise(textures)), len(self._bands))
+        bounds[[pattern is not None for pattern in self.patterns]] = np.inf
+        return bounds
 
     def _cleaned(self, views: Views) -> Floats:
         rois = views.rois.copy() if any(self.patterns) else views.rois
@@ -206,6 +224,14 @@ class Searcher:
             some = np.arange(start, min(start + _ENCODED_AT_ONCE, len(self.palm)))
             for band, rois in zip(self._bands, self._cleaned(self._read(some)).swapaxes(0, 1), strict=True):
                 band[some] = code.encode(rois)
+
+
+def _tries(shares: Floats, count: int) -> tuple[Integers, Integers]:
+    """The poses and samples of the best of (pose, sample) distances, with only a few for any one sample."""
+    poses = np.argsort(shares, axis=0, kind="stable")[:_TRIES_A_SAMPLE]
+    prices = _PRICE_OF_ANOTHER_TRY * np.arange(_TRIES_A_SAMPLE)[:, None]
+    tries = least((np.take_along_axis(shares, poses, axis=0) + prices).ravel(), count)
+    return poses.ravel()[tries], tries % shares.shape[1]
 
 
 def _mean(shares: Floats, usable: Mask) -> Floats:

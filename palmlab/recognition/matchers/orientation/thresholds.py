@@ -15,7 +15,7 @@ from palmlab.core.errors import InputError
 
 LEAST_MEASURED_RATE = 1e-6  # For one comparison. Smaller rates are extrapolated.
 
-_MARGIN = 0.6  # In spreads. A hard probe gets several tries at each sample.
+_MARGIN = 1.3  # In spreads. A hard probe gets several tries at each sample.
 _LEAST_MEAN, _LEAST_SPREAD = 4.5, 1.0  # A study's few pairs may look tidier than its strangers will be.
 _LEAST_PAIRS = 80
 _WRONG_LABEL_SPREADS = 4.5
@@ -33,10 +33,10 @@ def check_rate(false_match_rate: float) -> None:
 
 @dataclass(frozen=True)
 class Strangers:
-    """The evidence that palms of different people show. The defaults are above those of four public sets."""
+    """The evidence that palms of different people show. The defaults are the highest of four public sets."""
 
-    mean: float = 5.4
-    spread: float = 1.3
+    mean: float = 5.3
+    spread: float = 1.2
     palms: int = 0  # Of the study, on which it was measured.
 
     @classmethod
@@ -56,7 +56,7 @@ class Strangers:
         """Return the evidence that a stranger reaches, in any of `comparisons`, at most at this rate.
 
         >>> round(Strangers().least_evidence(1e-3, comparisons=3), 1)
-        11.4
+        11.7
         """
         nepers = math.log(max(comparisons, 1)) - math.log(false_match_rate)
         return self.mean + self.spread * (_MARGIN + math.sqrt(2 * nepers))
