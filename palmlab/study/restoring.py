@@ -145,11 +145,12 @@ def _fetch_all(
     source: _Source, study: StudyFolder, has_registry: bool, monitor: Monitor, repairs: Repairs
 ) -> None:
     offered, sha256s, earlier = source.names(), dict[str, str](), dict[int, dict[str, str]]()
-    slots: dict[str, int] = {}
+    slots, given_up = dict[str, int](), set[str]()
     if has_registry:
         erasures, records = study.registry.erasures, study.registry.cubes()
         survey(study)  # So that a rig file which was edited since is not taken for damaged.
         keep_rig_files(study)
+        given_up = study.registry.files(lost_too=True).keys() - study.registry.files().keys()
         slots = {f"cubes/{record.cube_id}.h5": record.slot for record in records}
         sha256s = study.registry.files(lost_too=True) | {f"cubes/{r.cube_id}.h5": r.sha256 for r in records}
         for cube_id, file in erasures.earlier_files().items():
@@ -184,7 +185,7 @@ def _fetch_all(
                 return
             except StorageError as error:
                 failure = error
-        if failure:
+        if failure and name not in given_up:
             raise StorageError(f"{study.folder / name} could not be restored. {failure}")
 
     wanted = sorted(sha256s.keys() | unrecorded)

@@ -92,6 +92,16 @@ def test_a_first_encrypted_backup_that_is_cut_short_never_turns_plain(small, key
         assert run("backup", small.folder, folder, "--recipient", key["recipient"]).ok
 
 
+def test_a_file_that_the_study_does_without_is_no_fault_of_a_restore(small, backup, tmp_path):
+    plot = next(small.calibrations_folder.glob("*.png"))
+    plot.unlink()
+    assert "does without it" in refused("rebuild", small.folder)
+    flip(backup.calibrations_folder / plot.name, 9999)
+    ok("backup", small.folder, backup.folder)
+    ok("restore", backup.folder, tmp_path / "new")
+    assert not list(tmp_path.glob("new/calibrations/*.png"))
+
+
 def test_an_older_study_cannot_roll_an_encrypted_backup_back(small, secret, tmp_path):
     older = shutil.copytree(small.folder, tmp_path / "older")
     ok("enrol", small.folder, "Ann-1", "--consent", "v2")
