@@ -27,6 +27,7 @@ ALIGNED = 1.0  # No aligned sample is further than this, and every other is.
 
 _LEAST_POOL, _SAMPLES_A_POOLED = 384, 128
 _FIRST_PALMS = 3
+_FIRST_PALMS_SKIMMED = 2  # The likeliest, and a rival that may make the answer ambiguous.
 _SECOND_LOOK_UP_TO = 32_768  # Among more samples, chance pushes a hard palm off any shortlist.
 _SECOND_TRIES, _TRIES_A_SAMPLE = 24, 3
 _NEAR_MISS, _LAST_TRIES = 0.75, 9  # A palm with this share of the evidence needed gets a few more tries.
@@ -126,7 +127,8 @@ class Searcher:
         distances[pool] = ALIGNED + shares[0]
         order = least(shares[0], _LEAST_POOL // 2)
         order = order[np.argsort(shares[0, order], kind="stable")]
-        first = order[np.sort(np.unique(self.palm[samples[order]], return_index=True)[1])[:_FIRST_PALMS]]
+        palms = _FIRST_PALMS_SKIMMED if SKIM_FROM <= count <= _SECOND_LOOK_UP_TO else _FIRST_PALMS
+        first = order[np.sort(np.unique(self.palm[samples[order]], return_index=True)[1])[:palms]]
         distances[pool[first]] = distance_of(self._align(probe.texture, samples[first], poses(0, first)))
         if not len(first) or distances[pool[first]].min() <= sure or count > _SECOND_LOOK_UP_TO:
             return distances
