@@ -27,6 +27,7 @@ _MOST_BLUR = 0.021
 _PIXEL_BLUR_PX = 0.7  # What sampling alone does to an edge.
 _FOCUS_SPAN_PX = 100
 _LEAST_CONTRAST = 0.5  # In log reflectance, for the hand's outline to be an edge.
+_CREASES_BELOW_NM = 600.0  # There the skin's own lines are strong edges, whatever the ground.
 _LEAST_IN_VIEW = 0.97
 _MOST_SATURATED = 0.01
 _LEAST_OF_FULL_SCALE = 0.05
@@ -184,7 +185,7 @@ def sharpness(cube: Cube, extraction: Extraction | None) -> Floats:
             blurs_px[band] = _blur_px(cube.corrected(band), max(cube.shape[1:]) / 300)
     if extraction and extraction.placement:
         contrasts = _contrasts(cube.references, extraction.placement, extraction.rois.mean(axis=(1, 2)))
-        blurs_px[contrasts < _LEAST_CONTRAST] = np.inf
+        blurs_px[(contrasts < _LEAST_CONTRAST) & (cube.wavelengths_nm >= _CREASES_BELOW_NM)] = np.inf
     return np.where(np.isfinite(blurs_px), 1 / blurs_px, np.nan)
 
 
@@ -230,10 +231,10 @@ def _blur(cube: Cube, extraction: Extraction) -> str:
     band = extraction.located_band
     contrasts = _contrasts(cube.references, extraction.placements[band], extraction.rois.mean(axis=(1, 2)))
     if contrasts[band] < _LEAST_CONTRAST:
-        best = int(contrasts.argmax())
-        if best == band or contrasts[best] < _LEAST_CONTRAST / 2:
+        telling = np.flatnonzero((contrasts >= _LEAST_CONTRAST) | (cube.wavelengths_nm < _CREASES_BELOW_NM))
+        if not len(telling):
             return ""
-        band = best
+        band = int(telling[contrasts[telling].argmax()])
     placement = extraction.placements[band]
     blur_px = _blur_at_gaps_px(cube, band, placement)
     if not _is_blurred(blur_px, placement):
