@@ -173,6 +173,7 @@ class _Trial:
 
     def run(self, matcher: CheckedMatcher) -> tuple[Evaluation, tuple[FoldScores, ...]]:
         rois, samples, kept = self.selection.rois, self.selection.samples, list[Outcomes]()
+        across = self.probe_nm != self.gallery_nm
         evaluation = evaluate(
             lambda band: rois.band(self.gallery_nm[band]),
             len(self.gallery_nm),
@@ -180,10 +181,8 @@ class _Trial:
             matcher,
             self.monitor,
             protocol=self.folds,
-            views=partial(rois.views, self.gallery_nm),
-            probe_rois=None
-            if self.probe_nm == self.gallery_nm
-            else lambda band: rois.band(self.probe_nm[band]),
+            views=None if across else partial(rois.views, self.gallery_nm),
+            probe_rois=(lambda band: rois.band(self.probe_nm[band])) if across else None,
             on_fold=lambda fold, table, scores: kept.append(Outcomes.of(fold, table, scores, samples.palm)),
         )
         return evaluation, tuple(FoldScores(outcomes, rois.records) for outcomes in kept)

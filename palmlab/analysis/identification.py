@@ -12,12 +12,13 @@ from palmlab.analysis.answers import NOT_CHECKED, Answer, Candidate, Claim, chec
 from palmlab.analysis.enrolled import give_wavelengths, usable_cubes
 from palmlab.analysis.galleries import BandGallery, load_galleries
 from palmlab.analysis.pixel_references import with_pixel_references
+from palmlab.core.arrays import Array
 from palmlab.core.bands import band_keys, describe_bands, find_band
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, bands_in
-from palmlab.recognition.living_skin import living_skin_of
+from palmlab.recognition.living_skin import LivingSkin, living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.decisions import CANDIDATES
 from palmlab.recognition.rig_checks import check_rig
@@ -75,19 +76,26 @@ def recognise(
     if cube.references and (problem := check_rig(cube, extraction).problem):
         return Answer("unusable", problem, simulated, roi=extraction.rois[0])
     skin = living_skin_of(cube, extraction, shape=study.registry.settings().check_fakes)
+    among = {record.slot for record in claimed}.__contains__ if claimed else None
+    answer = decide(galleries, skin, extraction.places, probe_bands_nm, rate, among)
+    return replace(answer, simulated=simulated or answer.simulated)
+
+
+def decide(
+    galleries: Sequence[BandGallery],
+    skin: LivingSkin,
+    places: Array,
+    probe_bands_nm: Sequence[float],
+    false_match_rate: float,
+    claimed: Callable[[int], bool] | None = None,
+) -> Answer:
+    """Refuse what is not living skin, or else identify it, or verify it against the `claimed` slots."""
     if skin.liveness.verdict == "spoof" or skin.liveness.unusable:
         refusal: Literal["spoof", "unusable"] = "unusable" if skin.liveness.unusable else "spoof"
-        return Answer(refusal, skin.liveness.reason, simulated, skin.liveness, roi=skin.rois[0])
-    among = {record.slot for record in claimed}.__contains__ if claimed else None
-    answer = compare(
-        galleries,
-        Views(skin.rois[None], extraction.places[None]),
-        probe_bands_nm,
-        rate,
-        among,
-        verify=bool(claimed),
-    )
-    return replace(answer, simulated=simulated or answer.simulated, liveness=skin.liveness)
+        return Answer(refusal, skin.liveness.reason, False, skin.liveness, roi=skin.rois[0])
+    view = Views(skin.rois[None], places[None])
+    answer = compare(galleries, view, probe_bands_nm, false_match_rate, claimed, verify=bool(claimed))
+    return replace(answer, liveness=skin.liveness)
 
 
 def compare(

@@ -10,15 +10,15 @@ import numpy as np
 from palmlab.analysis.answers import Answer, checked_rate
 from palmlab.analysis.enrolled import palm_numbers
 from palmlab.analysis.galleries import BandGallery
-from palmlab.analysis.identification import recognise
+from palmlab.analysis.identification import decide
 from palmlab.analysis.screening import Screenings, Units
 from palmlab.analysis.selection import Selection
 from palmlab.core.arrays import Integers
-from palmlab.core.cube import ArrayCube, CubeInfo
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.recognition.liveness import liveness_bands_nm
+from palmlab.recognition.living_skin import NO_REFLECTANCE, LivingSkin, find_living_skin
 from palmlab.recognition.matchers.orientation import code
 from palmlab.recognition.protocol import Fold
 
@@ -121,9 +121,11 @@ def _answers(
         record, reflectance = rois.records[index], screenings[index].units == Units.REFLECTANCE
         added_nm = liveness_bands_nm(bands_nm, record.wavelengths_nm) if check_fakes and reflectance else ()
         swept_nm = sorted({*bands_nm, *added_nm})
-        info = CubeInfo(cropped=True, values="reflectance" if reflectance else "counts")
-        cube = ArrayCube(rois.cubes([index], swept_nm)[0], np.array(swept_nm), info)
-        yield record, recognise(study, cube, None, rate, lambda _: [gallery])
+        view = rois.views(swept_nm, np.array([index]))
+        skin = LivingSkin(NO_REFLECTANCE, view.rois[0])
+        if reflectance:
+            skin = find_living_skin(np.array(swept_nm), view.rois[0], shape=check_fakes)
+        yield record, decide([gallery], skin, view.places[0], swept_nm, rate)
 
 
 def _judged(probe: CubeRecord, answer: Answer, own: CubeRecord | None) -> Miss:

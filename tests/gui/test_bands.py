@@ -33,7 +33,7 @@ def test_the_band_study_is_cancelled_run_and_adopted(operator, tmp_path):
     assert Path(page.findings.report).name == "index.html"
     assert Path(page.findings.report).exists()
     for figure in ("Each band", "How many", "All pairs", "Correlation", "Summary"):
-        operator.click(figure)
+        operator.choose(page.results.view, figure)
     assert page.findings.recommended_nm == []
     operator.click("Find bands to adopt")
     operator.reads("Adopt these bands")
@@ -41,8 +41,8 @@ def test_the_band_study_is_cancelled_run_and_adopted(operator, tmp_path):
     operator.click("Adopt these bands")
     operator.reads("✓ Adopted")
     assert list(study.registry.settings().adopted_bands_nm) == page.findings.recommended_nm != []
-    assert page.minimumSizeHint().width() <= 780
-    assert page.minimumSizeHint().height() <= 360
+    assert page.minimumSizeHint().width() <= 910 - 144  # The smallest window, less its bars.
+    assert page.minimumSizeHint().height() <= 480 - 70
 
     found = page.findings
     page.findings = None  # As after the study is opened again.

@@ -1,5 +1,7 @@
 """A package installed apart brings a camera, a filter and a matcher to the window."""
 
+from pathlib import Path
+
 from palmlab.core.monitor import Monitor
 from palmlab.demo.synthetic_study import simulate_study
 from palmlab.study.folder import StudyFolder
@@ -25,5 +27,5 @@ def test_a_plug_in_matcher_runs_the_band_study(lab, operator, tmp_path):
     operator.choose(page.matcher, "correlation")
     operator.type("2", page.most)
     operator.click("Run the band study")
-    report = operator.until(lambda: page.findings).report.read_text("utf-8")
+    report = Path(operator.until(lambda: page.findings).report).read_text("utf-8")
     assert "correlation, on each band" in report and "orientation code" not in report.lower()

@@ -2,14 +2,15 @@
 
 from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 
 from palmlab.gui.app.background_tasks import Findings
-from palmlab.gui.widgets.basic import Button, Card, Text, column, panel, row
+from palmlab.gui.widgets.basic import Button, Card, Choice, Text, column, panel, row
 from palmlab.gui.widgets.table import Table
-from palmlab.gui.widgets.tabs import Tabs
 
 Figures = dict[str, QImage]
+
+_NOTHING_YET = "The band study tries every combination of bands on this study's cubes."
 
 
 def load_figures(findings: Findings) -> tuple[Findings, Figures]:
@@ -42,19 +43,16 @@ class FittedImage(QWidget):
 class FindingsPanel(Card):
     def __init__(self, *buttons: Button) -> None:
         super().__init__(margin=10)
-        self.headline, self.mark = (
-            Text("No results yet", "heading"),
-            Text("SIMULATED", "simulated", wrap=False),
+        self.headline, self.detail = Text("No results yet", "heading"), Text(_NOTHING_YET)
+        self.mark, self.view = Text("SIMULATED", "simulated", wrap=False), Choice("Show")
+        self._buttons, self._views = panel(row(self.view, None, *buttons, spacing=6)), QStackedWidget()
+        self._views.addWidget(scrolled(self.detail))
+        self.view.currentIndexChanged.connect(self._views.setCurrentIndex)
+        self.box.addLayout(
+            column(row((self.headline, 1), self.mark), (self._views, 1), self._buttons, spacing=6)
         )
-        self._buttons = panel(row(self.mark, None, *buttons, spacing=6))
-        self.shown: QWidget = scrolled(
-            Text("The band study tries every combination of bands on this study's cubes.", "muted")
-        )
-        self.box.setSpacing(6)
-        self.box.addWidget(self.headline)
-        self.box.addWidget(self.shown, 1)
-        self.box.addWidget(self._buttons)
         self._buttons.hide()
+        self.mark.hide()
 
     def display(self, findings: Findings, figures: Figures) -> None:
         self.headline.setText(findings.headline)
@@ -63,13 +61,18 @@ class FindingsPanel(Card):
         table = Table[list[str]]("results", dict.fromkeys(findings.header, 0), lambda cells: cells)
         table.fill(findings.rows)
         table.resizeColumnsToContents()
-        summary = panel(column((scrolled(Text(findings.detail)), 1), (table, 1), spacing=4))
-        tabs = Tabs(
-            {"Summary": summary, **{title: FittedImage(title, image) for title, image in figures.items()}}
-        )
-        self.box.replaceWidget(self.shown, tabs)
-        self.shown.deleteLater()
-        self.shown = tabs
+        self.detail = Text(findings.detail)
+        views: dict[str, QWidget] = {
+            "Summary": panel(column((scrolled(self.detail), 1), (table, 1), spacing=4))
+        }
+        views |= {title: FittedImage(title, image) for title, image in figures.items()}
+        while earlier := self._views.widget(0):
+            self._views.removeWidget(earlier)
+            earlier.deleteLater()
+        for view in views.values():
+            self._views.addWidget(view)
+        self.view.clear()
+        self.view.addItems(list(views))
 
 
 def scrolled(content: QWidget) -> QScrollArea:

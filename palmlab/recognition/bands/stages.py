@@ -9,16 +9,21 @@ from functools import partial
 
 import numpy as np
 
-from palmlab.core.arrays import Integers
+from palmlab.core.arrays import Floats, Integers
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.candidates import Candidates
-from palmlab.recognition.bands.experiment import Experiment
+from palmlab.recognition.bands.experiment import Enrolled, Experiment
 from palmlab.recognition.bands.recommendation import Contender
 from palmlab.recognition.bands.result import Combination
 from palmlab.recognition.evaluation import evaluate
+from palmlab.recognition.matchers.orientation import code
 from palmlab.recognition.matchers.orientation.camera import Views
+from palmlab.recognition.metrics import Scores
+from palmlab.recognition.protocol import Fold
 
 _SEARCHES_IN_FULL = 60_000  # Probes times bands. The winners are scored whatever they take.
+_SURE_LEAD = 0.06  # As a share of bits: seven times the spread among strangers.
+_PROBES_AT_ONCE = 1024
 _DIGITS = 12  # Equal accuracies may differ past these, by the order of adding.
 
 
@@ -28,6 +33,7 @@ class FullScores:
 
     experiment: Experiment
     candidates: Candidates
+    enrolled: Enrolled
     largest: int
     views: Callable[[Integers, Integers], Views] | None
     _known: dict[tuple[int, ...], float] = field(default_factory=dict)
@@ -35,17 +41,41 @@ class FullScores:
     def rank1(self, choice: Combination) -> float:
         """Return a combination's accuracy by the whole matcher."""
         chosen, experiment = self.candidates.indices(choice), self.experiment
-        if (key := tuple(chosen.tolist())) not in self._known:
-            stage, monitor = f"Scoring {choice.title} in full", experiment.monitor
-            self._known[key] = evaluate(
-                lambda band: experiment.band_rois(key[band]),
-                len(key),
-                experiment.samples,
-                experiment.matcher,
-                Monitor(lambda _, done, total: monitor.report(stage, done, total), monitor.cancel),
-                views=self.views and partial(self.views, chosen),
-            ).overall.rank1
-        return self._known[key]
+        if (key := tuple(chosen.tolist())) in self._known:
+            return self._known[key]
+        stage, monitor, rates = f"Scoring {choice.title} in full", experiment.monitor, []
+        for number, fold in enumerate(experiment.folds):
+            monitor.report(stage, 0, 1)
+            probes, ranks = (
+                self._in_doubt(key, number) if experiment.skimmed else fold.probes,
+                list[Integers](),
+            )
+            if len(probes):
+                evaluate(
+                    lambda band: experiment.band_rois(key[band]),
+                    len(key),
+                    experiment.samples,
+                    experiment.matcher,
+                    Monitor(lambda _, done, total: monitor.report(stage, done, total), monitor.cancel),
+                    protocol=[Fold(fold.gallery, probes)],
+                    views=self.views and partial(self.views, chosen),
+                    on_fold=partial(_keep_ranks, ranks),
+                )
+            rates.append((len(fold.probes) - sum(int((rank > 1).sum()) for rank in ranks)) / len(fold.probes))
+        return self._known.setdefault(key, float(np.mean(rates)))
+
+    def _in_doubt(self, bands: tuple[int, ...], number: int) -> Integers:
+        """A fold's probes, but for those whose own palm the whole first stage puts too far ahead to lose."""
+        fold, palm, found = self.experiment.folds[number], self.experiment.samples.palm, []
+        for start in range(0, len(fold.probes), _PROBES_AT_ONCE):
+            self.experiment.monitor.check()
+            probes = fold.probes[start : start + _PROBES_AT_ONCE]
+            each = (self.enrolled[band][number].templates for band in bands)
+            table = np.mean([code.distances(one[probes], one, fold.gallery) for one in each], axis=0)
+            own = palm[probes, None] == palm[fold.gallery]
+            lead = table.min(axis=1, where=~own, initial=1) - table.min(axis=1, where=own, initial=1)
+            found.append(probes[lead < _SURE_LEAD])
+        return np.concatenate(found)
 
     def settled(self, contender: Contender) -> Contender:
         """Return the contender with the best in full of as many leaders as time allows, and at least one."""
@@ -67,3 +97,7 @@ class FullScores:
         return replace(
             contender, best=replace(best, tied=1), tied=np.array([self.candidates.indices(winner)])
         )
+
+
+def _keep_ranks(ranks: list[Integers], _fold: Fold, _table: Floats, scores: Scores) -> None:
+    ranks.append(scores.rank)

@@ -68,12 +68,9 @@ def study_bands(
     experiment = Experiment(rois_of, len(candidates), samples, matcher, cus, Store(scratch), monitor)
     largest = min(max_bands, candidates.most_within(budget))
     _check_size(experiment, largest)
-    full = (
-        FullScores(experiment, candidates, largest, None if device else views)
-        if is_searched(matcher)
-        else None
-    )
-    enrolments = experiment.enrol()
+    enrolments, full = experiment.enrol(), None
+    if is_searched(matcher):
+        full = FullScores(experiment, candidates, enrolments[0], largest, None if device else views)
     correlation = correlation_map(cubes_of, len(samples), len(candidates), monitor)
     search_s, contenders, curves, ties, buys = 0.0, [], [], {}, {}
     searches = experiment.searches(enrolments, largest)
