@@ -151,7 +151,7 @@ def _strays_and_copies(found: Findings, cubes: Sequence[CubeRecord]) -> Iterator
             )
     for own, alone in unplaced.items():
         if alone:
-            reason = f"{_some(alone)}: matches neither this palm nor any other. A stranger's, or badly cut."
+            reason = f"{_some(alone)}: no match with this palm or any other. Another hand, or badly cut."
             yield Suspect("stray", (own.subject,), reason, tuple(alone), (*alone[: _MOST_EVIDENCE - 1], own))
 
 

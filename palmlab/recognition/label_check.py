@@ -74,7 +74,9 @@ class LabelCheck:
             self.monitor.report("Placing strays", done, len(palms))
             second, most = [0, *sorted(map(len, groups))][-2:]
             undisputed = most if most > 2 * second else None
-            owners = [None if len(one) == undisputed else self._owner(one, stand_ins) for one in groups]
+            owners = [
+                None if len(one) == undisputed else self._owner(one, stand_ins, likely) for one in groups
+            ]
             # What also matches another palm has the weaker claim to this label.
             main = int(
                 np.argmax(
@@ -138,15 +140,12 @@ class LabelCheck:
         found = (self._match(one, others, _JOINING_RATE, len(others)) for one in _spread(group, 2).tolist())
         return next((match for match in found if match is not None), None)
 
-    def _owner(self, group: Integers, stand_ins: Integers) -> int | None:
+    def _owner(self, group: Integers, stand_ins: Integers, likely: float) -> int | None:
         """A sample of another palm that the group matches."""
         others, some = stand_ins[self.palm[stand_ins] != self.palm[group[0]]], _spread(group, 2)
         for sample, distances in zip(some.tolist(), self._first_stage(some, others), strict=True):
-            likely = others[least(distances, _SHORTLIST)]
-            if (
-                len(likely)
-                and (match := self._match(sample, likely, _ACCUSING_RATE, len(others))) is not None
-            ):
+            near = others[least(np.where(distances < likely, distances, np.inf), _SHORTLIST)]
+            if len(near) and (match := self._match(sample, near, _ACCUSING_RATE, len(others))) is not None:
                 return match
         return None
 

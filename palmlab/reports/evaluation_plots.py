@@ -78,6 +78,7 @@ def _draw_det(axes: Axes, curves: dict[str, Accuracy]) -> None:
         axis.set_ticks(
             _deviates(ticks, least), [np.format_float_positional(100 * t, 5, trim="-") for t in ticks]
         )
+    axes.tick_params("x", labelrotation=45)
     floor = _deviates(np.zeros(1), least_fnmr)[0]
     axes.set_ylim(floor - 0.1, None)
     axes.annotate("no errors", (0, floor), (4, 4), ("axes fraction", "data"), "offset points", color="0.4")

@@ -57,7 +57,7 @@ class BandsPage(Page):
         self.about, self._describing = Text("", "muted"), Latest(session.workers)
         self.most = Number("Most bands", 3, 1, _MOST_BANDS)
         self.only = Entry("Only", hint="All, or 660, 850, 940")
-        self.width_nm = Entry("LED width", hint="None: the rig's own bands")
+        self.width_nm = Entry("LED width", hint="None")
         self.parts, self.budget = Entry("Table of parts", hint="None"), Entry("Budget", hint="Any")
         self.folder = Entry("Folder for reports", str(session.study.folder / "reports"))
         self.run, self.progress, self.stage = Button("", self._run, "primary"), Bar(), Text("", "muted")
@@ -93,7 +93,7 @@ class BandsPage(Page):
             spacing=6,
         )
         side = column((scrolled(panel(cards)), 1), self.stage, self.progress, self.run, spacing=6)
-        self.setLayout(row(panel(side, 300), (column(self.outcome, (self.results, 1), spacing=6), 1)))
+        self.setLayout(row(panel(side, 290), (column(self.outcome, (self.results, 1), spacing=6), 1)))
 
     def _with_chooser(self, entry: Entry, kind: Literal["file", "folder"]) -> QLayout:
         name = entry.accessibleName()

@@ -20,7 +20,7 @@ from palmlab.jobs.pools import run_in_process
 _COLUMNS = {"Looks like": 150, "Volunteers": 0}
 _KINDS = {
     "same_palm": "One palm, two IDs",
-    "stray": "Another palm's sample",
+    "stray": "A stray sample",
     "duplicate": "A duplicate",
     "blank": "A blank",
     "doubtful_roi": "A doubtful ROI",
@@ -44,7 +44,7 @@ class SuspectsPanel(QWidget):
         self.pictures = [
             (FittedImage("Evidence", QImage()), Text(role="muted")) for _ in range(_MOST_PICTURES)
         ]
-        tiles = [(column((image, 1), caption, spacing=2), 1) for image, caption in self.pictures]
+        tiles = [(column(caption, (image, 1), spacing=2), 1) for image, caption in self.pictures]
         self._evidence = panel(
             column(self.reason, (row(*tiles, spacing=6), 1), row(self.mark, None, self.select))
         )
