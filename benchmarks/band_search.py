@@ -4,14 +4,12 @@
     python -m benchmarks.band_search STUDY [--sizes 3 4 5] [--hard] [--code]
 
 The loop's time is its search alone: the distance tables are given to it free. `--hard` times the search with
-the light changed at random for each sample, and a little for each band.
-`--code` times the study by each matcher.
+the light changed at random. `--code` times the whole study by each matcher.
 """
 
 import argparse
 import tempfile
 import time
-from functools import partial
 from math import comb
 from pathlib import Path
 
@@ -22,16 +20,17 @@ from palmlab.analysis.band_study import run_band_study
 from palmlab.analysis.selection import selected
 from palmlab.core.bands import describe_bands
 from palmlab.core.monitor import Monitor
-from palmlab.recognition.bands.search import compile_search
-from palmlab.recognition.bands.study import study_bands
+from palmlab.recognition.bands.search import Labels, compile_search, count_errors, size_slices
 from palmlab.recognition.evaluation import evaluate
+from palmlab.recognition.matchers.pca2d import Pca2d
 from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import folds
 from palmlab.study.folder import StudyFolder
 from tests.bands.brute_force import band_table
 
 CUS = (0.85, 0.90, 0.95)
-SAMPLED_BANDS = 14
+SAMPLED_BANDS, SAMPLED_PROBES = 14, 160
+LIGHT_CHANGES = [(0, 0), (0.06, 0.015), (0, 0.06)]  # For each sample, and for each of its bands.
 LOOP = "NumPy loop (extrapolated)"
 
 
@@ -62,33 +61,36 @@ def run(study, **options):
     return found, whole_s
 
 
-def dimmed(band_rois, band):
-    """A band under light that changes by 6 % from sample to sample, and by 1.5 % more from band to band."""
-    rois = band_rois(band)
-    common, own = (np.random.default_rng(seed).normal(size=(len(rois), 1, 1)) for seed in (0, band + 1))
-    return rois * np.float32(1 + 0.06 * common + 0.015 * own)
-
-
-def search_hard_data(selection, combination_s):
-    with tempfile.TemporaryDirectory() as folder:
-        found = study_bands(
-            partial(dimmed, selection.band_rois),
-            selection.bands_nm,
-            selection.samples,
-            matcher=make_matcher("2dpca"),
-            cu=CUS[-1:],
-            cube_rois=lambda indices: selection.rois.cubes(indices, selection.bands_nm),
-            scratch=Path(folder),
-            monitor=Monitor(),
-        )
-    rank1, bands = found.curves[0].band_rank1, len(selection.bands_nm)
-    baseline_s = (comb(bands, 2) + comb(bands, 3)) * combination_s
-    compare(
-        f"Search with single bands at {rank1.min():.0%} to {rank1.max():.0%}",
-        found.search_s,
-        LOOP,
-        baseline_s,
-    )
+def search_under_changing_light(selection):
+    """In CPU time, so on one core against one: pairs and triples, for some of one fold's probes."""
+    fold, palm, rng = folds(selection.samples)[0], selection.samples.palm, np.random.default_rng(0)
+    probes = rng.choice(fold.probes, min(SAMPLED_PROBES, len(fold.probes)), replace=False)
+    both, enrolled = np.concatenate([fold.gallery, probes]), len(fold.gallery)
+    common, tables = rng.normal(size=(len(both), 1, 1)), {change: [] for change in LIGHT_CHANGES}
+    for nm in selection.bands_nm:
+        rois, own = selection.rois.cubes(both, [nm])[:, 0], rng.normal(size=common.shape)
+        model = Pca2d().fit(rois[:enrolled:4])
+        dark = model.encode(0 * rois[:1])
+        lit = model.encode(rois) - dark  # The projection is linear, so the light can change after it.
+        for (by_sample, by_band), found in tables.items():
+            templates = lit * np.float32(1 + by_sample * common + by_band * own) + dark
+            table = model.distances(templates[enrolled:], templates[:enrolled])
+            found.append((table - table.mean()) / table.std())
+    bands = len(selection.bands_nm)
+    labels = Labels(palm[probes], np.zeros(len(probes), np.intp), palm[fold.gallery])
+    for (by_sample, by_band), found in tables.items():
+        errors, stacked = np.zeros((1, size_slices(bands, 3)[-1].stop), np.uint16), np.array(found)
+        # The loop gets as many rows as a whole fold has, so that they fit the cache no better.
+        stem, last = (np.resize(table, (len(fold.probes), enrolled)) for table in stacked[:2])
+        fused, start_s = np.add(stem, last), time.process_time()
+        for _ in range(20):
+            np.add(stem, last, out=fused).argmin(axis=1)
+        middle_s = time.process_time()
+        count_errors(stacked, labels, 3, errors, Monitor(), lambda done: None)
+        search_s, rank1 = time.process_time() - middle_s, 1 - errors[0, :bands] / len(probes)
+        loop_s = (middle_s - start_s) / 20 / len(stem) * len(probes) * (errors.size - bands)
+        light = f"Light changed by {by_sample:.1%} a sample and {by_band:.1%} a band"
+        compare(f"{light}, single bands at {rank1.min():.0%} to {rank1.max():.0%}", search_s, LOOP, loop_s)
 
 
 def show_winners(found, selection):
@@ -116,7 +118,7 @@ def main():
     print(f"NumPy loop: {duration(combination_s)} for a combination in both folds")
     compile_search()
     if arguments.hard:
-        search_hard_data(selection, combination_s)
+        search_under_changing_light(selection)
     if arguments.code:
         (_, code_s), (_, paper_s) = (run(study, max_bands=3, matcher=name) for name in ("code", "2dpca"))
         compare("Whole study by code", code_s, "by 2dpca", paper_s)

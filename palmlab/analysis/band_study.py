@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from palmlab.analysis.device import Lighting
 from palmlab.analysis.selection import IDENTIFYING_MATCHER, Selection, selected
 from palmlab.core.errors import InputError
@@ -38,6 +40,17 @@ class BandResult:
         staged = " The search used the matcher's first stage; each winner's rank-1 was then measured in full."
         other = " These bands suit this matcher, and perhaps not `code`, by which palmlab identifies."
         caveats = staged * self.study.first_stage + other * (not self.by_identifying_matcher)
+        settings = self.summary["provenance"]["settings"]
+        if lighting := settings["lighting"]:
+            apart_nm = float(np.median(np.diff(settings["bands_nm"])))
+            if lighting["fwhm_nm"] and apart_nm > lighting["fwhm_nm"]:
+                caveats += (
+                    f" The study's bands are {apart_nm:g} nm apart, too far to show what this width changes."
+                )
+            if "reflectance" not in self.summary["units"]:
+                caveats += (
+                    " The cubes are not in reflectance, so the rig's lamp and exposures colour each source."
+                )
         return self.study.recommendation.reason + caveats
 
     def design_tables(self) -> list[Table]:

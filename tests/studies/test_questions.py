@@ -14,7 +14,7 @@ from palmlab.api import PalmlabError, Study
 from palmlab.study.folder import StudyFolder
 from tests.recognition.textures import placed
 from tests.studies.textured import honest, import_images
-from tests.support import copy_of, ok, refused
+from tests.support import copy_of, ok, palmlab, refused
 
 
 def swapped(folder):
@@ -140,6 +140,18 @@ def test_a_result_records_its_version_settings_and_data(empty, tmp_path):
     assert ok("bands", twin.folder)["provenance"]["data_sha256"] == first["data_sha256"]
     ok("relabel", twin.folder, twin.registry.cubes()[0].cube_id, "--session", 3, "--reason", "Late")
     assert ok("suspects", twin.folder)["provenance"]["data_sha256"] != first["data_sha256"]
+
+
+def test_broad_sources_are_searched_from_the_command_line(roi_study):
+    options = "--fwhm", 60, "--max-bands", 2, "--matcher", "code", "--only", "560,850"
+    found = ok("bands", roi_study.folder, *options)
+    assert [len(one["bands_nm"]) for one in found["design"]["sets"]] == [1, 2]
+    assert found["design"]["sets"][1]["rank1"] == found["best"][1]["rank1"] == 1
+    assert (found["first_stage"], found["provenance"]["settings"]["lighting"]["fwhm_nm"]) == (True, 60)
+    assert (
+        "too far to show"
+        in palmlab("bands", roi_study.folder, "--fwhm", 20, "--max-bands", 1, "--cu", 0.9).out
+    )
 
 
 def test_only_bands_that_suit_the_identifying_matcher_are_adopted(empty, tmp_path):

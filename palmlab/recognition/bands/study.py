@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import comb
 from pathlib import Path
 
@@ -59,6 +60,7 @@ def study_bands(
         raise InputError("The band study needs at least one wavelength, each once, in ascending order.")
     candidates, rois_of, cubes_of, budget = Candidates(nm), band_rois, cube_rois, None
     if device:
+        band_rois = partial(_unless_cancelled, monitor, band_rois)  # One source may take many bands.
         rois_of = lit = LitRois(band_rois, nm, device.sources)
         candidates = Candidates(
             np.array([one.centre_nm for one in device.sources]), device.sources, device.named
@@ -111,6 +113,11 @@ def study_bands(
         first_stage=full is not None,
         skimmed=experiment.skimmed,
     )
+
+
+def _unless_cancelled(monitor: Monitor, band_rois: Callable[[int], Floats], band: int) -> Floats:
+    monitor.check()
+    return band_rois(band)
 
 
 def _cus(cu: Sequence[float]) -> tuple[float, ...]:
