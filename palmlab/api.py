@@ -526,6 +526,17 @@ class Study:
             adopt=adopt,
         )
 
+    def adopt(
+        self, bands_nm: Sequence[float] | None, *, check_fakes: bool | None = None
+    ) -> tuple[float, ...]:
+        """Identify by these bands from now on, or with None by the default ones. Return those adopted.
+
+        A `check_fakes` of None leaves that check alone. Raise `PalmlabError` for a band the study lacks.
+        """
+        from palmlab.study.settings import adopt_bands
+
+        return adopt_bands(self._study, _bands(bands_nm) or (), check_fakes).adopted_bands_nm
+
 
 def _path(path: AnyPath | None) -> Path | None:
     return None if path is None else Path(path)

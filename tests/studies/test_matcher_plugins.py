@@ -113,5 +113,5 @@ def test_adopting_from_a_band_study_leaves_the_check_for_fakes_off(roi_study):
     ok("adopt", roi_study.folder, "700", "--no-check-fakes")
     found = ok("bands", roi_study.folder, "--only", "560,960", "--cu", "0.9", "--adopt")
     settings = roi_study.registry.settings()
-    assert list(settings.adopted_bands_nm) == found["recommendation"]["bands_nm"]
+    assert list(settings.adopted_bands_nm) == found["adoption"]["bands_nm"]
     assert not settings.check_fakes
