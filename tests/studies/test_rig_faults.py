@@ -102,10 +102,12 @@ def test_a_study_of_the_first_format_has_every_pixel_corrected(study, station, t
         cube.references = replace(cube.references, **dict.fromkeys(STACK_NAMES))
         write_cube(tmp_path / "old.h5", cube)
     calibration = study.calibration_path(cube.info.calibration_id)
+    (tmp_path / "lab" / "cubes").mkdir(parents=True)  # A registry would see that the cube was rewritten.
     with h5py.File(calibration, "r+") as file:
         for name in STACK_NAMES:
             del file.attrs[f"{name}_bin_px"]
-    shutil.copy(tmp_path / "old.h5", path)
+    path = shutil.copy(tmp_path / "old.h5", tmp_path / "lab" / "cubes" / "old.h5")
+    beside = shutil.copytree(study.calibrations_folder, tmp_path / "lab" / "calibrations")
 
     def error(path, *near):
         with CubeFile(path) as cube:
@@ -114,5 +116,5 @@ def test_a_study_of_the_first_format_has_every_pixel_corrected(study, station, t
     assert error(path) == error(tmp_path / "old.h5", study) < 0.1 * error(tmp_path / "old.h5")
     api.convert(path, tmp_path / "copy.h5")
     assert error(tmp_path / "copy.h5") == error(path)
-    calibration.write_bytes(b"damaged")
+    (beside / calibration.name).write_bytes(b"damaged")
     assert error(path) == error(tmp_path / "old.h5")
