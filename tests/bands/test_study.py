@@ -8,7 +8,7 @@ import pytest
 
 from palmlab.core.errors import Cancelled, InputError, StorageError
 from palmlab.core.monitor import Monitor
-from palmlab.recognition.bands import experiment, scratch
+from palmlab.recognition.bands import experiment, scratch, stages
 from palmlab.recognition.bands.study import study_bands
 from palmlab.recognition.evaluation import evaluate
 from palmlab.recognition.matchers.registry import make_matcher
@@ -71,16 +71,21 @@ def test_the_ranking_is_that_of_brute_force_with_unequal_folds(tmp_path):
         np.testing.assert_allclose(curve.pair_rank1, expected)
 
 
-def test_the_orientation_code_searches_on_its_first_stage_and_scores_its_winners_in_full(tmp_path):
-    samples = grid(6, samples=3)
+@pytest.mark.parametrize("all_aligned_up_to", [0, 200])
+def test_code_searches_on_its_first_stage_and_scores_winners_in_full(
+    tmp_path, monkeypatch, all_aligned_up_to
+):
+    monkeypatch.setattr(stages, "_ALL_ALIGNED_UP_TO", all_aligned_up_to)
+    samples = grid(6, samples=4)
     # Turned by 17 degrees, the second session is beyond the first stage, and within the whole matcher.
     labels = zip(samples.palm, samples.session, strict=True)
     rois = np.array(
         [[view(palm, n, turn_deg=17 * (session - 1))] for n, (palm, session) in enumerate(labels)]
     )
+    rois[3] = view(5, 99)  # A stray, which no stage can put right.
     study = run(rois, samples, tmp_path, matcher="code")
     (best,) = study.best
-    assert best.first_stage_rank1 < best.rank1 == evaluated(rois, samples, study, best)
+    assert best.first_stage_rank1 < best.rank1 == evaluated(rois, samples, study, best) < 1
     assert study.recommendation.rank1 == best.rank1
     assert (study.summary()["first_stage"], study.skimmed) == (True, False)
 

@@ -46,6 +46,7 @@ class Room(NamedTuple):
     leader_stems: Integers
     stems: Integers
     rows: Integers
+    marks: Integers
     hopeful: Integers
 
 
@@ -97,7 +98,8 @@ def make_room(rounded: Rounded) -> Room:
     """Return the working space for `fill_gaps`."""
     pairs, rivals = _aligned(2, rounded.leader_pairs.shape[1]), _aligned(2, rounded.by_band.shape[1])
     leader_stems, hopeful = np.empty(len(rounded.leaders), np.int16), np.empty(rivals.shape[1] + 8, np.uint32)
-    return Room(pairs[0], pairs[1], leader_stems, rivals[0], rivals[1], hopeful)
+    marks = np.empty(rivals.shape[1] // (2 * WIDTH), np.int64)
+    return Room(pairs[0], pairs[1], leader_stems, rivals[0], rivals[1], marks, hopeful)
 
 
 @_uncounted
@@ -145,7 +147,7 @@ def _defend_row(rounded: Rounded, room: Room, band: int, row_start: int) -> None
     """Lower the gaps of the combinations whose last band but one is `band`, where far rivals may matter."""
     _, slack, _, _, by_rival, by_band, envelope, later, _ = rounded
     (bands, padded), limit = by_band.shape, v.repeat(slack + 1)
-    summed, best_start, hopeful = False, 0, -1
+    summed, listed, best_start, hopeful = False, False, 0, -1
     for start in range(band + 1, bands, WIDTH):
         at, width = row_start + start - band - 1, min(bands - start, WIDTH)
         gaps, ours = v.load(room.gaps, at), v.load(room.ours, at)
@@ -159,9 +161,13 @@ def _defend_row(rounded: Rounded, room: Room, band: int, row_start: int) -> None
             best_start = v.least(lowest)
         standing &= v.below(v.minus(v.plus(v.load(envelope, start), v.repeat(best_start)), ours), limit)
         one_by_one = v.bit_count(standing)
+        affordable = one_by_one * (padded // WIDTH + _COST_OF_A_RIVAL) // _COST_OF_A_RIVAL
         if one_by_one > 2 and hopeful < 0:
-            hopeful = _list_hopeful(room, later, band, slack)
-        if one_by_one > 2 and hopeful * _COST_OF_A_RIVAL < one_by_one * (padded // WIDTH + _COST_OF_A_RIVAL):
+            hopeful = _mark_hopeful(room, later, band, slack)
+        if one_by_one > 2 and hopeful < affordable:
+            if not listed:
+                listed = True
+                _list_marked(room)
             theirs = v.repeat(_LARGEST_SUM)
             for place in range(hopeful):
                 which = room.hopeful[place]
@@ -179,22 +185,31 @@ def _defend_row(rounded: Rounded, room: Room, band: int, row_start: int) -> None
 
 
 @njit(nogil=True, inline="always")
-def _list_hopeful(room: Room, later: Integers, band: int, slack: int) -> int:
-    """List the rivals that some later band could bring ahead, and return how many there are."""
-    count, padded, limit = 0, later.shape[1], v.repeat(slack + 1)
-    for word in range(0, padded, 2 * WIDTH):
-        at = band * padded + word
-        bits = v.below(v.plus(v.load(room.rows, word), v.load(later, at)), limit)
-        bits |= v.below(v.plus(v.load(room.rows, word + WIDTH), v.load(later, at + WIDTH)), limit) << WIDTH
+def _mark_hopeful(room: Room, later: Integers, band: int, slack: int) -> int:
+    """Set a bit for each rival that some later band could bring ahead, and return how many there are."""
+    count, limit = 0, v.repeat(slack + 1)
+    for word in range(len(room.marks)):
+        rival, at = 2 * WIDTH * word, band * later.shape[1] + 2 * WIDTH * word
+        bits = v.below(v.plus(v.load(room.rows, rival), v.load(later, at)), limit)
+        bits |= v.below(v.plus(v.load(room.rows, rival + WIDTH), v.load(later, at + WIDTH)), limit) << WIDTH
+        room.marks[word] = bits
+        count += v.bit_count(bits)
+    return count
+
+
+@njit(nogil=True, inline="always")
+def _list_marked(room: Room) -> None:
+    count = 0
+    for word in range(len(room.marks)):
+        bits = room.marks[word]
         place, count = count, count + v.bit_count(bits)
         while True:  # Four at a time, and at least once, which spares branches that cannot be foreseen.
             for _ in range(4):
-                room.hopeful[np.uintp(place)] = word + v.lowest_bit(bits)
+                room.hopeful[np.uintp(place)] = 2 * WIDTH * word + v.lowest_bit(bits)
                 bits &= bits - 1
                 place += 1
             if not bits:
                 break
-    return count
 
 
 @njit(nogil=True)

@@ -21,8 +21,9 @@ from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.metrics import Scores
 from palmlab.recognition.protocol import Fold
 
-_SEARCHES_IN_FULL = 60_000  # Probes times bands. The winners are scored whatever they take.
-_SURE_LEAD = 0.06  # As a share of bits: seven times the spread among strangers.
+_SEARCHES_IN_FULL = 30_000  # Probes times bands. The winners are scored whatever they take.
+_SURE_LEAD = 0.06  # As a share of bits: four times the widest lead that a real probe was seen to lose.
+_ALL_ALIGNED_UP_TO = 200  # Probes in a fold.
 _PROBES_AT_ONCE = 1024
 _DIGITS = 12  # Equal accuracies may differ past these, by the order of adding.
 
@@ -47,7 +48,7 @@ class FullScores:
         for number, fold in enumerate(experiment.folds):
             monitor.report(stage, 0, 1)
             probes, ranks = (
-                self._in_doubt(key, number) if experiment.skimmed else fold.probes,
+                self._in_doubt(key, number) if len(fold.probes) > _ALL_ALIGNED_UP_TO else fold.probes,
                 list[Integers](),
             )
             if len(probes):
