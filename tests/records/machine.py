@@ -143,6 +143,7 @@ class Records(RuleBasedStateMachine):
         self.serial, self.paths, self.rows = 0, {}, {}
         self.spoiled, self.picture_in = set(), {}  # By the SHA-256 of a file.
         self.gone_from = {self.study: Model(), self.plain: Model(), self.secret: Model()}
+        self.picture_at = {}  # By a file's name, for when it is damaged.
         self.held, self.history = set(), []
 
     def teardown(self):
@@ -180,7 +181,8 @@ class Records(RuleBasedStateMachine):
             return
         self.serial += 1
         after = deepcopy(self.model)
-        arguments = getattr(self, f"do_{kind}")(after) or self.do_import(after)
+        if not (arguments := getattr(self, f"do_{kind}")(after)):
+            kind, arguments = "import", self.do_import(after)
         with mishap as state:
             outcome = run(*arguments)
         done = outcome.ok and not (state.struck and tallied == "kills")
@@ -201,7 +203,7 @@ class Records(RuleBasedStateMachine):
                     assert run("discard", self.study, left, "--reason", "unreadable").ok
         if arguments[0] == "backup" and "folder" in outcome.json and not state.struck:
             self.after_backup(arguments[2], outcome)
-        if kind == "identify" and done and arguments[0] == "identify":
+        if kind == "identify" and done:
             assert outcome.json["candidates"][0]["subject"] == self.sought
         self.require_erased_and_nothing_else()
 
@@ -471,7 +473,8 @@ class Records(RuleBasedStateMachine):
         if like is None:
             like = allowed[-1]
             like.pictures = {
-                label: self.picture_of(seen / "cubes" / name) for label, name in self.paths.items()
+                label: self.picture_of(seen / "cubes" / name) or self.picture_at.get(name)
+                for label, name in self.paths.items()
             }
         found.pictures, found.withdrawn, found.erased = (
             dict(like.pictures),
@@ -488,6 +491,7 @@ class Records(RuleBasedStateMachine):
             if not pending:
                 self.recorded = {name for name in contents(self.study) if name.startswith(CHECKSUMMED[:-1])}
         self.model = found
+        self.picture_at |= {name: found.pictures.get(label) for label, name in self.paths.items()}
         self.require_gone(contents(seen), found)
         self.compare_rois(opened)
 
