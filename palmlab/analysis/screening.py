@@ -36,9 +36,10 @@ class Flaw(IntEnum):
     NONE = 0
     DOUBTFUL_ROI = 1
     NO_SKIN = 2
-    BLANK = 3
-    WHOLE_HAND = 4
-    NO_ROI = 5
+    EMPTY_BAND = 3
+    BLANK = 4
+    WHOLE_HAND = 5
+    NO_ROI = 6
 
 
 class Units(IntEnum):
@@ -58,6 +59,7 @@ class Units(IntEnum):
 _REASONS = {
     Flaw.DOUBTFUL_ROI: "The gaps between the fingers are unclear, so the ROI may be misplaced.",
     Flaw.NO_SKIN: "The ROI shows no texture of skin: it may be noise, or out of focus.",
+    Flaw.EMPTY_BAND: "At least one band has no values on the palm, and will look like an error of that band.",
     Flaw.BLANK: "The ROI is blank: it shows no texture of skin in any band.",
     Flaw.WHOLE_HAND: "This is a whole hand, but was imported as an ROI. Import it as a whole hand.",
     Flaw.NO_ROI: "No palm could be located.",
@@ -98,6 +100,8 @@ def screen(cube: Cube, extraction: Extraction | None) -> Screening:
         flaw = Flaw.WHOLE_HAND
     elif not _shows_skin(rois):
         flaw = Flaw.BLANK if placement or max(map(_relief, rois)) < _LEAST_RELIEF else Flaw.NO_SKIN
+    elif not rois.any(axis=(1, 2)).all():
+        flaw = Flaw.EMPTY_BAND
     elif placement and placement.doubtful:
         flaw = Flaw.DOUBTFUL_ROI
     return Screening(flaw, _units(cube, rois), placement.hand if placement else None)

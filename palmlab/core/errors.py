@@ -34,6 +34,7 @@ class Remedy(StrEnum):
     GIVE_RECIPIENT = "Give the public key that it was made with."
     REBUILD = "Rebuild the study, which needs no backup."
     RESTORE = "Restore it from a backup."
+    PLACE_AGAIN = "Nothing was stored."
     SAY_CROPPED = "If it is cropped to the palm already, say that it is an ROI."
     IMPORT_CROPPED = "If the images are cropped already, import them into a new study as ROIs."
     SET_RIG = "Give it the simulated rig or a rig file."

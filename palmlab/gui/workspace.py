@@ -109,6 +109,8 @@ class Workspace(QWidget):
             self._stack.setCurrentWidget(self.page)
             self.feed.wanted = self.page.watches
             self._pedal.enable(self.page.pedal)
+            if self.page.watches and self.page is not self.capture:  # The next hand may be anybody's.
+                self.session.station.lamps.seat(None)
             self.page.enter()
         self.refresh()
 
@@ -123,7 +125,7 @@ class Workspace(QWidget):
             self.job_text.setText(job.title + (f": {job.progress.stage}" if job.progress.stage else "…"))
             self.job_bar.fill(job.progress.done, job.progress.total)
         self.saving.setVisible(self.capture.unsaved > 0)
-        self.lamps.refresh(self.page)
+        self.lamps.refresh(self.page if self.page.pedal else self)
         if not isinstance(self.page, LivePage):
             self.live.simulator.follow(None, None, None)
         self.page.refresh()

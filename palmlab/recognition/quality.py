@@ -207,7 +207,8 @@ def _darkness(cube: Cube, extraction: Extraction) -> str:
         # With no white reference a dim band may be the filter's doing, so only the brightest is judged.
         dark = np.full(len(levels), levels.max() < _LEAST_OF_FULL_SCALE * cube.info.full_scale_counts)
     else:
-        return ""
+        empty = np.flatnonzero(~extraction.rois.any(axis=(1, 2)))
+        return f"The palm has no values at {_band_names(cube, empty)}." if len(empty) else ""
     return _TOO_DARK.format(_band_names(cube, np.flatnonzero(dark))) if dark.any() else ""
 
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 from palmlab.acquisition.sweep import SweepTiming, limit_s, sweep
 from palmlab.analysis.judging import Judgement
 from palmlab.core.cube import CubeInfo
-from palmlab.core.errors import Cancelled, HandError, PalmlabError, StorageError
+from palmlab.core.errors import Cancelled, HandError, PalmlabError, Remedy, StorageError
 from palmlab.core.labels import Hand, Label
 from palmlab.core.monitor import BandTaken, Monitor
 from palmlab.core.plan import Frame, Plan
@@ -72,7 +72,7 @@ def capture(
         if operator.stops_early and calibration:
             fault, placement = look_before_sweep(station, label, calibration, operator.seen, monitor)
             if fault and not operator.overrides(fault):
-                raise HandError(fault, "Nothing was stored.")
+                raise HandError(fault, Remedy.PLACE_AGAIN)
             watch = MovementWatch(placement, calibration.references_for(plan)) if placement else None
 
     def take(rig: Rig, sweeper: Sweeper) -> Capture:

@@ -12,6 +12,7 @@ from palmlab.api import Study
 from palmlab.gui.widgets.basic import Choice
 from palmlab.storage.cube_file import write_cube
 from palmlab.storage.formats.opening import open_cube
+from palmlab.study.corrections import relabel
 from palmlab.study.volunteers import enrol
 from palmlab_simulators.hand.roi_cube import roi_cube
 from tests.gui.operating import pause
@@ -103,7 +104,7 @@ def test_a_whole_visit_is_corrected_in_one_dialog(operator, review, rigless, tmp
     operator.reads("2 cubes of 1 volunteer")
     operator.click("Correct label…")
     operator.answer(volunteer="PCC", visit="2", reason="Checked in as another")
-    operator.reads("Corrected: 2 cubes.")
+    operator.reads("Corrected: 2 cubes (PCC visit 2).")
     assert [(r.hand, r.session, r.status) for r in rigless.registry.cubes("PCC")] == [
         ("left", 2, "pass"),
         ("right", 2, "pass"),
@@ -154,6 +155,28 @@ def test_discarding_several_cubes_needs_their_number(operator, review, rigless):
     assert (rigless.registry.cubes("PBB"), len(list(rigless.cubes_folder.iterdir()))) == ([], 2)
 
 
+def test_only_what_is_listed_is_acted_on(operator, review):
+    study = review.session.study
+    operator.type("paa visit 1", review.table.search)
+    operator.until(lambda: not review.more.isEnabled())
+    assert (len(review.table.items), review.relabel.isEnabled()) == (2, False)
+    select(review, 0)
+    relabel(study, study.registry.cubes("PAA")[0].cube_id, "A test", session=2)
+    review.session.cubes_changed.emit()
+    operator.until(lambda: len(review.table.items) == 1)
+    assert ([r.hand for r in review.records], review.table.search.text()) == (["right"], "paa visit 1")
+
+
+def test_a_suspect_is_selected_for_correcting(operator, review):
+    study = review.session.study
+    relabel(study, study.registry.cubes("PBB")[0].cube_id, "A slip", subject="PAA")
+    review.session.cubes_changed.emit()
+    operator.menu(review.files, "Find wrong labels")
+    operator.click("Select ")
+    operator.until(review.relabel.isVisible)
+    assert {(record.subject, record.hand) for record in review.records} == {("PAA", "left")}
+
+
 def test_levels_pins_and_two_cubes_side_by_side(operator, review):
     browser, picture = review.browser, review.browser.picture
     assert review.table.model().index(0, 5).data() == str(date.today())
@@ -198,6 +221,7 @@ def test_import_and_the_export_of_all_rois(operator, review, rigless, tmp_path):
     operator.reads("Imported 1 cube.")
     (dest := tmp_path / "out").mkdir()
     operator.menu(review.files, "Export all ROIs…")
+    operator.click("Choose where…")
     operator.name_file(dest)
     operator.reads("Wrote 5 samples")
     assert np.load(dest / "rois-simulated.npy").shape == (5, len(BANDS_NM), 128, 128)

@@ -44,7 +44,7 @@ def test_stopping_gives_a_receipt_and_names_the_operator(operator, rigless, tmp_
     operator.choose(operator.dialog().findChild(Choice), "They stop, and their data are kept")
     operator.answer(their_id="PAA")
     operator.reads("PAA has stopped")
-    operator.click("Save their receipt…")
+    operator.click("Receipt…")
     operator.name_file(tmp_path / "receipt.txt")
     operator.reads("Saved")
     assert "Volunteer: PAA" in (tmp_path / "receipt.txt").read_text("utf-8")

@@ -154,6 +154,29 @@ def test_one_hand_only_finishes_the_visit_and_is_remembered(operator, study):
     assert (space.capture.header.hands.currentText(), space.capture.header.visit_number) == ("Left only", 2)
 
 
+def test_what_the_header_shows_is_what_is_asked_for(operator, study):
+    space = operator.open(study.folder)
+    operator.check_in("PAA")
+    header = space.capture.header
+    operator.choose(header.hands, "Right only")  # Two presses, of which the second finds the first at work.
+    operator.idle()
+    pause(0.3)
+    assert header.hands.currentText().lower() == f"{space.capture.next_hand} only"
+    operator.choose(header.visit, "Visit 2")
+    operator.reads("The first visit is unfinished. The second visit is not due until")
+    operator.reads("The hand is ready")
+    assert space.capture.cue().sentence == "Waiting"  # Nothing is armed.
+
+
+def test_the_time_of_a_hand_that_is_identified_is_not_the_seated_volunteers(operator, study):
+    space = operator.open(study.folder)
+    operator.check_in("PAA")
+    operator.key("Ctrl+5")
+    operator.until(lambda: space.session.station.lamps.status().hand_s > 3)
+    operator.quit()
+    assert study.registry.lamp_times_s().get(("PAA", 1), 0) < 2
+
+
 def test_a_protocol_can_take_one_hand_after_the_other(study):
     enrol(study, "PCC", "v1")
     (progress,) = visits.roster(study, "PCC")

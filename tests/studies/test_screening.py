@@ -10,6 +10,7 @@ from palmlab.analysis import screening
 from palmlab.api import Study, open_cube
 from palmlab.core.errors import InputError
 from palmlab.exchange.convert import convert
+from palmlab_simulators.hand.roi_cube import roi_cube
 from tests.recognition.textures import placed
 from tests.support import ok, refused
 
@@ -111,3 +112,15 @@ def test_what_screening_doubts_is_a_suspect_until_it_is_corrected(empty, left_ha
     assert [one["kind"] for one in ok("suspects", empty.folder)["suspects"]] == ["wrong_hand", "doubtful_roi"]
     ok("relabel", empty.folder, empty.registry.cubes()[0].cube_id, "--hand", "left", "--reason", "It is")
     assert [one["kind"] for one in ok("suspects", empty.folder)["suspects"]] == ["doubtful_roi"]
+
+
+def test_a_band_with_no_values_is_never_a_plain_pass(empty, tmp_path):
+    cube = roi_cube("A", "left", 1, 1, [700, 850, 960])
+    values = np.stack([cube.corrected(band) for band in range(3)])
+    values[1] = np.nan
+    np.save(tmp_path / "A_1.npy", values)
+    options = ("--roi", "--wavelengths", "700,850,960")
+    ok("import", empty.folder, tmp_path, "--pattern", "{subject}_{sample}.npy", *options)
+    (record,) = empty.registry.cubes()
+    assert (record.verdict, "has no values" in record.reason) == ("doubtful", True)
+    assert "no values at band 2" in ok("inspect", tmp_path / "A_1.npy", "--roi")["reason"]

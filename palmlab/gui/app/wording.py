@@ -13,6 +13,7 @@ REMEDIES: dict[str, str] = {
     Remedy.KEEP_COUNTS: "Untick Reflectance.",
     Remedy.REBUILD: "Choose Rebuild, on the first screen. It needs no backup.",
     Remedy.RESTORE: "Close the study, and choose Restore to mend it from a backup.",
+    Remedy.PLACE_AGAIN: "Nothing was stored. Shift+Space sweeps anyway.",
     Remedy.SAY_CROPPED: "If it is cropped to the palm already, tick that box.",
     Remedy.SET_RIG: "Choose one on Set up.",
     Remedy.TEST_RIG: "Test the rig, on Set up.",

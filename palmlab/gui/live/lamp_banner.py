@@ -23,11 +23,11 @@ class LampBanner(Text):
         super().__init__(role="alarm")
         self.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._session, self._off, self._beeped_s = session, False, 0.0
-        self._page: object = None
+        self._owner: object = None
         self.switch = Button("", self._switch, "small")
 
-    def refresh(self, page: object) -> None:
-        session, self._page = self._session, page
+    def refresh(self, owner: object) -> None:
+        session, self._owner = self._session, owner
         status = session.station.lamps.status()
         self._off = status.state == "off"
         self.setText(status.alarm or f"{status.cut_off} Lift the hand, and let it cool.")
@@ -42,6 +42,6 @@ class LampBanner(Text):
 
     def _switch(self) -> None:
         if self._off:
-            self._session.switch_lamps_on(self._page)
+            self._session.switch_lamps_on(self._owner)
         else:
             self._session.switch_lamps_off()

@@ -21,7 +21,7 @@ from palmlab.gui.widgets.basic import Card, column, row, scrolling
 from palmlab.station.capture import Capture, capture
 from palmlab.station.operator import AtWindow
 from palmlab.station.precheck import get_ready
-from palmlab.study.visits import VisitProgress, choose_hands, roster
+from palmlab.study.visits import HAND_CHOICES, VisitProgress, choose_hands, roster
 
 _MOST_RETAKES_RUNNING = 3  # Then it needs an operator.
 
@@ -38,7 +38,7 @@ class CapturePage(LivePage):
         self.unsaved = 0  # Sweeps that the registry does not have yet.
         self._retakes = 0
         self._counting = Latest(session.workers)
-        self.header = VisitHeader(self.disarm, self._choose_hands)
+        self.header = VisitHeader(self._choose_visit, self._choose_hands)
         side = scrolling(column(self.outcome, None), 320)
         controls = Card(self.controls)
         controls.setFixedWidth(320)
@@ -108,6 +108,8 @@ class CapturePage(LivePage):
         self.session.station.lamps.seat((visit.volunteer.subject, number) if visit else None)
         self.live.simulator.follow(self.session.seated if hand and not self.judging else None, hand, number)
         super().refresh()
+        if visit and not self.session.job:  # A choice that was refused must not stay on show.
+            self.header.show_hands(visit)
         self.header.display(visit, enabled=not (self.working or self.judging))
 
     def sweep(self, insist: bool = False) -> None:
@@ -126,7 +128,7 @@ class CapturePage(LivePage):
         else:
             self.armed = False
             self.session.sounded.emit("retake")
-            self.outcome.tell("bad", f"{failure.message} Shift+Space sweeps anyway.", "Not started")
+            self.outcome.tell("bad", failure.message, "Not started")
 
     def _retake(self, reason: str) -> None:
         self._retakes += 1
@@ -143,17 +145,31 @@ class CapturePage(LivePage):
         self.header.seat(visit)
         if self.session.readiness.sweep_s:
             self.session.workers.run(partial(get_ready, self.session.station), lambda _: None)
-        early = visit.next_session == 2 and not visit.done(2) and not visit.is_due
-        self.outcome.tell("warn", f"The second visit is not due until {visit.due}." if early else "")
+        self._choose_visit()
         self.session.page_wanted.emit(self.title)
         if visit.has_current_consent and self.header.needs_asking(visit):
             self.header.ask_which(visit)
 
+    def _choose_visit(self) -> None:
+        self.disarm()  # A press was for the label that was shown then.
+        warnings = []
+        if (visit := self.visit) and self.header.visit_number == 2 and visit.missing(2):
+            warnings += ["The first visit is unfinished."] * bool(visit.missing(1))
+            warnings += [f"The second visit is not due until {visit.due}."] * bool(
+                visit.due and not visit.is_due
+            )
+        self.outcome.tell("warn", " ".join(warnings))
+
     def _choose_hands(self, choice: str) -> None:
+        def chosen(_: None) -> None:
+            self._counting.forget()
+            if self.visit and self.session.seated == subject:
+                self.visit = replace(self.visit, hands=HAND_CHOICES[choice])
+
         if subject := self.session.seated:
             self.disarm()
             work = partial(choose_hands, self.session.study, subject, choice)
-            self.session.start(self.header, "Choosing the hands", lambda _: work(), lambda _: self._count())
+            self.session.start(self.header, "Choosing the hands", lambda _: work(), chosen)
 
     def _dismiss(self) -> None:
         self._forget(self.session.seated)

@@ -53,7 +53,8 @@ class CheckInPage(Page):
             "More", {"Record new consent…": self._ask_consent, "Withdraw…": self._ask_withdrawal}
         )
         self.form, self.outcome = EnrolForm(session, self), Notice(dismissable=True)
-        self._receipt, self.receipt = "", Button("Save their receipt…", self._save_receipt)
+        self._receipt, self.receipt = "", Button("Receipt…", self._save_receipt)
+        self.receipt.hide()
         self.operator = Entry("Operator", session.study.registry.operator, "Your ID, for the audit trail")
         self.operator.editingFinished.connect(self._name_operator)
         returning = column(
@@ -120,7 +121,10 @@ class CheckInPage(Page):
     def _choose_typed(self) -> None:
         """Only the very ID, or the only one left: V1 is not V10."""
         if typed := subject_key(self.table.search.text()):
-            only = len(self.table.items) == 1
+            enrolled = any(
+                subject_key(progress.volunteer.subject) == typed for progress, _, _ in self._listed
+            )
+            only = len(self.table.items) == 1 and not enrolled
             self.table.choose(lambda progress: only or subject_key(progress.volunteer.subject) == typed)
 
     def _begin(self) -> None:

@@ -23,6 +23,7 @@ from palmlab.station.replay import replay
 from palmlab.study.corrections import overrule, place_gaps
 from palmlab.study.withdrawal import discard
 
+_MOST_NAMED = 6
 Told = tuple[Tone, str]
 
 
@@ -225,4 +226,10 @@ class CubeActions:
 
 
 def _named(records: Sequence[CubeRecord]) -> str:
-    return name_of(records[0].label) if len(records) == 1 else counted(len(records), "cube")
+    if len(records) == 1:
+        return name_of(records[0].label)
+    visits = [
+        f"{subject} visit {session}" for subject, session in sorted({(r.subject, r.session) for r in records})
+    ]
+    others = f" and {len(visits) - _MOST_NAMED:,} more" * (len(visits) > _MOST_NAMED)
+    return f"{counted(len(records), 'cube')} ({', '.join(visits[:_MOST_NAMED])}{others})"

@@ -80,13 +80,11 @@ class LivePage(SteppedPage):
         if job and self.working and isinstance(at := job.progress, BandTaken):
             left_s = tracker.sweep_s * (1 - at.done / at.total)
             return Cue("Sweeping" if at.done < at.total else "Lift", left_s, shows_hand=True)
-        if lamps.state == "warming":
-            sentence = "Warming up"
-        elif self.working:
+        if self.working:
             sentence = "Sweeping"
-        elif lamps.rest_s or (tracker.lift_needed and lamps.state == "on"):
+        elif tracker.lift_needed and lamps.state == "on":
             sentence = "Lift"
-        elif self._hindrance() or self.waiting():
+        elif not self.armed or self._hindrance() or self.waiting():  # No hand is asked in before its sweep.
             sentence = "Waiting"
         elif position and position.hand_in_view and not position.wrong_hand:
             sentence = "Badly placed" if position.check.prompt else "Sweeping"

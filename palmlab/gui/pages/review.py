@@ -1,7 +1,10 @@
 """Every cube of the study, and any other file, in the browser."""
 
+import re
 from functools import partial
 from pathlib import Path
+
+from PySide6.QtWidgets import QStackedWidget
 
 from palmlab.analysis.browsing import Pixel, placement_between, region, stretched
 from palmlab.core.labels import subject_key
@@ -17,6 +20,7 @@ from palmlab.gui.pages.cube_actions import CubeActions
 from palmlab.gui.pages.cube_view import BAND
 from palmlab.gui.pages.exchange_actions import ask_export, ask_import, ask_study_export
 from palmlab.gui.pages.page import Page
+from palmlab.gui.pages.suspects_panel import SuspectsPanel
 from palmlab.gui.widgets.basic import Button, Menu, Notice, Text, Tone, column, panel, row
 from palmlab.gui.widgets.dialogs import CUBE_FILES, ask_path
 from palmlab.gui.widgets.table import Table
@@ -39,15 +43,18 @@ class ReviewPage(Page):
         self.path: Path | None = None
         self._loading = Latest(session.workers)
         self._revision, self._newest_slot = -1, -1
+        self._just_entered = False  # Only then may a new cube take the selection.
         self.table = Table[CubeRecord]("cubes", _COLUMNS, _cells)
         self.table.setSelectionMode(Table.SelectionMode.ExtendedSelection)
+        self.table.normalised = lambda typed: re.sub(r"\bvisit\s+", "visit", typed)
         self.table.setToolTip("Shift or Ctrl selects several. Two are shown side by side.")
         self.browser, self.outcome = BrowserPanel(session.workers), Notice(dismissable=True)
         self.heading, self.verdict = Text(role="heading"), Text()
         self.act = act = CubeActions(session, self, self.outcome, self.browser.release, self.enter)
         self.files = Menu(
-            "Files",
+            "Study",
             {
+                "Find wrong labels": self._find_suspects,
                 "Open another file…": partial(ask_path, self, "Open", "file", self.open_file, CUBE_FILES),
                 "Import…": partial(ask_import, act),
                 "Export all ROIs…": partial(ask_study_export, act),
@@ -72,7 +79,12 @@ class ReviewPage(Page):
         self._list.setMaximumWidth(410)
         top = row((self.heading, 1), self.relabel, self.more, spacing=6)
         shown = column(column(top, self.verdict, spacing=0), self.outcome, (self.browser, 1), spacing=6)
-        self.setLayout(row((self._list, 3), (shown, 5)))
+        self.suspects, self._views = SuspectsPanel(session), QStackedWidget()
+        back = Button("Back to the cubes", partial(self._views.setCurrentIndex, 0), "small")
+        self._views.addWidget(panel(row((self._list, 3), (shown, 5))))
+        self._views.addWidget(panel(column(row(back, None), (self.suspects, 1))))
+        self.setLayout(column(self._views))
+        self.suspects.chosen.connect(self._select)
         self.table.picked.connect(self._open_chosen)
         session.cubes_changed.connect(self._load)
         session.withdrawn.connect(self._forget)
@@ -85,6 +97,7 @@ class ReviewPage(Page):
 
     def enter(self) -> None:
         self.table.setFocus()
+        self._just_entered = True
         if self.path and self.path.exists():
             self._open()
         else:
@@ -97,6 +110,7 @@ class ReviewPage(Page):
 
     def refresh(self) -> None:
         idle = self.session.job is None and not self._loading.busy  # Else the record may be out of date.
+        idle &= not self.records or self.table.selectionModel().hasSelection()  # A search may hide it.
         self.relabel.setEnabled(idle and bool(self.records))
         self.more.setEnabled(idle and self.path is not None)
         self.files.setEnabled(self.session.job is None)
@@ -116,6 +130,16 @@ class ReviewPage(Page):
         self.browser.on_click = None
         self.outcome.hide()
         super().escape()
+
+    def _find_suspects(self) -> None:
+        self._views.setCurrentIndex(1)
+        self.suspects.search()
+
+    def _select(self, records: list[CubeRecord]) -> None:
+        slots = {record.slot for record in records}
+        self._views.setCurrentIndex(0)
+        self.table.search.clear()
+        self.table.choose(lambda record: record.slot in slots)
 
     def _pick_gaps(self) -> None:
         browser, record, points = self.browser, self.records[0], []
@@ -151,7 +175,7 @@ class ReviewPage(Page):
 
     def _open_chosen(self) -> None:
         if not (records := self.table.selection):
-            self.records = self.records[:1]  # What is shown stays, but nothing unseen is acted on.
+            self.records = self.records[:1]  # What is shown stays.
             records = self.records
             if not records:
                 return
@@ -197,16 +221,18 @@ class ReviewPage(Page):
             self._loading.run(partial(_read, self.session.study, self._revision), self._loaded)
 
     def _loaded(self, found: tuple[int, list[CubeRecord], list[str]] | None) -> None:
+        entered, self._just_entered = self._just_entered, False
         if found is None or not self.isVisible():
             return
         self._revision, records, keys = found
         newest_slot = records[0].slot if records else -1
         kept = {record.slot for record in self.records} & {record.slot for record in records}
-        wanted = kept if kept and newest_slot <= self._newest_slot else {newest_slot}
-        outside = self.path and not self.records and newest_slot == self._newest_slot
+        fresh = entered and newest_slot > self._newest_slot
+        wanted = kept if kept and not fresh else {newest_slot}
+        outside = self.path and not self.records and not fresh
         self._newest_slot = newest_slot
         self.table.fill(records, keys)
-        if not outside and not self.table.choose(lambda record: record.slot in wanted):
+        if not outside and not self.table.choose(lambda r: r.slot in wanted) and (entered or not kept):
             self.table.search.clear()
             if not self.table.choose(lambda record: record.slot in wanted):
                 self._forget()

@@ -25,7 +25,7 @@ class VisitHeader(QWidget):
         self.pips = {hand: Text(wrap=False) for hand in HANDS}
         pips = column(*self.pips.values(), spacing=0)
         self.setLayout(row((self.subject, 1), self.next_hand, pips, self.visit, self.hands, spacing=14))
-        self.visit.activated.connect(lambda: visit_chosen())  # A press was for the label that was shown then.
+        self.visit.activated.connect(lambda: visit_chosen())
         self.hands.activated.connect(lambda index: hands_chosen(list(HAND_CHOICES)[index]))
 
     @property
@@ -35,6 +35,9 @@ class VisitHeader(QWidget):
     def seat(self, progress: VisitProgress) -> None:
         self._asked_on = None
         self.visit.setCurrentIndex(VISITS.index(progress.next_session))
+        self.show_hands(progress)
+
+    def show_hands(self, progress: VisitProgress) -> None:
         self.hands.setCurrentIndex(list(HAND_CHOICES.values()).index(progress.hands))
 
     def needs_asking(self, progress: VisitProgress) -> bool:

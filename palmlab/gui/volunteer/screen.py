@@ -1,7 +1,7 @@
 """The volunteer's own window. It shows no ID, and nothing of anybody else."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -63,8 +63,9 @@ class VolunteerScreen(QWidget):
         feed.frame_came.connect(self._show_frame)
 
     def follow(self, cue: Cue) -> None:
-        if self._session.station.lamps.status().alarm:
-            cue = Cue("Lift", shows_hand=cue.shows_hand)
+        lamps = self._session.station.lamps.status()
+        if lamps.alarm or lamps.rest_s or lamps.state == "warming":
+            cue = replace(cue, sentence="Warming up" if lamps.state == "warming" else "Lift", countdown_s=0)
         if self._cue.shows_hand and not cue.shows_hand:
             self.picture.clear()
         self._cue = cue

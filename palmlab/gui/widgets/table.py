@@ -55,6 +55,7 @@ class Table(QTableView, Generic[Item]):
         super().__init__()
         self.search = Entry(f"Search {name}", hint=f"Search {name}")
         self.search.textChanged.connect(self._filter)
+        self.normalised: Callable[[str], str] = str  # What is searched for, given what was typed.
         self._all: Sequence[Item] = ()
         self._keys: Sequence[str] = ()
         self._model = _Model(list(widths), cells)
@@ -120,7 +121,7 @@ class Table(QTableView, Generic[Item]):
 
     def _filter(self) -> None:
         items = self._all
-        if words := self.search.text().casefold().split():
+        if words := self.normalised(self.search.text().casefold()).split():
             found: Sequence[int] = range(len(self._keys))
             for word in words:
                 found = [index for index in found if word in self._keys[index]]
