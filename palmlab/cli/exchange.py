@@ -19,6 +19,7 @@ from palmlab.cli.console import (
     parsed,
 )
 from palmlab.cli.remedies import REMEDIES
+from palmlab.core.words import counted
 from palmlab.storage.formats.options import ReadOptions, parse_options
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def import_(
             console.report({"samples": [dict(zip(header, row, strict=True)) for row in rows]})
             console.report(
                 {"imported": 0, "failed": _worded(missing)},
-                f"Found {len(samples)} samples. Nothing was imported.",
+                f"Found {counted(len(samples), 'sample')}. Nothing was imported.",
             )
             console.fail([failure.reason for failure in missing])
             return
@@ -86,7 +87,7 @@ def import_(
         failed = _worded(result.failed)
         console.report(
             asdict(result) | {"failed": failed},
-            f"Imported {result.imported} cubes ({result.without_roi} with no ROI); "
+            f"Imported {counted(result.imported, 'cube')} ({result.without_roi} with no ROI); "
             f"{result.already_there} were there already, and {len(result.failed)} failed.",
         )
         if result.retakes or result.doubtful:
@@ -176,7 +177,8 @@ def export(
         if declined:
             console.note(f"Volunteers left out, because their data may not be shared: {declined}.")
         console.report(
-            {"path": path, "samples": count}, f"Wrote {count} samples to {path}, with labels beside it."
+            {"path": path, "samples": count},
+            f"Wrote {counted(count, 'sample')} to {path}, with labels beside it.",
         )
 
 
@@ -211,5 +213,5 @@ def simulate(
         cubes = len(study.registry.cubes())
         console.report(
             {"study": study.folder, "cubes": cubes, "simulated": True},
-            f"Made {cubes} cubes in {study.folder}",
+            f"Made {counted(cubes, 'cube')} in {study.folder}",
         )

@@ -43,7 +43,7 @@ def check(folder: StudyArgument, as_json: Json = False) -> None:
                 "checked": result.cubes,
                 "recovered": [study.cube_path(record.cube_id) for record in result.recovered],
             },
-            f"Checked {result.cubes} cubes. Problems: {len(result.problems) or 'none'}.",
+            f"Checked {counted(result.cubes, 'cube')}. Problems: {len(result.problems) or 'none'}.",
         )
         _fail(console, result.problems)
 
@@ -70,7 +70,7 @@ def backup(
         result = back_up(study, dest, console.monitor, reread=not quick, recipient=recipient)
         console.report(
             asdict(result),
-            f"{result.folder} holds {result.cubes} cubes{', encrypted' * result.encrypted}: "
+            f"{result.folder} holds {counted(result.cubes, 'cube')}{', encrypted' * result.encrypted}: "
             f"{result.copied} copied now, {result.erased} erased. "
             f"Problems: {len(result.problems) or 'none'}.",
         )
@@ -182,7 +182,9 @@ def _report_erased(console: Console, result: "Withdrawal") -> None:
 
 
 def _report_mended(console: Console, result: "Mended") -> None:
-    summary = f"{result.folder} holds {result.cubes} cubes. Problems: {len(result.problems) or 'none'}."
+    summary = (
+        f"{result.folder} holds {counted(result.cubes, 'cube')}. Problems: {len(result.problems) or 'none'}."
+    )
     console.report(asdict(result), "\n".join([*result.repairs, summary]))
     _fail(console, result.problems)
 

@@ -15,6 +15,7 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, PalmlabError, Remedy
 from palmlab.core.labels import subject_key
 from palmlab.core.monitor import Monitor
+from palmlab.core.words import counted
 from palmlab.exchange.intake import Store, Stored, take_in
 from palmlab.exchange.own_cubes import original_of
 from palmlab.storage.content_digest import content_digest
@@ -117,7 +118,9 @@ def import_samples(
             "Importing",
         )
         if intake.stored:
-            study.registry.note("import", f"{intake.stored} cubes" + ", relabelling allowed" * relabel)
+            study.registry.note(
+                "import", f"{counted(intake.stored, 'cube')}" + ", relabelling allowed" * relabel
+            )
     failed = (*barred, *(failure for failures in intake.others for failure in failures))
     flawed = intake.verdicts["retake"], intake.verdicts["doubtful"]
     paths = {_source(sample.files[0][0], root): sample.files[0][0] for sample in samples}

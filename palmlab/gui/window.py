@@ -13,6 +13,7 @@ from palmlab.analysis.check import Mended
 from palmlab.core.words import counted
 from palmlab.gui.app.session import Opened, Session, open_station
 from palmlab.gui.app.threads import Failure, Workers
+from palmlab.gui.app.wording import with_visits
 from palmlab.gui.pages.backup_questions import Mending
 from palmlab.gui.pages.start import StartPage
 from palmlab.gui.widgets.basic import Notice, Text, column
@@ -126,7 +127,7 @@ class Window(QWidget):
         self._stack.setCurrentWidget(self.workspace)
         session.changed.connect(self._show_mark)
         self._show_mark()
-        self.notice.tell("warn", "\n".join(opened.announcements))
+        self.notice.tell("warn", with_visits("\n".join(opened.announcements)))
         self._remember(session.study.folder)
         self.workspace.begin(edit_rig)
 

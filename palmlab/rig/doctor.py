@@ -156,7 +156,10 @@ def _test_camera(connector: Connector, stack: ExitStack, show: Show) -> str:
         camera.start_exposure(exposure_s)
         counts = camera.read_frame()
     show(counts, camera.full_scale_counts)
-    temperatures = "".join(f" {name} is at {c:g} °C." for name, c in camera.temperatures_c().items())
+    temperatures = "".join(
+        f" Its {name.removeprefix('camera_').replace('ccd', 'sensor')}: {c:g} °C."
+        for name, c in camera.temperatures_c().items()
+    )
     return (
         f"{camera.identity} gave frames of {counts.shape[1]}x{counts.shape[0]} pixels, with counts from "
         f"{counts.min()} to {counts.max()} of {camera.full_scale_counts}.{temperatures}{run_modes}"

@@ -187,6 +187,7 @@ def spool_sweep(
             if not isinstance(error, StorageError):  # On a failing disk the spool waits for `check`.
                 station.keeper.hand_over(path)
             if isinstance(error, PalmlabError):
-                error.cause += f" The {spool.frames} frames taken are kept, marked incomplete."
+                taken = "one frame taken is" if spool.frames == 1 else f"{spool.frames} frames taken are"
+                error.cause += f" The {taken} kept, marked incomplete."
             raise
     return Capture(label, timing, *station.keeper.hand_over(path))

@@ -61,7 +61,7 @@ def _calibration(study: StudyFolder, config: RigConfig) -> Check:
     try:
         calibration.require_fresh(config.fingerprint, calibration.identities, config.calibration.max_age_h)
     except PalmlabError as error:
-        return Check("Calibration", True, str(error), "")
+        return Check("Calibration", True, error.cause, error.remedy)
     return Check("Calibration", True, f"It is {calibration.age_h():.1f} h old.", "")
 
 

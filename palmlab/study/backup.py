@@ -7,6 +7,7 @@ from pathlib import Path
 from palmlab.core.errors import InputError, PalmlabError, Remedy, StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
+from palmlab.core.words import counted
 from palmlab.storage.atomic import disk_errors, remove, require_free_space, sha256_of
 from palmlab.storage.copies import Copied
 from palmlab.storage.copying import CAN_SYNC_DISK, BadSourceError, sync_disk
@@ -326,7 +327,8 @@ class _Run:
         return not kept
 
     def end(self, backup_id: str, *, followed_erasures: bool) -> None:
-        detail = f"{len(self.copied)} cubes copied to {self.copy.folder}; {len(set(self.problems))} problems"
+        detail = f"{counted(len(self.copied), 'cube')} copied to {self.copy.folder}; "
+        detail += counted(len(set(self.problems)), "problem")
         try:
             if self.study.writable:
                 self.study.registry.copies.end_backup(backup_id, detail, followed_erasures=followed_erasures)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from palmlab.core.errors import InputError, Remedy
+from palmlab.core.words import counted
 from palmlab.storage.database import RECORDS_FOLDER, DamagedRegistryError, examine, forget_loaded, salvaged
 from palmlab.storage.erasures import EarlierFile
 from palmlab.storage.registry import Registry
@@ -84,7 +85,7 @@ def require_older(study: StudyFolder, copy: PlainBackup) -> None:
             cube_ids |= Registry(path).cube_ids()
     only_there = cube_ids - study.registry.known_ids() - study.ids_on_disk()
     if only_there or changed:
-        what = f"{len(only_there)} cubes" if only_there else "changes"
+        what = counted(len(only_there), "cube") if only_there else "changes"
         raise InputError(
             f"{copy.folder} holds {what} that {study.folder} lacks, and a backup would lose them. "
             "Check the order of the two folders (the study comes first), or back up to a new folder."

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from palmlab.core.errors import InputError, PalmlabError, Remedy, StorageError
 from palmlab.core.monitor import Monitor
+from palmlab.core.words import counted
 from palmlab.storage.atomic import disk_errors, require_free_space, sha256_of
 from palmlab.storage.copying import Conversion, convert_file, copy_file
 from palmlab.storage.database import (
@@ -193,4 +194,4 @@ def _fetch_all(
         with disk_errors(source.folder):
             require_free_space(study.folder, sum(source.path(name).stat().st_size for name in offered))
     repairs.problems += problems_of_each(fetch, wanted, monitor, "Restoring")
-    repairs.done += [f"{len(fetched):,} files were copied from the backup."] * bool(fetched)
+    repairs.done += [f"Copied {counted(len(fetched), 'file')} from the backup."] * bool(fetched)

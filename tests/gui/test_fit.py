@@ -21,8 +21,8 @@ def test_every_page_fits_in_both_themes(operator, study, toggles):
         operator.menu(space.options, "Light or dark")
         assert operator.window.palette().window().color() != ground
     operator.check_in("PAA")
-    for number, (title, page) in enumerate(space.pages.items(), 1):
-        operator.key(f"Ctrl+{number}")
+    for title, page in space.pages.items():
+        space.go(title)
         assert space.page is page
         outcome = getattr(page, "outcome", Notice())
         outcome.tell("bad", LONG, "Retake")

@@ -83,7 +83,7 @@ def test_a_cut_off_ends_the_sweep_and_the_rest_outlasts_the_program(study):
     with Station(study) as station:
         stall = Monitor(on_event=lambda at: isinstance(at, BandTaken) and until(lambda: not light.lamp_on))
         light = station.rig.light_path
-        with pytest.raises(DeviceError, match=r"lamps were put out.*1 frames taken are kept"):
+        with pytest.raises(DeviceError, match=r"lamps were put out.*one frame taken is kept"):
             take(station, "V", "left", 1, stall)
         with pytest.raises(InputError, match=r"put out.*stay off for \d+ s"):
             take(station, "V", "left", 1)

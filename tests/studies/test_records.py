@@ -210,7 +210,7 @@ def test_backup_refuses_a_folder_where_it_would_destroy_something(study, empty, 
     assert "not empty" in refused("backup", study.folder, tmp_path / "papers")
     ok("backup", study.folder, tmp_path / "backup")
     ok("capture", tmp_path / "backup", FIRST, "--hand", "left", "--session", 2)
-    assert "holds 1 cubes that" in refused("backup", study.folder, tmp_path / "backup")
+    assert "holds 1 cube that" in refused("backup", study.folder, tmp_path / "backup")
 
 
 def test_swapped_folders_cannot_roll_a_study_back(study, tmp_path):

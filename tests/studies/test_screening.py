@@ -123,4 +123,4 @@ def test_a_band_with_no_values_is_never_a_plain_pass(empty, tmp_path):
     ok("import", empty.folder, tmp_path, "--pattern", "{subject}_{sample}.npy", *options)
     (record,) = empty.registry.cubes()
     assert (record.verdict, "has no values" in record.reason) == ("doubtful", True)
-    assert "no values at band 2" in ok("inspect", tmp_path / "A_1.npy", "--roi")["reason"]
+    assert "no values at 850 nm" in ok("inspect", empty.cube_path(record.cube_id))["reason"]

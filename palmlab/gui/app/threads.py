@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, Qt, Signal
 
 from palmlab.core.errors import Cancelled, HandError
-from palmlab.gui.app.wording import REMEDIES
+from palmlab.gui.app.wording import REMEDIES, with_visits
 from palmlab.gui.widgets.basic import Tone
 from palmlab.jobs.log import explain
 
@@ -57,7 +57,9 @@ class Workers(QObject):
                 outcome = partial(
                     failed or self.failed,
                     Failure(
-                        explain(error, REMEDIES), isinstance(error, Cancelled), isinstance(error, HandError)
+                        with_visits(explain(error, REMEDIES)),
+                        isinstance(error, Cancelled),
+                        isinstance(error, HandError),
                     ),
                 )
             self._finished.emit(outcome)

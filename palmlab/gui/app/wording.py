@@ -1,5 +1,7 @@
 """The window's own words: a session is a visit, and a remedy names a page."""
 
+import re
+
 from palmlab.core.errors import Remedy
 from palmlab.core.labels import Label
 
@@ -23,3 +25,8 @@ REMEDIES: dict[str, str] = {
 def name_of(label: Label) -> str:
     hand = f" {label.hand}" if label.hand else ""
     return f"{label.subject}{hand}, visit {label.session}, sample {label.sample}"
+
+
+def with_visits(text: str) -> str:
+    """Return a text from below the window, with each label in it worded as `name_of` would."""
+    return re.sub(r", session (?=\d+, sample \d)", ", visit ", text)

@@ -95,7 +95,9 @@ class BackupPanel(Card):
     def _start(self, folder: Path, recipient: str | None, reminder: str) -> None:
         def done(backup: Backup) -> None:
             self._session.remember("backup", str(backup.folder))
-            counts = f"{backup.cubes:,} cubes: {backup.copied:,} copied now, {backup.erased:,} erased"
+            counts = (
+                f"{counted(backup.cubes, 'cube')}: {backup.copied:,} copied now, {backup.erased:,} erased"
+            )
             notes = [*filter(None, [reminder]), *backup.warnings]
             if backup.out_of_reach:
                 notes += ["These exports hold somebody who withdrew. Delete them:", *backup.out_of_reach]
@@ -114,7 +116,7 @@ class BackupPanel(Card):
         def done(result: CheckResult) -> None:
             self._tell(
                 "Every cube is intact",
-                f"{result.cubes:,} cubes were checked, and every other file.",
+                f"Checked {counted(result.cubes, 'cube')}, and every other file.",
                 result.problems,
             )
 

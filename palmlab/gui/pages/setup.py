@@ -241,7 +241,10 @@ class SetupPage(SteppedPage):
         rows: list[tuple[str, QWidget]] = []
         for check in checks:
             text = Text()
-            text.tell("good" if check.ok else "bad", f"{check.detail} {check.remedy}".strip())
+            text.tell(
+                "bad" if not check.ok else "warn" if check.remedy else "good",
+                f"{check.detail} {check.remedy}".strip(),
+            )
             rows.append((check.name.capitalize(), text))
         failed = sum(not check.ok for check in checks)
         summary = f"{failed} of {len(checks)} checks failed" if failed else "Every check passed"

@@ -8,6 +8,7 @@ from palmlab.core.labels import MAX_COUNT
 from palmlab.core.records import AuditEntry, Settings
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure, Latest
+from palmlab.gui.app.wording import with_visits
 from palmlab.gui.pages.backup_panel import BackupPanel
 from palmlab.gui.pages.overview_panel import OverviewPanel
 from palmlab.gui.pages.page import Page
@@ -168,5 +169,5 @@ def _cells(entry: AuditEntry) -> tuple[str, ...]:
         entry.action,
         entry.subject,
         entry.user + f" ({entry.operator})" * bool(entry.operator),
-        detail,
+        with_visits(detail),
     )

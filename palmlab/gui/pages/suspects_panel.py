@@ -12,6 +12,7 @@ from palmlab.gui.app import background_tasks
 from palmlab.gui.app.background_tasks import ShownSuspect
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure
+from palmlab.gui.app.wording import with_visits
 from palmlab.gui.pages.findings_panel import FittedImage
 from palmlab.gui.widgets.basic import Button, Text, column, panel, row
 from palmlab.gui.widgets.table import Table
@@ -106,8 +107,8 @@ class SuspectsPanel(QWidget):
         for place, (image, caption) in enumerate(self.pictures):
             text, pixels = evidence[place] if place < len(evidence) else ("", None)
             image.display(QImage() if pixels is None else _grey(pixels))
-            caption.setText(text)
-        self.reason.setText(suspect.reason if suspect else "")
+            caption.setText(with_visits(text))
+        self.reason.setText(with_visits(suspect.reason) if suspect else "")
         if suspect:
             self.mark.setVisible(any(cube.simulated for cube in suspect.cubes))
             self.select.setText(f"Select {counted(len(suspect.cubes), 'cube')} to correct")
