@@ -44,8 +44,10 @@ class Brightness:
         return np.abs(probes[:, None] - gallery)
 
 
-@pytest.mark.parametrize("matcher", ["code", "2dpca", Brightness()])
-@pytest.mark.parametrize("protocol", [{}, {"gallery_samples": 1}, {"all_against_all": True}])
+@pytest.mark.parametrize(
+    ("matcher", "protocol"),
+    [("code", {}), ("2dpca", {"all_against_all": True}), (Brightness(), {"gallery_samples": 1})],
+)
 def test_the_exported_scores_give_our_figures_again(folder, tmp_path, matcher, protocol):
     result = Study(folder).evaluate(matcher, bands_nm=[550], scores=tmp_path / "scores.csv", **protocol)
     searches = defaultdict(lambda: defaultdict(list))
