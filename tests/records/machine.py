@@ -500,6 +500,8 @@ class Records(RuleBasedStateMachine):
         try:
             rois, records = opened.rois([700]) if usable else ([], [])
         except api.PalmlabError:
+            if any(self.rows[label].origin == "captured" for label in usable):
+                return  # A capture that was passed is in other units than the imports, which is refused.
             assert any(self.is_spoiled(opened.path(self.rows[label])) for label in usable)
             return
         labels = [(r.subject, r.hand, r.session, r.sample) for r in records]
