@@ -111,6 +111,8 @@ def people(study):
                 fault, _ = look_before_sweep(station, label, station.calibration, None, Monitor())
                 told += shown != subject and "does not match" in fault
                 stopped += shown == subject and bool(fault)
+                if (shown == subject) == bool(fault):
+                    print(trial, shown == subject, fault or "Not told.", flush=True)
         assert (len(study.registry.cubes()), study.spools()) == (cubes, [])
     print(
         f"Before the sweep, of {TRIALS} trials each: the wrong person is told in {told}, "

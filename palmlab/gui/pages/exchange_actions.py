@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QWidget
 from palmlab.core.monitor import Monitor
 from palmlab.core.words import counted
 from palmlab.exchange.convert import convert
-from palmlab.exchange.importing import find_samples, import_samples
 from palmlab.exchange.roi_export import declining, export_rois
 from palmlab.gui.pages.cube_actions import CubeActions, Told
 from palmlab.gui.widgets.basic import Button, Choice, Entry, Tick, panel, row
@@ -90,6 +89,8 @@ def ask_import(actions: CubeActions) -> None:
     )
 
     def work(path: Path, names: str | None, are_rois: bool, monitor: Monitor) -> Told:
+        from palmlab.exchange.importing import find_samples, import_samples  # It loads Numba.
+
         done = import_samples(actions.session.study, find_samples(path, names), monitor, cropped=are_rois)
         problems = [f"{failure.path}: {failure.reason}" for failure in done.failed]
         problems += [f"{path}: it does not fit the pattern." for path in done.unmatched]
