@@ -27,7 +27,7 @@ from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.outcomes import Outcomes
 from palmlab.recognition.protocol import GALLERY_SAMPLES, Fold, Samples, all_against_all, folds
 from palmlab.storage.atomic import disk_errors, refuse_to_replace
-from palmlab.study.exports import exporting, require_outside_records
+from palmlab.study.exports import exporting, require_outside_records, require_report_folder
 from palmlab.study.folder import StudyFolder
 
 
@@ -125,6 +125,12 @@ def evaluate_study(
             "Each of the probes' bands is compared with one of the gallery's.", "Name as many of each."
         )
     report, scores = _writable(report, True), _writable(scores, overwrite)
+    if report:
+        require_report_folder(study, report, shows_palms=True)
+    if plots:
+        require_outside_records(Path(plots).expanduser().resolve())
+    if scores and scores.is_dir():
+        raise InputError(f"{scores} is a folder.", "Name a file for the scores.")
     wanted_nm = bands_nm and [*bands_nm, *(protocol.probe_bands_nm or ())]
     few_bands, any_units = (
         any(m.needs_few_bands for m in methods),

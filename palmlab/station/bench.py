@@ -21,6 +21,7 @@ from palmlab.station.station import Station
 from palmlab.storage.atomic import disk_errors, refuse_to_replace
 from palmlab.storage.formats import suffixes
 from palmlab.storage.formats.saving import files_saved_as, save_cube
+from palmlab.study.exports import require_outside_records
 
 
 def bench_sweep(
@@ -39,6 +40,7 @@ def bench_sweep(
     lamp guard takes the object for a hand. Raise as `capture` does; a sweep that stops early is not kept.
     """
     _check_path(station, path, overwrite)
+    require_outside_records(path.expanduser().resolve())
     if bands_nm:
         require_distinct(band_keys(np.array(bands_nm)), path)
     plan = station.plan(bands_nm, uncalibrated=exposure_s is not None)

@@ -14,7 +14,10 @@ from palmlab.rig.doctor import Check, check_toml
 from palmlab.rig.typed_toml import parse_toml, rig_text
 from palmlab.station.doctor import study_checks
 from palmlab.storage.atomic import refuse_to_replace, replacing
+from palmlab.study.exports import require_outside_records
 from palmlab.study.folder import StudyFolder
+
+_REMARK = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*')|#.*""")  # Or a string, which is kept.
 
 
 def save_support_bundle(
@@ -32,6 +35,7 @@ def save_support_bundle(
     """
     if path.suffix.lower() != ".zip":
         raise InputError(f"{path} cannot be a support bundle.", "End its name in .zip.")
+    require_outside_records(path.expanduser().resolve())
     refuse_to_replace(path, overwrite)
     files, transcript = {"versions.txt": _versions()}, list(earlier)
 
@@ -56,6 +60,10 @@ def _versions() -> str:
 
 def _without_names(files: dict[str, str], study: StudyFolder) -> dict[str, str]:
     """A folder's name, or a remark in the rig file, may hold a person's name or a volunteer's ID."""
+    files = {
+        name: _REMARK.sub(lambda found: found[1] or "", text) if name == "rig.toml" else text
+        for name, text in files.items()
+    }
     hidden = {
         re.escape(spelling): mark
         for folder, mark in ((study.folder, "<study>"), (Path.home(), "<home>"))

@@ -21,6 +21,7 @@ from palmlab.study.folder import StudyFolder, names_in
 
 SET_ASIDE = "damaged-registry-"  # In `records/`: what a rebuild could not read.
 _LABEL = re.compile(rb'"label": \{"subject": ("(?:[^"\\]|\\.){1,400}")')
+_REPORT_SUFFIXES = (".html", ".png", ".svg", ".csv", ".json")
 _SEARCHED_BYTES = 2**22
 _HALF_WRITTEN = re.compile(r"\.[0-9a-f]{8}\.tmp(-journal)?$")
 
@@ -100,7 +101,10 @@ def unwanted_exports(folder: Path, hashes: Collection[str]) -> list[Path]:
 
     def unwanted(path: Path) -> bool:
         name = _HALF_WRITTEN.sub("", path.relative_to(folder).as_posix()).removesuffix(".age")
-        return any(path_hash(str(one)) in hashes for one in (name, *PurePosixPath(name).parents))
+        file = PurePosixPath(name)
+        # A report's folder may also hold what somebody has put there since.
+        of_a_report = file.suffix in _REPORT_SUFFIXES and path_hash(str(file.parent)) in hashes
+        return of_a_report or path_hash(name) in hashes
 
     return list(filter(unwanted, other_files(folder))) if hashes else []
 

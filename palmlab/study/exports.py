@@ -46,9 +46,23 @@ def exporting(
 def require_outside_records(path: Path) -> None:
     """Raise `InputError` if writing to this absolute path could harm any study or backup."""
     for place in (path, *path.parents):
-        if place.name in OWN_NAMES and (place.parent / REGISTRY_NAME).exists():
+        if place.name in (*OWN_NAMES, "cache") and (place.parent / REGISTRY_NAME).exists():
             kind = "folder" if place.is_dir() else "file"
             raise InputError(f"{place} is a study's own {kind}.", "Write the copy somewhere else.")
+
+
+def require_report_folder(study: StudyFolder, folder: Path, *, shows_palms: bool) -> None:
+    """Raise `InputError` if a report in this absolute folder could cost the user a file of their own.
+
+    In a study, a report that shows palms is erased with any of them, so it needs a folder to itself.
+    """
+    require_outside_records(folder)
+    page = folder / "index.html"
+    with disk_errors(folder):
+        ours = page.is_file() and b"palmlab" in page.read_bytes()
+        shared = folder in (study.folder, study.reports_folder) or (not ours and any(folder.glob("*")))
+    if (page.exists() and not ours) or (shows_palms and shared and folder.is_relative_to(study.folder)):
+        raise InputError(f"{folder} holds other files, or is meant to.", "Name a new folder for the report.")
 
 
 def retention_problem(study: StudyFolder) -> str:

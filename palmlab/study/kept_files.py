@@ -137,15 +137,21 @@ def kept_name(name: str, sha256: str) -> str:
     return f"rigs/{sha256[:12]}-{name}"
 
 
+def tables_in(folder: Path, suffix: str = "") -> list[Path]:
+    """Return the files beside a rig file that may be its voltage table. `suffix` is an encrypted copy's."""
+    kinds = tuple(
+        kind + suffix for kind in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+    )
+    return [p for p in folder.iterdir() if p.name.lower().endswith(kinds) or p.name.startswith("voltages-")]
+
+
 def _rig_files(study: StudyFolder) -> dict[Path, bytes]:
     with disk_errors(study.rig_file):
         if not study.rig_file.exists():
             return {}
         rig = study.rig_file.read_bytes()
         text = rig.replace(b"\0", b"").decode(errors="replace")  # Notepad may have saved it as UTF-16.
-        return {study.rig_file: rig} | {
-            p: p.read_bytes() for p in study.folder.glob("*.csv") if p.name in text
-        }
+        return {study.rig_file: rig} | {p: p.read_bytes() for p in tables_in(study.folder) if p.name in text}
 
 
 def _keep(study: StudyFolder, path: Path, content: bytes) -> dict[str, str]:

@@ -25,7 +25,7 @@ from palmlab.study.backup_folder import BACKUP_ID, PlainBackup
 from palmlab.study.checksums import is_intact, problems_of_each
 from palmlab.study.erasing import finish_erasures, unwanted_exports
 from palmlab.study.folder import ENCRYPTED, StudyFolder, names_in
-from palmlab.study.kept_files import keep_rig_files, survey
+from palmlab.study.kept_files import keep_rig_files, survey, tables_in
 from palmlab.study.lock import locked
 from palmlab.study.rebuilding import Repairs
 
@@ -71,12 +71,13 @@ def restored_files(
         study.make_folders()
         if kept := own_image or image:
             install(study.registry.path, kept)
+            followed = study.marked_erasures() <= study.registry.erasures.names()  # By the backup's registry.
             for name in source.layout.marked_erasures():
                 study.mark(name)
             finish_erasures(study)
             if not own_image:
-                for backup_id in source.marked(BACKUP_ID):  # It has followed every erasure that it knows of.
-                    study.registry.copies.end_backup(backup_id, "", followed_erasures=True)
+                for backup_id in source.marked(BACKUP_ID):
+                    study.registry.copies.end_backup(backup_id, "", followed_erasures=followed)
                 if whose:
                     repairs.problems.append(
                         "The registry is the backup's. Changes made since that backup are lost."
@@ -127,7 +128,7 @@ class _Source(PlainBackup):
             paths = [path for folder in _FOLDERS[1:] for path in (self.folder / folder).rglob("*")]
             paths += [
                 *self.folder.glob(f"rig.toml{self.suffix}"),
-                *self.folder.glob(f"*.csv{self.suffix}"),
+                *tables_in(self.folder, self.suffix),
             ]
             files = (self.layout.name_of(path) for path in paths if path.is_file() and path.suffix != ".tmp")
             return found | {name.removesuffix(self.suffix) for name in files if name.endswith(self.suffix)}

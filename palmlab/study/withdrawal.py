@@ -73,6 +73,12 @@ def discard(study: StudyFolder, cube: Path | str, reason: str) -> Withdrawal:
         known = study.registry.cube_ids() | study.ids_on_disk()
         if not (cube_id and (cube_id in known or name in study.marked_erasures())):
             raise InputError(f"{cube} is not a cube of this study.", Remedy.LIST_CUBES)
+        own_names = (cube_id, f"{cube_id}.h5", f"{cube_id}.spool")
+        if Path(cube).name not in own_names and cube_id in study.registry.cube_ids():
+            raise InputError(
+                f"{cube} is a copy that another program made of a cube. Nothing was erased.",
+                f"Delete that copy yourself, or name {cube_id}.h5 to erase both.",
+            )
         return _erase(study, name, "", reason, [])
 
 
@@ -149,7 +155,8 @@ def _names(mentions: Mentions, study: StudyFolder, path: Path) -> bool:
     """Whether a file that somebody put in the study names them. It is theirs to delete."""
     with suppress(OSError), path.open("rb") as file:
         content = file.read(_SEARCHED_BYTES)
-        text = f"{study.name_of(path)}\n" + ("" if b"\0" in content else content.decode(errors="replace"))
+        # Without its zero bytes, UTF-16 reads as text, and so does the label in a cube or a database.
+        text = f"{study.name_of(path)}\n" + content.replace(b"\0", b"").decode(errors="replace")
         return not path.name.startswith("study.lock") and any(
             mentions.erase(line) != line for line in text.splitlines()
         )

@@ -116,10 +116,10 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
     operator.answer(their_id="P3")
     operator.reads("Nothing was erased")
     operator.answer(their_id="p2")
-    operator.reads("Erased p 2 and 4 cubes")
+    operator.reads("Erased p 2 and 5 cubes")  # With the one taken under the first one's ID.
     operator.key("Ctrl+7")
     operator.click("Back up")
-    operator.reads("0 copied now, 4 erased")
+    operator.reads("0 copied now, 5 erased")
     operator.quit()
 
     for kept in (study, StudyFolder.open(tmp_path / "backup")):
@@ -130,6 +130,5 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
             ("P3", "left", 1, "incomplete"),
             ("P3", "left", 1, "pass"),
             ("P3", "right", 1, "pass"),
-            ("V0001", "left", 2, "retake"),
         ]
         assert not check_study(kept, Monitor()).problems

@@ -21,7 +21,8 @@ def test_every_page_fits_in_both_themes(operator, study, toggles):
         operator.menu(space.options, "Light or dark")
         assert operator.window.palette().window().color() != ground
     operator.check_in("PAA")
-    for title, page in space.pages.items():
+    for title, page in sorted(space.pages.items(), key=lambda named: named[0] == "Rig editor"):
+        operator.idle()
         space.go(title)
         assert space.page is page
         outcome = getattr(page, "outcome", Notice())

@@ -12,7 +12,7 @@ from tests.plugins.rigs import write_rig
 def test_a_plug_in_rig_is_calibrated_and_captures(lab, operator, tmp_path):
     start_a_study(operator, tmp_path / "study", write_rig(tmp_path))
     operator.enrol()
-    operator.reads("Left, 1 of 1")
+    operator.reads("Left: 0 of 1")
     assert operator.sweep()[0] == "✓ Pass"
     operator.idle()
     (record,) = StudyFolder.open(tmp_path / "study").registry.cubes()

@@ -16,10 +16,11 @@ import pytest
 from palmlab import api
 from palmlab.storage.mentions import Mentions
 from palmlab.storage.slot_file import SlotFile, Slots, erase_slots
+from palmlab.study.exports import exporting
 from palmlab.study.folder import StudyFolder
 from tests.records.machine import cached_trace, picture
 from tests.records.mishaps import copy_folder, disk_full, killed, run
-from tests.support import all_bytes, ok, refused
+from tests.support import all_bytes, ok, palmlab, refused
 
 
 def path_of(study, subject):
@@ -257,3 +258,50 @@ def test_a_study_past_its_retention_date_says_so_and_exports_nothing(small, tmp_
     assert "only until 2020-01-01" in run("list", small.folder).err
     assert "only until" in refused("check", small.folder)
     assert "only until" in refused("export", small.folder, tmp_path / "rois")
+
+
+def test_discarding_another_programs_copy_of_a_cube_erases_nothing(small):
+    path = path_of(small, "Ann-1")
+    copy = path.with_name(f"{path.stem}.sync-conflict-1.h5")
+    copy.write_bytes(path.read_bytes())
+    assert "Nothing was erased" in refused("discard", small.folder, copy, "--reason", "a copy")
+    assert path.exists()
+
+
+def test_a_report_never_costs_the_user_a_file(small, tmp_path):
+    (mine := tmp_path / "site" / "index.html").parent.mkdir()
+    mine.write_text("My page")
+    for folder in (small.folder, small.reports_folder, mine.parent):
+        assert "new folder" in refused("evaluate", small.folder, "--report", folder)
+    assert "is a folder" in refused("evaluate", small.folder, "--scores", tmp_path, "--overwrite")
+    assert "own folder" in refused("evaluate", small.folder, "--scores", small.cache_folder / "x.csv")
+    with exporting(
+        small, small.reports_folder / "one", small.registry.cubes(), "a report", folder=True
+    ) as folder:
+        (folder / "index.html").write_text("palmlab")
+    (folder / "thesis.docx").write_text("Mine")
+    ok("discard", small.folder, path_of(small, "Ann-1"), "--reason", "a stranger")
+    assert ([path.name for path in folder.iterdir()], mine.read_text()) == (["thesis.docx"], "My page")
+
+
+def test_a_file_that_names_them_is_listed_whatever_its_kind(small):
+    small.reports_folder.mkdir(exist_ok=True)
+    (figure := small.reports_folder / "fig1.h5").write_bytes(path_of(small, "Ann-1").read_bytes())
+    (notes := small.folder / "notes.txt").write_text("Ask Ann-1 back.", "utf-16")
+    assert set(ok("withdraw", small.folder, "Ann-1", "--yes")["out_of_reach"]) == {str(figure), str(notes)}
+
+
+def test_a_receipt_still_lists_a_backup_that_the_study_was_restored_from(small, backup):
+    ok("withdraw", small.folder, "Ann-1", "--yes")
+    small.registry.path.unlink()
+    (small.records_folder / "copy-of-registry").unlink()
+    palmlab("restore", backup.folder, small.folder)
+    assert ok("withdraw", small.folder, "Ann-1")["backups"] == [str(backup.folder)]
+
+
+def test_a_voltage_table_of_any_kind_is_backed_up_and_restored(small, tmp_path):
+    (small.folder / "volts.txt").write_text("nm\tch1\n700\t1\n")
+    small.rig_file.write_text(small.rig_file.read_text() + "# voltage_table = 'volts.txt'\n")
+    ok("backup", small.folder, tmp_path / "backup")
+    ok("restore", tmp_path / "backup", tmp_path / "again")
+    assert (tmp_path / "again" / "volts.txt").read_text() == "nm\tch1\n700\t1\n"

@@ -115,12 +115,12 @@ def test_sharpness_falls_with_blur_and_ignores_light_and_noise():
 
 def test_a_support_bundle_holds_no_palm_and_no_id(study, tmp_path):
     with study.rig_file.open("a", encoding="utf-8") as file:
-        file.write(f"# It failed with va-7731, in {study.folder}.\n")
+        file.write(f"# It failed with va7731left, in {study.folder}.\n")
     assert all(check.ok for check in api.Study(study.folder).doctor(bundle=tmp_path / "help.zip"))
     with zipfile.ZipFile(tmp_path / "help.zip") as bundle:
         files = {name: bundle.read(name).decode() for name in bundle.namelist()}
     assert sorted(files) == ["doctor.txt", "rig.toml", "transcript.txt", "versions.txt"]
-    assert "failed with <id>, in <study>." in files["rig.toml"] and "7731" not in files["doctor.txt"]
+    assert "[filter]" in files["rig.toml"] and "7731" not in files["rig.toml"] + files["doctor.txt"]
     assert "numpy" in files["versions.txt"] and "ok camera" in files["doctor.txt"]
     assert r"<- b'ver:?\r'" in files["transcript.txt"]
     assert "exists already" in refused("doctor", study.folder, "--bundle", tmp_path / "help.zip")

@@ -3,7 +3,7 @@ import pytest
 from palmlab.analysis.opening import open_study
 from palmlab.core.errors import StorageError
 from palmlab.storage.registry import Registry
-from palmlab.study import withdrawal
+from palmlab.study import erasing, withdrawal
 from tests.studies.killing import kill_and_recover
 from tests.support import BANDS_NM, ok, palmlab, take
 
@@ -40,14 +40,14 @@ def test_a_withdrawal_cut_short_is_finished_and_takes_unfinished_spools(station,
     study = station.study
     with monkeypatch.context() as patch:
         patch.setattr(Registry, "add_cubes", refuse)
-        patch.setattr(withdrawal, "purge", refuse)
+        patch.setattr(erasing, "purge", refuse)
         with pytest.raises(StorageError):
             take(station, FIRST, "left", 2)
         with pytest.raises(StorageError):
             withdrawal.withdraw(study, FIRST)
     station.close()
-    assert not study.spools()
     assert ok("check", study.folder)["checked"] == len(list(study.cubes_folder.iterdir())) == 4
+    assert not study.spools()
 
 
 def test_a_damaged_spool_is_kept_and_reported(study):

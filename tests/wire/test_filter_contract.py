@@ -81,7 +81,7 @@ def test_an_unplugged_filter_says_so_and_closes_quietly(bench):
     tunable = bench.open()
     bench.cable.unplug()
     bench.cable.replug()
-    with pytest.raises(DeviceDisconnected, match="reconnect"):
+    with pytest.raises(DeviceDisconnected, match="Check its cable"):
         tunable.start_tuning(700)
     tunable.close()
     tunable.close()
