@@ -41,12 +41,12 @@ class BenchPage(Page):
         settings = [("Wavelength (nm)", self.wavelength), ("Exposure (ms)", self.exposure)]
         side = column(
             Text("Bench", "heading"),
+            self.outcome,
             Text("For any object, with no volunteer. Its files never join a study.", "muted"),
             form([*settings, ("Zoom", self.picture.zoom), ("Focus", self.focus), ("Counts", self.counts)]),
             self.histogram,
             row(self.snapshot, self.sweep, spacing=6),
             self.calibrated,
-            self.outcome,
             None,
             spacing=8,
         )

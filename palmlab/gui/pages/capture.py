@@ -120,11 +120,13 @@ class CapturePage(LivePage):
         self.start_sweep("Capturing", partial(capture, self.session.station, operator, *label), self._swept)
 
     def failed(self, failure: Failure) -> None:
+        if self.swept_any:  # Its frames are being stored.
+            self.unsaved += 1
+            self.session.workers.run(self.session.station.keeper.wait_until_stored, lambda _: self._stored())
         if not failure.of_the_hand:
             super().failed(failure)
         elif self.swept_any:
             self._retake(failure.message)
-            self.session.cubes_changed.emit()
         else:
             self.armed = False
             self.session.sounded.emit("retake")
