@@ -6,7 +6,7 @@ from datetime import date
 from functools import partial
 
 from palmlab.analysis.judging import Judgement
-from palmlab.core.labels import Hand
+from palmlab.core.labels import Hand, Label
 from palmlab.core.words import counted
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure, Latest
@@ -34,7 +34,7 @@ class CapturePage(LivePage):
     def __init__(self, session: Session, live: LivePanel) -> None:
         super().__init__(session, live)
         self.visit: VisitProgress | None = None
-        self.judging = False
+        self.judging: Label | None = None  # The sweep whose verdict is awaited.
         self.unsaved = 0  # Sweeps that the registry does not have yet.
         self._retakes = 0
         self._counting = Latest(session.workers)
@@ -51,8 +51,18 @@ class CapturePage(LivePage):
 
     @property
     def next_hand(self) -> Hand | None:
-        """None when the visit is complete, or nobody is seated."""
-        return self.visit.next_hand(self.header.visit_number) if self.visit else None
+        """None when the visit is complete, or nobody is seated.
+
+        The next hand is placed while the last is judged, on the assumption that it passes.
+        """
+        visit = self._with_pass(self.judging) if self.judging else self.visit
+        return visit.next_hand(self.header.visit_number) if visit else None
+
+    def _with_pass(self, label: Label) -> VisitProgress | None:
+        if not (self.visit and self.session.seated == label.subject):
+            return self.visit
+        passed = Counter(self.visit.passed) + Counter([(label.session, label.hand)])
+        return replace(self.visit, passed=passed, begun={label.session: date.today(), **self.visit.begun})
 
     def enter(self) -> None:
         super().enter()
@@ -82,17 +92,18 @@ class CapturePage(LivePage):
         return None
 
     def waiting(self) -> bool:
-        return self.judging
+        return self.judging is not None
 
     def placing_prompt(self) -> str:
-        return f"Place the {self.next_hand} hand, with the fingers spread."
+        return f"Place the {self.next_hand} hand, with the fingers spread." if self.next_hand else "Wait."
 
     def cue(self) -> Cue:
         if self.visit is None:
             return Cue()
         cue, remaining = super().cue(), self.visit.missing(self.header.visit_number)
-        finished = not remaining and cue.sentence == "Waiting"
-        return replace(cue, sentence="Finished" if finished else cue.sentence, remaining=remaining)
+        if self.next_hand is None and cue.sentence != "Lift":
+            cue = replace(cue, sentence="Waiting" if self.judging else "Finished")
+        return replace(cue, remaining=remaining)
 
     def press(self) -> None:
         """The pedal pauses a visit that is running, and lets a sweep that is under way finish."""
@@ -106,7 +117,7 @@ class CapturePage(LivePage):
         visit, hand, number = self.visit, self.next_hand, self.header.visit_number
         self.feed.tracker.expect(hand, self.session.readiness.sweep_s)
         self.session.station.lamps.seat((visit.volunteer.subject, number) if visit else None)
-        self.live.simulator.follow(self.session.seated if hand and not self.judging else None, hand, number)
+        self.live.simulator.follow(self.session.seated if hand else None, hand, number)
         super().refresh()
         if visit and not self.session.job:  # A choice that was refused must not stay on show.
             self.header.show_hands(visit)
@@ -186,7 +197,7 @@ class CapturePage(LivePage):
 
     def _swept(self, taken: Capture) -> None:
         self._counting.forget()
-        self.judging, self.unsaved = True, self.unsaved + 1
+        self.judging, self.unsaved = taken.label, self.unsaved + 1
         self.outcome.tell("info", "", "Checking the capture…")
         self.session.workers.run(
             taken.judged.result, partial(self._judged, taken), partial(self._unjudged, taken)
@@ -203,12 +214,7 @@ class CapturePage(LivePage):
             self._retakes = 0
             self.session.sounded.emit("pass")
             self.outcome.tell("good", f"Stored as {name_of(label)}", "Pass")
-            # The next sweep does not wait for the disk.
-            if self.visit and self.session.seated == label.subject:
-                passed = Counter(self.visit.passed) + Counter([(label.session, label.hand)])
-                self.visit = replace(
-                    self.visit, passed=passed, begun={label.session: date.today(), **self.visit.begun}
-                )
+            self.visit = self._with_pass(label)  # The next sweep does not wait for the disk.
         self._await_storing(taken)
 
     def _unjudged(self, taken: Capture, failure: Failure) -> None:
@@ -217,7 +223,7 @@ class CapturePage(LivePage):
         self._await_storing(taken)
 
     def _await_storing(self, taken: Capture) -> None:
-        self.judging = False
+        self.judging = None
         self.session.workers.run(taken.record, lambda _: self._stored(), self._not_stored)
         if self.isVisible():
             self.refresh()

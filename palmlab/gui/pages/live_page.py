@@ -29,6 +29,9 @@ class LivePage(SteppedPage):
     def __init__(self, session: Session, live: LivePanel) -> None:
         super().__init__(session)
         self.live, self.feed = live, live.feed
+        self.feed.checked.connect(
+            lambda: self.refresh() if self.armed else None
+        )  # Before the next tick.
         self.armed = self._sweeping = False
         self.swept_any = False  # Whether the last job got as far as a frame.
         self.live_slot, self.outcome = row(), Notice()
@@ -64,7 +67,7 @@ class LivePage(SteppedPage):
         self.disarm()
 
     def disarm(self) -> None:
-        self.armed = False
+        self.armed = self.feed.tracker.hurried = False
 
     def escape(self) -> None:
         self.armed = False
@@ -84,7 +87,7 @@ class LivePage(SteppedPage):
             sentence = "Sweeping"
         elif tracker.lift_needed and lamps.state == "on":
             sentence = "Lift"
-        elif not self.armed or self._hindrance() or self.waiting():  # No hand is asked in before its sweep.
+        elif not self.armed or self._hindrance():  # No hand is asked in before its sweep.
             sentence = "Waiting"
         elif position and position.hand_in_view and not position.wrong_hand:
             sentence = "Badly placed" if position.check.prompt else "Sweeping"
@@ -98,6 +101,7 @@ class LivePage(SteppedPage):
     def refresh(self) -> None:
         ready = self.feed.tracker.steady and not self.feed.tracker.lift_needed
         self.armed &= (self.working or self._hindrance() is None) and QApplication.activeModalWidget() is None
+        self.feed.tracker.hurried = self.armed
         if self.armed and ready and self._may_sweep():
             self.sweep()
         super().refresh()
