@@ -33,7 +33,6 @@ class HandTracker:
         self._lamps, self._lock = lamps, threading.Lock()
         self.position: Position | None = None
         self.lift_needed = False
-        self.hurried = False  # Whether a sweep is waiting on what is seen.
         self.sweep_s = 0.0  # Of the sweep to come, for which the hand must have time left.
         self.expected_hand: Hand | None = None
         self._forgotten_s, self._gone = 0.0, False

@@ -17,7 +17,7 @@ from palmlab.station.hand_tracker import HandTracker
 from palmlab.station.station import Station, uncalibrated_step
 
 DEFAULT_BAND_NM = 760.0  # The paper finds the hand in this one.
-_CHECK_EVERY_S, _HURRIED_S = 0.15, 0.07
+_CHECK_EVERY_S = 0.15
 _RETRY_S = _GLANCE_EVERY_S = _CONFIRM_EVERY_S = 1.0
 _WAIT_PER_RETRY = 4  # A silent filter takes seconds to give up on, and meanwhile there is no picture.
 
@@ -83,8 +83,7 @@ class Preview:
             references = calibration.references.select([nearest])
             step = Step(wavelength_nm, calibration.exposures_s[nearest])
         # An exposure that somebody chose may hide a hand, so the lamp guard gets frames of its own.
-        every_s = _HURRIED_S if self.tracker.hurried else _CHECK_EVERY_S
-        due = taken_s - self._checked_s >= (_GLANCE_EVERY_S if exposure_s else every_s)
+        due = taken_s - self._checked_s >= (_GLANCE_EVERY_S if exposure_s else _CHECK_EVERY_S)
         watch = due and (not self._check or self._check.done())
         settling_s = calibration.settling_s if calibration else None
         try:

@@ -67,7 +67,7 @@ class LivePage(SteppedPage):
         self.disarm()
 
     def disarm(self) -> None:
-        self.armed = self.feed.tracker.hurried = False
+        self.armed = False
 
     def escape(self) -> None:
         self.armed = False
@@ -101,7 +101,6 @@ class LivePage(SteppedPage):
     def refresh(self) -> None:
         ready = self.feed.tracker.steady and not self.feed.tracker.lift_needed
         self.armed &= (self.working or self._hindrance() is None) and QApplication.activeModalWidget() is None
-        self.feed.tracker.hurried = self.armed
         if self.armed and ready and self._may_sweep():
             self.sweep()
         super().refresh()
