@@ -29,8 +29,8 @@ class LivePage(SteppedPage):
     def __init__(self, session: Session, live: LivePanel) -> None:
         super().__init__(session)
         self.live, self.feed = live, live.feed
-        self.feed.checked.connect(lambda: self.refresh() if self.armed else None)  # Before the next tick.
         self.armed = self._sweeping = False
+        self.feed.checked.connect(lambda: self.refresh() if self.armed else None)  # Before the next tick.
         self.swept_any = False  # Whether the last job got as far as a frame.
         self.live_slot, self.outcome = row(), Notice()
         self.anyway = Button("Start anyway  (Shift+Space)", self.insist, "small")
