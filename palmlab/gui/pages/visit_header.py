@@ -19,12 +19,12 @@ class VisitHeader(QWidget):
     def __init__(self, visit_chosen: Callable[[], object], hands_chosen: Callable[[str], object]) -> None:
         super().__init__()
         self._asked_on: date | None = None
-        self.subject, self.next_hand = Text(role="name"), Text(role="title", wrap=False)
+        self.subject, self.next_hand = Text(role="name"), Text(role="heading", wrap=False)
         self.visit = Choice("Visit", [f"Visit {session}" for session in VISITS])
         self.hands = Choice("Hands", ["Both hands", "Left only", "Right only"])
         self.pips = {hand: Text(wrap=False) for hand in HANDS}
         pips = column(*self.pips.values(), spacing=0)
-        self.setLayout(row((self.subject, 1), self.next_hand, pips, self.visit, self.hands, spacing=14))
+        self.setLayout(row((self.subject, 1), self.next_hand, pips, self.visit, self.hands, spacing=10))
         self.visit.activated.connect(lambda: visit_chosen())
         self.hands.activated.connect(lambda index: hands_chosen(list(HAND_CHOICES)[index]))
 
