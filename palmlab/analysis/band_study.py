@@ -17,7 +17,7 @@ from palmlab.recognition.bands.study import study_bands
 from palmlab.recognition.matcher import Matcher
 from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors
-from palmlab.study.exports import exporting, require_outside_records, require_report_folder
+from palmlab.study.exports import exporting, require_report_folder
 from palmlab.study.folder import StudyFolder
 from palmlab.study.scratch import scratch_space
 from palmlab.study.settings import adopt_bands
@@ -114,7 +114,7 @@ def run_band_study(
     method, identifying = make_matcher(matcher), matcher == IDENTIFYING_MATCHER
     if report:
         report = Path(report).expanduser().resolve()
-        require_outside_records(report)
+        require_report_folder(study, report, shows_palms=False)
         with disk_errors(report):  # Fail now, not after the search.
             report.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     # A source's image is a sum of bands, in which the units count whatever the matcher.
@@ -170,6 +170,5 @@ def _write_report(
 
     monitor.report("Writing the report", 0, 1)
     named = [record for record, _ in selection.rois.failures]
-    require_report_folder(selection.study, Path(folder).expanduser().resolve(), shows_palms=False)
     with exporting(selection.study, folder, named, "a band report", folder=True):
         return write_band_report(found, folder, selection.provenance(summary))

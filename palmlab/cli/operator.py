@@ -3,7 +3,7 @@
 from palmlab.cli.console import Console, has_terminal
 from palmlab.core.labels import Hand
 from palmlab.station.operator import INSTRUCTIONS, Operator, TargetStep, Unattended
-from palmlab.station.preview import DEFAULT_BAND_NM, Preview
+from palmlab.station.preview import Preview, default_band_nm
 from palmlab.station.station import Station
 
 
@@ -18,7 +18,7 @@ class AtTerminal(Operator):
     def before_lighting(self, station: Station, sweep_s: float) -> None:
         if station.config.lamp.controlled:
             bands_nm = station.calibration.wavelengths_nm if station.calibration else station.config.bands_nm
-            self._preview.show(min(bands_nm, key=lambda nm: abs(nm - DEFAULT_BAND_NM)))
+            self._preview.show(default_band_nm(bands_nm))
 
     def place_hand(
         self, station: Station, subject: str | None, hand: Hand | None, session: int | None

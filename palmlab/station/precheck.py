@@ -12,7 +12,7 @@ from palmlab.core.plan import Frame, Plan
 from palmlab.recognition.roi.placement import Placement
 from palmlab.rig.opening import Rig
 from palmlab.station.cubes import cube_of, describe
-from palmlab.station.preview import DEFAULT_BAND_NM
+from palmlab.station.preview import default_band_nm
 from palmlab.station.station import Station
 from palmlab_calibration.calibration import Calibration
 
@@ -48,4 +48,4 @@ def get_ready(station: Station) -> None:
 
 
 def _plan(calibration: Calibration) -> Plan:
-    return calibration.plan([min(calibration.wavelengths_nm, key=lambda nm: abs(nm - DEFAULT_BAND_NM))])
+    return calibration.plan([default_band_nm(calibration.wavelengths_nm)])

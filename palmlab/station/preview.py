@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
@@ -20,6 +21,11 @@ DEFAULT_BAND_NM = 760.0  # The paper finds the hand in this one.
 _CHECK_EVERY_S = 0.15
 _RETRY_S = _GLANCE_EVERY_S = _CONFIRM_EVERY_S = 1.0
 _WAIT_PER_RETRY = 4  # A silent filter takes seconds to give up on, and meanwhile there is no picture.
+
+
+def default_band_nm(bands_nm: Iterable[float]) -> float:
+    """Return the one of these bands in which the hand is best watched."""
+    return min(bands_nm, key=lambda nm: abs(nm - DEFAULT_BAND_NM))
 
 
 class Preview:

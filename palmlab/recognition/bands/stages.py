@@ -25,7 +25,7 @@ _SEARCHES_IN_FULL = 30_000  # Probes times bands. The winners are scored whateve
 _SURE_LEAD = 0.06  # As a share of bits: four times the widest lead that a real probe was seen to lose.
 _ALL_ALIGNED_UP_TO = 200  # Probes in a fold.
 _PROBES_AT_ONCE = 1024
-_DIGITS = 12  # Equal accuracies may differ past these, by the order of adding.
+ACCURACY_DIGITS = 12  # Equal accuracies may differ past these, by the order of adding.
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class FullScores:
         leaders = [first, *best.runners_up]
         winner, rank1 = first, self.rank1(first)
         for other in leaders[1 : _SEARCHES_IN_FULL // (bands * contender.probes)]:
-            if rank1 < 1 and round(self.rank1(other) - rank1, _DIGITS) > 0:
+            if rank1 < 1 and round(self.rank1(other) - rank1, ACCURACY_DIGITS) > 0:
                 winner, rank1 = other, self.rank1(other)
         best = replace(best, bands_nm=winner.bands_nm, parts=winner.parts, price=winner.price, rank1=rank1)
         best = replace(

@@ -11,11 +11,9 @@ from palmlab.recognition.bands.experiment import Enrolled, Experiment, hardest_m
 from palmlab.recognition.bands.recommendation import Contender
 from palmlab.recognition.bands.result import CEILING, Combination, Margin
 from palmlab.recognition.bands.selection import Tally
-from palmlab.recognition.bands.stages import FullScores
+from palmlab.recognition.bands.stages import ACCURACY_DIGITS, FullScores
 
 MARGIN_CANDIDATES = 12
-
-_DIGITS = 12  # Equal accuracies may differ past these, by the order of adding.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +44,7 @@ class Ties:
         widest, *others = sorted(self.measured(self.shortlist(contender)), key=lambda found: -found.margin)
         if self.full:
             widest = replace(widest, rank1=self.full.rank1(widest))
-            if round(widest.rank1 - contender.best.rank1, _DIGITS) < 0:
+            if round(widest.rank1 - contender.best.rank1, ACCURACY_DIGITS) < 0:
                 return self.measured(
                     [self.candidates.combination(self.cu, contender.tied[0], contender.best.rank1)]
                 )
@@ -70,7 +68,7 @@ def good_buys(tallies: Sequence[Tally], ties: Ties) -> list[Combination]:
     found = []
     for tally in tallies:
         chosen = tally.members(places := np.arange(tally.errors.shape[2]))
-        rank1, promise = tally.rank1(places).round(_DIGITS), ties.promise(chosen)
+        rank1, promise = tally.rank1(places).round(ACCURACY_DIGITS), ties.promise(chosen)
         # The tally runs from the cheapest. Promise counts only among the most accurate of each size.
         promise[rank1 < max(rank1.max(), CEILING)] = -np.inf
         for place in np.flatnonzero(_rises(rank1) | _rises(promise)):
