@@ -79,13 +79,12 @@ def settings(
     with command("settings", as_json) as console:
         from palmlab.study.settings import change_settings
 
-        names = None if fields is None else tuple(name for name in fields.split(",") if name.strip())
         changed = change_settings(
             console.study(folder),
             samples_per_hand=samples,
             revisit_days=revisit_days,
             consent_version=consent,
-            fields=names,
+            fields=fields,
             alternate_hands=alternate_hands,
             target_volunteers=target,
             retain_until=retain_until,

@@ -54,6 +54,8 @@ def relabel(
 def overrule(study: StudyFolder, cube_id: str, verdict: Verdict, reason: str) -> CubeRecord:
     """Change a cube's verdict, and return its new record. Raise `InputError` to pass an incomplete one."""
     reason = parse_note(reason, "The reason")
+    if verdict not in ("pass", "retake"):
+        raise InputError(f"{verdict!r} is no verdict that can be given.", "Give pass or retake.")
     with changing(study):
         record = study.record(cube_id)
         if verdict == "pass" and not record.complete:

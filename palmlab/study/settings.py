@@ -20,17 +20,22 @@ def change_settings(study: StudyFolder, **changes: Any) -> Settings:
 
     Raise `InputError` for a value out of range, or a field named like a column of the roster.
     """
+    if not (changes := {name: value for name, value in changes.items() if value is not None}):
+        return study.registry.settings()  # To be shown, which a busy or read-only study allows too.
+    if unknown := changes.keys() - (known := asdict(Settings())).keys():
+        raise InputError(f"There is no setting {min(unknown)!r}.", f"Choose among {', '.join(known)}.")
+    if isinstance(changes.get("fields"), str):
+        changes["fields"] = [name for name in changes["fields"].split(",") if name.strip()]
     with holding(study):
         before = study.registry.settings()
-        settings = replace(before, **{name: value for name, value in changes.items() if value is not None})
+        settings = replace(before, **changes)
         check_count(settings.samples_per_hand, "The number of samples of each hand", 100)
         check_count(settings.revisit_days, "The number of days between visits", 3650)
-        if settings.target_volunteers:
-            check_count(settings.target_volunteers, "The number of volunteers wanted")
+        check_count(settings.target_volunteers or 1, "The number of volunteers wanted")
         consent = settings.consent_version and parse_note(settings.consent_version, "The consent version")
         fields = tuple(dict.fromkeys(parse_note(name, "A field's name") for name in settings.fields))
         settings = replace(
-            settings, consent_version=consent, fields=fields, retain_until=_day(settings.retain_until)
+            settings, consent_version=consent, fields=fields, retain_until=_day(str(settings.retain_until))
         )
         names = [name.casefold() for name in (*ROSTER_COLUMNS, *settings.fields)]
         names += [name for name in LAMP_COLUMNS if name not in map(str.casefold, before.fields)]
