@@ -14,10 +14,11 @@ from h5py import h5f
 
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.errors import CalibrationError, InputError
+from palmlab.core.limits import check_version
 from palmlab.core.references import References
 from palmlab.storage import hdf5
 from palmlab.storage.atomic import replacing
-from palmlab.storage.checks import check_layout, check_version, reading
+from palmlab.storage.checks import check_layout, reading
 from palmlab.storage.chunks import create_stack, open_stack
 from palmlab.storage.reference_stacks import read_stacks, write_stacks
 from palmlab_calibration.calibration import AxisCheck, Calibration, Probe, WhiteStep

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from palmlab.analysis.opening import recovered
 from palmlab.core.errors import Remedy, StorageError
@@ -19,6 +20,9 @@ from palmlab.study.exports import retention_problem
 from palmlab.study.folder import StudyFolder
 from palmlab.study.kept_files import require_file_intact, survey
 from palmlab.study.lock import Recovery, locked
+
+if TYPE_CHECKING:
+    from palmlab.study.rebuilding import Repairs
 
 _MOST_CACHE_BYTES = 2**27
 
@@ -40,6 +44,7 @@ class Mended:
     cubes: int
     repairs: tuple[str, ...]
     problems: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 def check_study(study: StudyFolder, monitor: Monitor) -> CheckResult:
@@ -81,7 +86,7 @@ def rebuild(folder: Path, monitor: Monitor) -> Mended:
     study, repairs = StudyFolder.at(folder), Repairs()
     with locked(study):
         rebuild_registry(study, monitor, repairs)
-        return _checked(study, monitor, repairs.done, repairs.problems)
+        return _checked(study, monitor, repairs)
 
 
 def restore(backup: Path, folder: Path, monitor: Monitor, identity: Path | None = None) -> Mended:
@@ -96,14 +101,13 @@ def restore(backup: Path, folder: Path, monitor: Monitor, identity: Path | None 
     repairs = Repairs()
     with restored_files(backup, folder, identity, monitor, repairs) as study:
         rebuild_registry(study, monitor, repairs)
-        return _checked(study, monitor, repairs.done, repairs.problems)
+        return _checked(study, monitor, repairs)
 
 
-def _checked(study: StudyFolder, monitor: Monitor, repairs: list[str], problems: list[str]) -> Mended:
+def _checked(study: StudyFolder, monitor: Monitor, repairs: "Repairs") -> Mended:
     result = check_study(study, monitor)
-    return Mended(
-        study.folder, result.cubes, tuple(repairs), tuple(dict.fromkeys([*problems, *result.problems]))
-    )
+    problems = tuple(dict.fromkeys([*repairs.problems, *result.problems]))
+    return Mended(study.folder, result.cubes, tuple(repairs.done), problems, tuple(repairs.warnings))
 
 
 def _some_caches(study: StudyFolder) -> list[Path]:

@@ -28,6 +28,7 @@ class Judgement:
     verdict: Verdict
     reason: str = ""
     packed_rois: Array | None = None  # For the cache, so that they are not cut again.
+    resembles: tuple[str, ...] = ()  # As in `Fault`.
 
 
 def judge(study: StudyFolder, spool: Path) -> Judgement:
@@ -38,7 +39,7 @@ def judge(study: StudyFolder, spool: Path) -> Judgement:
 def judge_again(study: StudyFolder, record: CubeRecord) -> CubeRecord:
     """Judge a stored, unjudged cube, and return its new record. The caller holds the study."""
     judgement = _judge_file(study, CubeFile, study.cube_path(record.cube_id))
-    study.registry.set_verdict(record, judgement.verdict, judgement.reason)
+    study.registry.set_verdict(record, judgement.verdict, judgement.reason, judgement.resembles)
     return _cache_rois(study, study.record(record.cube_id), judgement)
 
 
@@ -52,7 +53,7 @@ def keep(
 ) -> CubeRecord:
     """Commit a judged spool as `commit_spool` does, and cache its ROIs."""
     with study.turn:
-        record = commit_spool(study, spool, judgement.verdict, judgement.reason, run)
+        record = commit_spool(study, spool, judgement.verdict, judgement.reason, run, judgement.resembles)
         return _cache_rois(study, record, judgement)
 
 
@@ -72,8 +73,8 @@ def _judge(study: StudyFolder, cube: Cube) -> Judgement:
     from palmlab.analysis.verdicts import find_fault  # Loads Numba, which only the analyst needs.
 
     fault, cut = find_fault(study, cube)
-    if fault:
-        return Judgement("retake", fault)
+    if fault.reason:
+        return Judgement("retake", fault.reason, resembles=fault.resembles)
     return Judgement("pass", _unchecked(study, cube), None if cut is None else pack(cut.rois, cut.places))
 
 

@@ -29,7 +29,7 @@ def first_look(study: StudyFolder, cube: Cube) -> tuple[str, Placement | None]:
     from palmlab.analysis.verdicts import find_fault
     from palmlab.recognition.roi.extract import extract
 
-    fault, _ = find_fault(study, cube)
+    fault = find_fault(study, cube)[0].reason
     return fault, None if fault else extract(cube).placement
 
 

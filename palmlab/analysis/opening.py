@@ -42,7 +42,8 @@ def needs_recovery(study: StudyFolder) -> bool:
         or study.registry.unjudged()
         or fault
         or (study.marked_id() and not in_step)  # A version 1 registry is left until it is changed.
-        or study.marked_erasures() != erasures.names()
+        or study.marked_erasures() - erasures.names()
+        or (study.marked_id() and erasures.names() - study.marked_erasures())
         or (study.marked_erasures() and not erasures.all_purged())
     )
 

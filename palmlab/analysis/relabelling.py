@@ -6,7 +6,7 @@ from functools import partial
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Hand, Label, check_count, parse_note
 from palmlab.core.monitor import Monitor
-from palmlab.core.records import CubeRecord
+from palmlab.core.records import CubeRecord, Fault
 from palmlab.study.corrections import overrule, relabel
 from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import changing
@@ -21,7 +21,7 @@ def correct_labels(
     subject: str | None = None,
     hand: Hand | None = None,
     session: int | None = None,
-    run: Callable[[Callable[[], str]], str] = lambda work: work(),
+    run: Callable[[Callable[[], Fault]], Fault] = lambda work: work(),
 ) -> list[CubeRecord]:
     """Give cubes another subject, hand or session, and return the new records of those that changed.
 
@@ -48,15 +48,15 @@ def correct_labels(
         corrected = []
         for done, record in enumerate(moving):
             monitor.report("Correcting the labels", done, len(moving))
-            if fault := faults.get(record):  # Before it moves, so that no crash leaves it passed.
-                overrule(study, record.cube_id, "retake", fault)
+            if (fault := faults.get(record)) and fault.reason:  # First, so that no crash leaves it passed.
+                overrule(study, record.cube_id, "retake", *fault)
             corrected.append(
                 relabel(study, record.cube_id, reason, subject=subject, hand=hand, session=session)
             )
         return corrected
 
 
-def _identity_fault(study: StudyFolder, record: CubeRecord, label: Label, without: frozenset[int]) -> str:
+def _identity_fault(study: StudyFolder, record: CubeRecord, label: Label, without: frozenset[int]) -> Fault:
     from palmlab.analysis.verdicts import stored_identity_problem  # It loads Numba.
 
     return stored_identity_problem(study, record, label, without)

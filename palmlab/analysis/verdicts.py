@@ -13,7 +13,7 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import StorageError
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.monitor import Monitor
-from palmlab.core.records import ENROLLED_AS, CubeRecord
+from palmlab.core.records import CubeRecord, Fault
 from palmlab.recognition.living_skin import living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.quality import assess
@@ -25,15 +25,15 @@ _WRONG_PERSON_PASSES = 1e-3
 _FALSELY_FLAGGED = 1e-4
 
 
-def find_fault(study: StudyFolder, cube: Cube) -> tuple[str, Extraction | None]:
+def find_fault(study: StudyFolder, cube: Cube) -> tuple[Fault, Extraction | None]:
     """Return why a complete capture must be retaken (empty if it passes), and its ROIs if worth caching."""
     label = cube.info.label if cube.info.origin == "captured" else None  # A replay claims nothing.
     assessment = assess(cube, expected_hand(cube))
     if assessment.extraction is None or label is None:
-        return own_fault(assessment, None), None
+        return Fault(own_fault(assessment, None)), None
     skin = living_skin_of(cube, assessment.extraction, shape=study.registry.settings().check_fakes)
     if problem := own_fault(assessment, skin):
-        return problem, None
+        return Fault(problem), None
     cut, bands_nm = assessment.extraction, band_keys(cube.wavelengths_nm)
     view = Views(cut.rois[None], cut.places[None])
     try:
@@ -42,11 +42,11 @@ def find_fault(study: StudyFolder, cube: Cube) -> tuple[str, Extraction | None]:
         return _identity_problem(study, label, view, bands_nm, in_memory=True), cut
 
 
-def stored_identity_problem(study: StudyFolder, record: CubeRecord, label: Label, without: Set[int]) -> str:
-    """Return why a stored palm is not the one that `label` names, or "". The slots `without` are ignored."""
+def stored_identity_problem(study: StudyFolder, record: CubeRecord, label: Label, without: Set[int]) -> Fault:
+    """Return why a stored palm is not the one that `label` names, if so. The slots `without` are ignored."""
     rois = load_rois(study, [record], record.wavelengths_nm, Monitor())
     if rois.failures:
-        return rois.failures[0][1]
+        return Fault(rois.failures[0][1])
     view = rois.views(record.wavelengths_nm, np.zeros(1, int))
     return _identity_problem(study, label, view, record.wavelengths_nm, without=without)
 
@@ -59,7 +59,7 @@ def _identity_problem(
     *,
     in_memory: bool = False,
     without: Set[int] = frozenset(),
-) -> str:
+) -> Fault:
     galleries = load_galleries(study, bands_nm, Monitor(), in_memory=in_memory, whole=False)
     own = {
         r.slot: r
@@ -68,16 +68,17 @@ def _identity_problem(
     }
     claimed = compare(galleries, view, bands_nm, _WRONG_PERSON_PASSES, own.__contains__, verify=True)
     if claimed.decision == "match":
-        return ""
+        return Fault()
     among = (lambda slot: slot not in own and slot not in without) if claimed.candidates or without else None
     other = compare(galleries, view, bands_nm, _FALSELY_FLAGGED, among)
-    others = [name for name in other.matching_subjects if subject_key(name) != subject_key(label.subject)]
+    others = tuple(s for s in other.matching_subjects if subject_key(s) != subject_key(label.subject))
     if other.matching_subjects and not others:
-        return f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand."
-    names = " and ".join(map(ENROLLED_AS.format, others))
+        return Fault(f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand.")
+    names = " and ".join(f'already enrolled as "{name}"' for name in others)
     enrolled = names and f"This palm is {names}. "
     if claimed.candidates:
         revisit = any(record.usable and record.session < label.session for record in own.values())
         earlier = "first visit" if revisit else "earlier samples"
-        return f"The palm does not match this volunteer's {earlier}. {enrolled}Check who is seated."
-    return enrolled and f"{enrolled}Check the volunteer's ID."
+        reason = f"The palm does not match this volunteer's {earlier}. {enrolled}Check who is seated."
+        return Fault(reason, others)
+    return Fault(enrolled and f"{enrolled}Check the volunteer's ID.", others)

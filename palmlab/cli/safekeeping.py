@@ -74,13 +74,11 @@ def backup(
             f"{result.copied} copied now, {result.erased} erased. "
             f"Problems: {len(result.problems) or 'none'}.",
         )
-        for warning in result.warnings:
-            console.note(f"Warning: {warning}")
         if result.out_of_reach:
             console.note(
                 "\n".join(["These exports hold somebody who withdrew. Delete them:", *result.out_of_reach])
             )
-        _fail(console, result.problems)
+        _fail(console, result.problems, result.warnings)
 
 
 @app.command()
@@ -186,10 +184,12 @@ def _report_mended(console: Console, result: "Mended") -> None:
         f"{result.folder} holds {counted(result.cubes, 'cube')}. Problems: {len(result.problems) or 'none'}."
     )
     console.report(asdict(result), "\n".join([*result.repairs, summary]))
-    _fail(console, result.problems)
+    _fail(console, result.problems, result.warnings)
 
 
-def _fail(console: Console, problems: tuple[str, ...]) -> None:
+def _fail(console: Console, problems: tuple[str, ...], warnings: tuple[str, ...] = ()) -> None:
+    for warning in warnings:
+        console.note(f"Warning: {warning}")
     console.fail(problems)
     for remedy in (Remedy.RESTORE, Remedy.REBUILD):
         if any(remedy in problem for problem in problems):

@@ -1,4 +1,4 @@
-"""Sizes past which input is refused before anything is allocated. All are far above real use."""
+"""What input is refused before anything is allocated: newer formats, and sizes far above real use."""
 
 from palmlab.core.errors import InputError
 
@@ -19,3 +19,12 @@ def check_cube_size(name: str, shape: tuple[int, int, int], bytes_per_value: int
         raise InputError(f"{size}; the limit is {MAX_BAND_PIXELS:,} pixels a band. Crop it first.")
     if bands * rows * columns * bytes_per_value > MAX_CUBE_BYTES:
         raise InputError(f"{size}; the limit is {MAX_CUBE_BYTES // 2**30} GiB a cube. Crop it first.")
+
+
+def check_version(path: object, found: int, known: int) -> None:
+    """Raise `InputError` if a file's format version is newer than the one known."""
+    if found > known:
+        raise InputError(
+            f"{path} has format version {found}, from a newer palmlab; this one reads up to version {known}. "
+            "Keep the file and upgrade palmlab."
+        )

@@ -11,12 +11,17 @@ Origin = Literal["captured", "imported", "replayed", "generated", "bench"]
 # A doubtful cube is an import that is used all the same. An unjudged one is left out until it is judged.
 Verdict = Literal["pass", "doubtful", "retake", "unjudged"]
 Gaps = tuple[tuple[float, float], tuple[float, float]]  # Left and right with the fingers up, as (x, y).
-# A reason that takes a palm for another volunteer's has these words, by which their withdrawal finds it.
-ENROLLED_AS = 'already enrolled as "{}"'
 
 
 def utc_now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class Fault(NamedTuple):
+    """Why a capture must be retaken, or "". The withdrawal of anybody whom it `resembles` erases it."""
+
+    reason: str = ""
+    resembles: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

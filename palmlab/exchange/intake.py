@@ -40,9 +40,7 @@ class Intake(Generic[Other]):
 
     others: list[Other]  # What the jobs that stored nothing returned.
     stored: int = 0
-    repeats: list[tuple[NewCube, Label]] = field(
-        default_factory=list
-    )  # Not stored: it is there under this label.
+    repeats: list[tuple[NewCube, Label]] = field(default_factory=list)  # Each is there under that label.
     without_roi: int = 0
     verdicts: Counter[str] = field(default_factory=Counter)
 
@@ -114,20 +112,12 @@ def _store(
     cube.info = replace(cube.info, cube_id=cube_id, created_utc=cube.info.created_utc or utc_now())
     cut = cut_rois(cube) if cube.info.complete else Cut("The cube is incomplete.")
     verdict, reason = cut.verdict(cube)
-    if original and original.verdict:
-        verdict, reason = original.verdict, original.reason
+    if original and original.fault.reason:
+        verdict, reason = "retake", original.fault.reason
     cube.info = replace(cube.info, verdict=verdict)
     sha256 = write_cube(study.cube_path(cube_id), cube)
     registered = replace(cube.info, created_utc=utc_now())  # The file keeps the time that it gave.
-    return Stored(
-        NewCube(
-            registered,
-            band_keys(cube.wavelengths_nm),
-            sha256,
-            verdict,
-            reason,
-            digest,
-            original.cube_id if original else None,
-        ),
-        cut,
-    )
+    new = NewCube(registered, band_keys(cube.wavelengths_nm), sha256, verdict, reason, digest)
+    if original:
+        new = replace(new, came_from=original.cube_id, resembles=original.fault.resembles)
+    return Stored(new, cut)

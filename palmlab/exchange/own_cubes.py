@@ -7,7 +7,7 @@ from typing import NamedTuple
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, PalmlabError, Remedy
 from palmlab.core.labels import Label
-from palmlab.core.records import Verdict
+from palmlab.core.records import Fault
 from palmlab.study.folder import StudyFolder
 
 
@@ -16,8 +16,7 @@ class Original(NamedTuple):
 
     cube_id: str
     label: Label
-    verdict: Verdict | None
-    reason: str
+    fault: Fault
 
 
 def original_of(study: StudyFolder, cube: Cube, path: Path, label: Label, relabel: bool) -> Original | None:
@@ -38,21 +37,17 @@ def original_of(study: StudyFolder, cube: Cube, path: Path, label: Label, relabe
         )
     if study.registry.erasures.took(info.cube_id):
         raise InputError(f"{path} is a copy of a cube that was erased from this study.", "Delete it.")
-    verdict, reason = info.verdict, ""
+    verdict = info.verdict
     with suppress(PalmlabError):  # Its own study knows of any overruling.
         if source := StudyFolder.holding_cube(path):
             verdict = source.record(path).verdict
+    # Its reason stays behind: it may name somebody of the other study.
+    fault = Fault("It was a retake in the study that it came from." * (verdict == "retake"))
+    judgeable = info.origin == "captured" and info.complete and not (info.uncalibrated or info.cropped)
     if info.origin == "replayed":
-        verdict, reason = "retake", "It is a replay of another cube."
-    elif (
-        verdict in ("", "unjudged") and info.origin == "captured" and info.complete and not info.uncalibrated
-    ):
+        fault = Fault("It is a replay of another cube.")
+    elif verdict in ("", "unjudged") and judgeable:
         from palmlab.analysis.verdicts import find_fault  # It loads Numba.
 
-        reason = "" if info.cropped else find_fault(study, cube)[0]
-        verdict = "retake" if reason else "pass"
-    if verdict == "retake":  # Its reason stays behind: it may name somebody of the other study.
-        return Original(
-            info.cube_id, label, "retake", reason or "It was a retake in the study that it came from."
-        )
-    return Original(info.cube_id, label, None, "")
+        fault, _ = find_fault(study, cube)
+    return Original(info.cube_id, label, fault)

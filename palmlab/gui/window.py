@@ -99,7 +99,7 @@ class Window(QWidget):
             self._offer_studies()
             headline = f"{mended.folder} holds {counted(mended.cubes, 'cube')}"
             verdict = f"Problems: {len(mended.problems):,}" if mended.problems else "Every file is intact."
-            lines = [verdict, *mended.problems, *mended.repairs]
+            lines = [verdict, *mended.problems, *mended.warnings, *mended.repairs]
             self.start.notice.tell("bad" if mended.problems else "good", "\n".join(lines), headline)
 
         self._change("Mending the study…", partial(run_in_process, work, self.start.follow()), done)

@@ -100,4 +100,4 @@ def _warm_then_yield(warm_up: Callable[[], None]) -> None:
     finally:
         with suppress(psutil.Error):
             process = psutil.Process()
-        process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", min(process.nice() + 5, 19)))
+            process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", min(process.nice() + 5, 19)))

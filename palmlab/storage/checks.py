@@ -43,15 +43,6 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             ) from error
 
 
-def check_version(path: Path, found: int, known: int) -> None:
-    """Raise `InputError` if a file's format version is newer than the one known."""
-    if found > known:
-        raise InputError(
-            f"{path} has format version {found}, from a newer palmlab; this one reads up to version {known}. "
-            "Keep the file and upgrade palmlab."
-        )
-
-
 def links_out(path: Path) -> InputError:
     """Return the refusal of a file whose data lie in other files."""
     return InputError(f"{path} links to other files, which palmlab does not follow. Save it as one file.")

@@ -12,6 +12,18 @@ from palmlab.storage.audit import note
 from palmlab.storage.database import connection, transaction
 from palmlab.storage.forgetting import path_hash, take_copies_of_erased
 
+_LAST_NUMBERS = (
+    "SELECT total(seq * (name = 'volunteers')), total(seq * (name = 'cubes')) FROM sqlite_sequence"
+)
+# A backup by 0.1.0 has its path for an id, until it is next made or a withdrawal takes an ID out of that.
+_LEARN_BACKUP = """
+INSERT INTO backups SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE ?1 NOT IN destroyed_backups
+AND (?1 != ?2 OR NOT EXISTS (SELECT 1 FROM backups WHERE path = ?2 OR (id = path AND time_utc = ?4)))
+ON CONFLICT DO UPDATE
+SET time_utc = max(time_utc, ?4), last_volunteer = max(last_volunteer, ?5), last_slot = max(last_slot, ?6)
+WHERE ?5 > last_volunteer OR ?6 > last_slot
+"""
+
 
 class Export(NamedTuple):
     """A file or folder, with the slots of the cubes and the numbers of the volunteers that it holds."""
@@ -73,12 +85,7 @@ class Copies:
                 if not db.execute(erased, [path_hash(export.name)]).fetchone():
                     _add(db, export)
             for backup in copied.backups:
-                db.execute(
-                    "INSERT OR IGNORE INTO backups SELECT ?, ?2, ?, ?, ?, ? "
-                    "WHERE (?1 != ?2 OR ?2 NOT IN (SELECT path FROM backups)) "
-                    "AND ?1 NOT IN destroyed_backups",
-                    backup,
-                )
+                learn_backup(db, backup)
             known = set(db.execute("SELECT time_utc, user FROM audit WHERE action = 'export'"))
             for entry in copied.entries:
                 if (entry[0], entry[5]) not in known:
@@ -100,18 +107,26 @@ class Copies:
             )
             return [KnownBackup(backup_id, Path(path), *rest) for backup_id, path, *rest in rows]
 
-    def begin_backup(self, backup_id: str, folder: Path, recipient: str) -> None:
-        """Remember that a backup may hold everything so far, before any of it is copied."""
+    def backup_row(self, backup_id: str, folder: Path, recipient: str) -> list[Any]:
+        """Return the row that says that a backup may hold everything so far."""
+        with connection(self.path) as db:
+            return [backup_id, str(folder), recipient, utc_now(), *db.execute(_LAST_NUMBERS).fetchone()]
+
+    def begin_backup(self, row: Sequence[Any]) -> None:
+        """Remember a backup, before any of it is copied."""
         with transaction(self.path, revise=False) as db:
             # A backup by 0.1.0 had no id, and was known by its path.
-            db.execute("DELETE FROM backups WHERE id = ?", [str(folder)])
+            db.execute("DELETE FROM backups WHERE id = ?", row[1:2])
+            db.execute("UPDATE OR REPLACE stale_backups SET backup = ? WHERE backup = ?", row[:2])
+            db.execute("REPLACE INTO backups VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def bound_backups(self) -> None:
+        """Record that no backup holds anybody who is enrolled, or any cube that is stored, from now on."""
+        with transaction(self.path, revise=False) as db:
             db.execute(
-                "UPDATE OR REPLACE stale_backups SET backup = ? WHERE backup = ?", [backup_id, str(folder)]
-            )
-            db.execute(
-                """REPLACE INTO backups SELECT ?, ?, ?, ?, total(seq * (name = 'volunteers')),
-                total(seq * (name = 'cubes')) FROM sqlite_sequence""",
-                [backup_id, str(folder), recipient, utc_now()],
+                "UPDATE backups SET last_volunteer = ?1, last_slot = ?2 "
+                "WHERE last_volunteer > ?1 OR last_slot > ?2",
+                db.execute(_LAST_NUMBERS).fetchone(),
             )
 
     def forget_backup(self, backup: KnownBackup) -> None:
@@ -128,6 +143,18 @@ class Copies:
             db.execute("DELETE FROM stale_backups WHERE backup = ? AND ?", [backup_id, followed_erasures])
             if detail:
                 note(db, self.operator, "backup", None, detail, changes_study=False)
+
+
+def learn_backup(db: sqlite3.Connection, row: Sequence[Any], followed: Sequence[str] = ()) -> None:
+    """Take in a backup that the registry did not see made. It holds whatever it has not `followed`."""
+    if db.execute(_LEARN_BACKUP, row).rowcount:
+        db.execute(
+            "REPLACE INTO stale_backups SELECT name, ? FROM erasures WHERE coalesce(volunteer, 0) <= ?",
+            [row[0], row[4]],
+        )
+        db.executemany(
+            "DELETE FROM stale_backups WHERE (erasure, backup) = (?, ?)", [[e, row[0]] for e in followed]
+        )
 
 
 def _add(db: sqlite3.Connection, export: Export) -> None:

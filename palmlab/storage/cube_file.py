@@ -15,13 +15,13 @@ from palmlab.core.arrays import Array, Floats
 from palmlab.core.cube import Cube, CubeInfo
 from palmlab.core.errors import InputError, StorageError
 from palmlab.core.light import Light
+from palmlab.core.limits import check_version
 from palmlab.core.references import WHOLE, References
 from palmlab.storage import hdf5
 from palmlab.storage.atomic import replacing, sha256_of
 from palmlab.storage.checks import (
     check_layout,
     check_references,
-    check_version,
     checked_per_band,
     checked_wavelengths,
     reading,

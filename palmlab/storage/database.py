@@ -19,7 +19,8 @@ from isal.isal_zlib import crc32
 from palmlab.core.errors import BusyError, InputError, Remedy, StorageError
 from palmlab.core.records import utc_now
 from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, read_whole, remove, replacing
-from palmlab.storage.schema import SCHEMA_VERSION, create_tables, migrate
+from palmlab.storage.audit import default_operator, note
+from palmlab.storage.schema import RECORDS_LOST, SCHEMA_VERSION, create_tables, migrate
 
 REGISTRY_NAME = "registry.sqlite"
 RECORDS_FOLDER = "records"
@@ -58,6 +59,13 @@ def new_image(study_id: str) -> bytes:
     """Return the bytes of an empty registry."""
     with closing(_in_memory()) as db:
         create_tables(db, study_id)
+        return _sealed(db)
+
+
+def with_loss_noted(image: bytes, detail: str) -> bytes:
+    """Return a registry's bytes with the audit entry that says that it may not know of every copy."""
+    with closing(_in_memory(image)) as db:
+        note(db, default_operator(), RECORDS_LOST, None, detail, changes_study=False)
         return _sealed(db)
 
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from palmlab.core.labels import subject_key
 from palmlab.storage.database import connection, transaction
 from palmlab.storage.forgetting import (
-    WITHDRAWN,
     Target,
     cubes_of,
     doubts,
@@ -18,6 +17,7 @@ from palmlab.storage.forgetting import (
     path_hash,
     target_of,
 )
+from palmlab.storage.schema import WITHDRAWN
 
 
 class Erasure(NamedTuple):

@@ -12,10 +12,10 @@ from palmlab.core.records import utc_now
 from palmlab.storage.audit import note
 from palmlab.storage.database import RECORDS_FOLDER, REGISTRY_NAME
 from palmlab.storage.mentions import Mentions
+from palmlab.storage.schema import DISCARDED, NO_HASH
 
 # What a study keeps under these names is its own, and never an export.
 OWN_NAMES = (REGISTRY_NAME, RECORDS_FOLDER, "cubes", "spool", "calibrations", "rigs", "rig.toml")
-WITHDRAWN, DISCARDED = "withdrawn-", "discarded-"
 
 # A palm that was taken for theirs is theirs unless somebody has passed it. Replays go with their source.
 _THEIRS = """
@@ -32,6 +32,14 @@ _TYPED = (
     ("audit", "operator", "operator != ''"),
     ("audit", "detail", "action IN ('export', 'backup', 'backup destroyed', 'restore', 'settings')"),
 )
+# A backup by 0.1.0 has its path for an id.
+_PATHS = [
+    ("copies", "path"),
+    ("backups", "path"),
+    ("backups", "id"),
+    ("stale_backups", "backup"),
+    ("destroyed_backups", "id"),
+]
 
 
 class Target(NamedTuple):
@@ -59,7 +67,7 @@ def target_of(db: sqlite3.Connection, name: str) -> Target:
         return Target(cube_id=name.removeprefix(DISCARDED))
     _, number, hashed = name.split("-")
     for (subject,) in db.execute("SELECT subject FROM volunteers WHERE id = ?", [int(number)]).fetchall():
-        if fingerprint(db, subject) == hashed:
+        if hashed in (fingerprint(db, subject), NO_HASH):
             return Target(int(number), subject)
     return Target()
 
@@ -197,13 +205,15 @@ def _erase_mentions(db: sqlite3.Connection, subject: str, mentions: Mentions) ->
         "UPDATE cubes SET imported_as = NULL WHERE instr(imported_as, ?) = 1", [f"{subject_key(subject)} "]
     )
     db.create_function("erased", 1, mentions.erase)
-    db.create_function("starred", 1, lambda path: mentions.erase(path, "*"))
+    db.create_function("starred", 1, lambda path: path if path.isalnum() else mentions.erase(path, "*"))
     for table, column, typed in _TYPED:
         db.execute(
             f"UPDATE {table} SET {column} = erased({column}) WHERE {typed} AND {column} != erased({column})"
         )
-    for table in ("copies", "backups"):
-        db.execute(f"UPDATE OR REPLACE {table} SET path = starred(path) WHERE path != starred(path)")
+    for table, column in _PATHS:
+        db.execute(
+            f"UPDATE OR REPLACE {table} SET {column} = starred({column}) WHERE {column} != starred({column})"
+        )
     for name, copies in db.execute("SELECT name, copies FROM erasures").fetchall():
         if (paths := [mentions.erase(path, "*") for path in json.loads(copies)]) != json.loads(copies):
             db.execute("UPDATE erasures SET copies = ? WHERE name = ?", [json.dumps(paths), name])

@@ -232,15 +232,19 @@ class Registry:
         """Record that they are."""
         self._change("UPDATE study SET labels_compared = 1", [])
 
-    def set_verdict(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
+    def set_verdict(
+        self, record: CubeRecord, verdict: Verdict, reason: str, resembles: Sequence[str] = ()
+    ) -> None:
         """Give a cube its first verdict. It leaves no mark in the history, so a backup may be judged too."""
         with transaction(self.path) as db:
-            rows.set_verdict(db, record.slot, verdict, reason)
+            rows.set_verdict(db, record.slot, verdict, reason, resembles)
 
-    def overrule(self, record: CubeRecord, verdict: Verdict, reason: str) -> None:
+    def overrule(
+        self, record: CubeRecord, verdict: Verdict, reason: str, resembles: Sequence[str] = ()
+    ) -> None:
         """Change a cube's verdict, with an audit entry."""
         with transaction(self.path) as db:
-            rows.set_verdict(db, record.slot, verdict, reason)
+            rows.set_verdict(db, record.slot, verdict, reason, resembles)
             detail = f"{rows.describe(record.slot, record.label)}: {record.verdict} became {verdict}"
             before = f" (before: {record.reason})" if record.reason else ""
             note(db, self.operator, "verdict", rows.volunteer_id(db, record.subject), detail, reason + before)

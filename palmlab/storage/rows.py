@@ -2,14 +2,14 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Label, subject_key
-from palmlab.core.records import ENROLLED_AS, CubeRecord, Verdict, utc_now
+from palmlab.core.records import CubeRecord, Verdict, utc_now
 from palmlab.storage.audit import note
-from palmlab.storage.schema import LINK_RESEMBLANCE
 
 if TYPE_CHECKING:  # It loads NumPy, which a listing does not need.
     from palmlab.core.cube import CubeInfo
@@ -28,6 +28,7 @@ class NewCube:
     reason: str = ""
     digest: str | None = None
     came_from: str | None = None  # The id of the palmlab cube that was imported.
+    resembles: tuple[str, ...] = ()  # The other volunteers whose palms its verdict took it for.
 
 
 def enrol(
@@ -77,15 +78,24 @@ def add_cube(db: sqlite3.Connection, operator: str, cube: NewCube, consent_versi
             cube.came_from,
         ],
     ).lastrowid
-    if cube.reason:
-        db.execute(LINK_RESEMBLANCE.format("slot = ?"), [ENROLLED_AS, slot])
+    _link(db, slot, cube.resembles)
     return CubeRecord._make((slot, info.cube_id, subject, *described, cube.wavelengths_nm, None))
 
 
-def set_verdict(db: sqlite3.Connection, slot: int, verdict: Verdict, reason: str) -> None:
-    """Set a cube's verdict, and note whose palm its reason takes it for."""
+def set_verdict(
+    db: sqlite3.Connection, slot: int, verdict: Verdict, reason: str, resembles: Sequence[str]
+) -> None:
+    """Set a cube's verdict, and note whose palm it was taken for."""
     db.execute("UPDATE cubes SET verdict = ?, reason = ? WHERE slot = ?", [verdict, reason, slot])
-    db.execute(LINK_RESEMBLANCE.format("slot = ?"), [ENROLLED_AS, slot])
+    _link(db, slot, resembles)
+
+
+def _link(db: sqlite3.Connection, slot: int | None, subjects: Sequence[str]) -> None:
+    for subject in subjects:
+        db.execute(
+            "REPLACE INTO resemblances SELECT ?, id FROM volunteers WHERE key = ?",
+            [slot, subject_key(subject)],
+        )
 
 
 def not_enrolled(subject: str) -> InputError:

@@ -4,12 +4,10 @@ import json
 import sqlite3
 from pathlib import Path
 
-from palmlab.core.records import ENROLLED_AS
-
 SCHEMA_VERSION = 2
-LINK_RESEMBLANCE = """INSERT OR IGNORE INTO resemblances
-SELECT slot, volunteers.id FROM cubes CROSS JOIN volunteers
-WHERE instr(reason, '"') AND instr(reason, replace(?, '{{}}', subject)) AND {}"""
+# An erasure is named withdrawn-NUMBER-HASH or discarded-CUBE. Version 1 kept no hash of a withdrawn ID.
+WITHDRAWN, DISCARDED, NO_HASH = "withdrawn-", "discarded-", "0"
+RECORDS_LOST = "records lost"  # The audit entry with which a rebuilt registry, or a backup's, takes over.
 
 _VERSION_1 = """
 CREATE TABLE study (id TEXT NOT NULL, settings TEXT NOT NULL, revision INTEGER NOT NULL);
@@ -146,8 +144,20 @@ def migrate(db: sqlite3.Connection, folder: Path) -> None:
             "REPLACE INTO copies VALUES (?, ?, ?)", [export_name(folder, Path(path)), known, volunteers]
         )
     db.executescript("DROP TABLE exports; DROP TABLE listings;")
-    db.execute(LINK_RESEMBLANCE.format("verdict = 'retake'"), [ENROLLED_AS])
-    # Version 1 kept its backups only in the sentences of its audit trail.
+    # Volunteers' numbers were never reused, so each gap is a withdrawal, if the trail counts as many.
+    db.execute(
+        """WITH RECURSIVE numbers (n) AS (
+            SELECT seq FROM sqlite_sequence WHERE name = 'volunteers' AND seq BETWEEN 1 AND 1000000
+            UNION SELECT n - 1 FROM numbers WHERE n > 1)
+        INSERT INTO erasures SELECT ? || n || '-' || ?, '', n, '[]', 0, '[]' FROM numbers
+        WHERE n NOT IN (SELECT id FROM volunteers)
+        AND (SELECT count(*) FROM numbers) = (SELECT count(*) FROM volunteers)
+            + (SELECT count(*) FROM audit WHERE action = 'withdrawal')""",
+        [WITHDRAWN, NO_HASH],
+    )
+    # Version 1 kept whose palm a retake showed, and its backups, only in these fixed sentences.
+    db.execute("""INSERT INTO resemblances SELECT slot, volunteers.id FROM cubes CROSS JOIN volunteers
+        WHERE verdict = 'retake' AND instr(reason, 'already enrolled as "' || subject || '"')""")
     for time_utc, detail in db.execute(
         "SELECT time_utc, detail FROM audit WHERE action = 'backup'"
     ).fetchall():

@@ -23,11 +23,12 @@ from palmlab.core.bands import SAME_BAND_NM
 from palmlab.core.cube import CubeInfo, Ending
 from palmlab.core.errors import Remedy, StorageError
 from palmlab.core.labels import parse_subject
+from palmlab.core.limits import check_version
 from palmlab.core.low_rank import LowRankStack
 from palmlab.core.plan import Frame
 from palmlab.core.references import STACK_NAMES, WHOLE, References
 from palmlab.storage.atomic import disk_errors, open_private, remove, require_free_space, sync_folder
-from palmlab.storage.checks import check_layout, check_references, check_version, reading
+from palmlab.storage.checks import check_layout, check_references, reading
 from palmlab.storage.description import RecordedCube, info_from_json, info_to_json
 from palmlab.storage.spans import span
 

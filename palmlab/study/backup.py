@@ -12,12 +12,19 @@ from palmlab.storage.atomic import disk_errors, remove, require_free_space, sha2
 from palmlab.storage.copies import Copied
 from palmlab.storage.copying import CAN_SYNC_DISK, BadSourceError, sync_disk
 from palmlab.storage.database import DamagedRegistryError, current_image, forget_loaded, salvaged
+from palmlab.storage.ledger import LEDGER_NAME, write_ledger
 from palmlab.storage.registry import Registry
 from palmlab.study.backup_checks import learn_from_backup, open_backup, require_older
 from palmlab.study.backup_folder import BACKUP_ID, LAST_CHANGE, UNFINISHED, PlainBackup
 from palmlab.study.checksums import damaged, label_problems, problems_of_each, require_intact
-from palmlab.study.erasing import delete_cubes, delete_half_written, remove_empty_parents, unwanted_exports
-from palmlab.study.exports import learn_exports_made_here, require_outside_records
+from palmlab.study.erasing import (
+    delete_cubes,
+    delete_half_written,
+    purge,
+    remove_empty_parents,
+    unwanted_exports,
+)
+from palmlab.study.exports import learn_copies_made_here, remember_here, require_outside_records
 from palmlab.study.folder import StudyFolder, names_in
 from palmlab.study.kept_files import damaged_file, kept_name, require_file_intact, survey
 from palmlab.study.lock import Recovery, changing, locked
@@ -78,18 +85,9 @@ def back_up(
         whole = run.drop_what_is_replaced(records)
         copy.unmark(UNFINISHED)
         run.end(backup_id, followed_erasures=whole)
-    warnings = [same_disk_warning(copy.folder)] * on_same_disk(study.folder, copy.folder)
-    problems = tuple(dict.fromkeys(run.problems))
-    return Backup(
-        copy.folder,
-        len(records),
-        len(run.copied),
-        erased,
-        problems,
-        bool(copy.recipient),
-        (*warnings,),
-        (*out_of_reach,),
-    )
+    warnings = (same_disk_warning(copy.folder),) * on_same_disk(study.folder, copy.folder)
+    counts, problems = (len(records), len(run.copied), erased), tuple(dict.fromkeys(run.problems))
+    return Backup(copy.folder, *counts, problems, bool(copy.recipient), warnings, tuple(out_of_reach))
 
 
 def forget_backup(study: StudyFolder, folder: Path) -> Path:
@@ -108,6 +106,7 @@ def forget_backup(study: StudyFolder, folder: Path) -> Path:
         if not gone:
             raise InputError(f"{folder} still holds a backup, or the study knows of none there.")
         study.registry.copies.forget_backup(gone[0])
+        write_ledger(study.registry.path)
     return folder
 
 
@@ -158,13 +157,19 @@ class _Run:
     def begin(self, backup_id: str) -> list[str]:
         """Tell the study of the backup before it holds anything, so that a withdrawal will list it."""
         study, copy, found = self.study, self.copy, []
+        row = study.registry.copies.backup_row(backup_id, copy.folder, copy.recipient)
         try:
             if study.writable:
                 found = learn_from_backup(study, copy.folder)
-                learn_exports_made_here(study)
-                study.registry.copies.begin_backup(backup_id, copy.folder, copy.recipient)
+                learn_copies_made_here(study)
+                study.registry.copies.begin_backup(row)
+                purge(study)
+            else:
+                remember_here(study, str(copy.folder), backup=row)
         except StorageError as error:  # A study on a full disk is in most need of a backup.
             self.problems.append(f"The study could not record this backup. {error}")
+            with suppress(StorageError):
+                remember_here(study, str(copy.folder), backup=row)
         if (self.problems or not study.writable) and copy.layout.has_registry:
             with suppress(DamagedRegistryError), salvaged(copy.layout.registry.path) as path:
                 self.only_there = Registry(path).copies.copied()
@@ -186,6 +191,7 @@ class _Run:
         delete_cubes(copy.folder, gone)
         files = self.study.registry.files()
         with disk_errors(copy.folder):
+            remove(copy.folder / LEDGER_NAME)  # From when it was opened as a study.
             for path in unwanted_exports(copy.folder, erasures.unwanted_files(purged_too=True)):
                 name = copy.layout.name_of(path).removesuffix(copy.suffix)
                 if not (name in files and copy.holds(name, files[name])):  # A newer report has its name.
@@ -332,5 +338,6 @@ class _Run:
         try:
             if self.study.writable:
                 self.study.registry.copies.end_backup(backup_id, detail, followed_erasures=followed_erasures)
+                write_ledger(self.study.registry.path)
         except StorageError as error:
             self.problems.append(f"The study could not record this backup. {error}")

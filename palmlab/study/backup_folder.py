@@ -1,8 +1,6 @@
 """The two kinds of backup. A plain one is a study; an encrypted one has NAME.age for each of its files."""
 
-import hashlib
 import io
-import json
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, remove, replacin
 from palmlab.storage.copying import convert_file, copy_file
 from palmlab.storage.database import COPY_NAME, REGISTRY_NAME, install
 from palmlab.storage.forgetting import path_hash
+from palmlab.storage.sealed_json import read_sealed, write_sealed
 from palmlab.study.checksums import is_intact
 from palmlab.study.folder import StudyFolder, names_in
 
@@ -90,21 +89,13 @@ class EncryptedBackup(PlainBackup):
         super().__init__(folder)
         self.recipient, self._encrypt = recipient, encryption(recipient)
         self._index_path = self.layout.records_folder / "index.json"
-        self._index: dict[
-            str, tuple[str, str, int]
-        ] = {}  # The plain and the encrypted SHA-256, and the size.
-        try:
-            checksum, _, text = self._index_path.read_bytes().partition(b"\n")
-            if hashlib.sha256(text).hexdigest().encode() != checksum:
-                raise ValueError("its checksum differs")
-            if (index := json.loads(text))["version"] > INDEX_VERSION:
-                raise StorageError(f"{folder} was written by a newer palmlab.", "Upgrade palmlab.")
-            self._index = index["files"]
-        except (OSError, ValueError):
-            if self.cube_ids() and not self.marked(UNFINISHED):
-                self.problems += [
-                    f"{self._index_path} was damaged or missing, so every file was encrypted again."
-                ]
+        index = read_sealed(self._index_path, INDEX_VERSION)
+        # The plain and the encrypted SHA-256, and the size.
+        self._index: dict[str, tuple[str, str, int]] = index["files"] if index else {}
+        if not index and self.cube_ids() and not self.marked(UNFINISHED):
+            self.problems += [
+                f"{self._index_path} was damaged or missing, so every file was encrypted again."
+            ]
 
     def holds(self, name: str, sha256: str, *, reread: bool = True) -> bool:
         plain, encrypted, _ = self._index.get(path_hash(name), ("", "", 0))
@@ -134,6 +125,4 @@ class EncryptedBackup(PlainBackup):
             for path in (file for other in others for file in (other, *other.rglob("*.age"))):
                 here.add(path_hash(self.layout.name_of(path).removesuffix(self.suffix)))
             self._index = {name: entry for name, entry in self._index.items() if name in here}
-        text = json.dumps({"version": INDEX_VERSION, "files": self._index}).encode()
-        with replacing(self._index_path) as temporary:
-            temporary.write_bytes(hashlib.sha256(text).hexdigest().encode() + b"\n" + text)
+        write_sealed(self._index_path, INDEX_VERSION, {"files": self._index})

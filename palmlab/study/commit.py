@@ -25,9 +25,7 @@ def finish_spool(study: StudyFolder, spool: Path) -> CubeRecord | None:
     Raise `PalmlabError`, and keep the spool, if it cannot be read or stored.
     """
     records = study.registry.cubes(cube_id=spool.stem)
-    if records and not is_intact(
-        study.cube_path(spool.stem), records[0].sha256
-    ):  # The spool is its last copy.
+    if records and not is_intact(study.cube_path(spool.stem), records[0].sha256):  # This is its last copy.
         new = _write(study, spool, records[0].verdict, "")
         study.registry.mend(records[0], new.sha256, records[0].label)
     if not records:
@@ -44,6 +42,7 @@ def commit_spool(
     verdict: Verdict,
     reason: str,
     run: Callable[[Callable[[], NewCube]], NewCube] = lambda work: work(),
+    resembles: tuple[str, ...] = (),
 ) -> CubeRecord:
     """Write a spool's cube, register it, delete the spool, and return the record. The caller holds the study.
 
@@ -52,7 +51,7 @@ def commit_spool(
     cube_id = spool.stem
     with study.turn:
         new = run(partial(_write, study, spool, verdict, reason))
-        (record,) = study.registry.add_cubes([new])
+        (record,) = study.registry.add_cubes([replace(new, resembles=resembles)])
         with suppress(OSError):  # The cube is stored. The next recovery deletes a spool that is left.
             remove(spool)
     logging.getLogger(__name__).info("Stored cube %s: %s", cube_id, record.status)

@@ -51,7 +51,9 @@ def relabel(
         return study.record(copy_id)
 
 
-def overrule(study: StudyFolder, cube_id: str, verdict: Verdict, reason: str) -> CubeRecord:
+def overrule(
+    study: StudyFolder, cube_id: str, verdict: Verdict, reason: str, resembles: Sequence[str] = ()
+) -> CubeRecord:
     """Change a cube's verdict, and return its new record. Raise `InputError` to pass an incomplete one."""
     reason = parse_note(reason, "The reason")
     if verdict not in ("pass", "retake"):
@@ -60,7 +62,7 @@ def overrule(study: StudyFolder, cube_id: str, verdict: Verdict, reason: str) ->
         record = study.record(cube_id)
         if verdict == "pass" and not record.complete:
             raise InputError(f"{record.title} is incomplete, so it cannot pass. Capture it again.")
-        study.registry.overrule(record, verdict, reason)
+        study.registry.overrule(record, verdict, reason, resembles)
         return study.record(cube_id)
 
 

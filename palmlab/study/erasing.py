@@ -16,10 +16,13 @@ from palmlab.storage.atomic import disk_errors, remove, remove_tree
 from palmlab.storage.database import current_image
 from palmlab.storage.erasures import Plan
 from palmlab.storage.forgetting import OWN_NAMES, path_hash
+from palmlab.storage.ledger import recall, stored_ledger, write_ledger
+from palmlab.storage.schema import DISCARDED
 from palmlab.study.checksums import is_intact
 from palmlab.study.folder import StudyFolder, names_in
 
 SET_ASIDE = "damaged-registry-"  # In `records/`: what a rebuild could not read.
+_RESUMED = "It was finished after an interruption."
 _LABEL = re.compile(rb'"label": \{"subject": ("(?:[^"\\]|\\.){1,400}")')
 _REPORT_SUFFIXES = (".html", ".png", ".svg", ".csv", ".json")
 _SEARCHED_BYTES = 2**22
@@ -28,22 +31,14 @@ _HALF_WRITTEN = re.compile(r"\.[0-9a-f]{8}\.tmp(-journal)?$")
 
 def erase(study: StudyFolder, name: str, reason: str = "") -> None:
     """Begin or finish the erasure with this name. The caller holds the study."""
-    study.mark(name)
-    if name not in study.registry.erasures.names():
-        plan = study.registry.erasures.plan(name)
-        unregistered = _unregistered_of(study, plan)
-        _make_room(study, plan.cube_ids)
-        with disk_errors(study.records_folder):
-            for damaged in list(study.records_folder.glob(f"{SET_ASIDE}*")) if plan.target.subject else ():
-                remove(damaged)
-        study.registry.erasures.carry_out(name, unregistered, reason)
+    _forget(study, name, reason)
     purge(study)
 
 
 def finish_erasures(study: StudyFolder) -> None:
-    """Make the registry and the marks in `records/` agree, by erasing whatever either names."""
+    """Make the registry, its ledger and the marks in `records/` agree, by erasing whatever any names."""
     for name in sorted(study.marked_erasures() ^ study.registry.erasures.names()):
-        erase(study, name, "It was finished after an interruption.")
+        _forget(study, name, _RESUMED)
     purge(study)
 
 
@@ -56,12 +51,13 @@ def purge(study: StudyFolder, *, thorough: bool = False) -> None:
 
     erasures = study.registry.erasures
     with study.turn:
+        _recall_ledger(study)
         unwanted = erasures.unwanted()
         if there := unwanted & study.ids_on_disk() if unwanted else set():
             delete_cubes(study.folder, there - _stand_ins(study, there))
         for folder in (study.cubes_folder, study.calibrations_folder, study.rigs_folder):
             delete_half_written(folder)
-        if thorough or not erasures.all_purged():
+        if searching := thorough or not erasures.all_purged():
             from palmlab.storage.slot_file import erase_slots
 
             erase_slots(study.cache_folder, erasures.slots())
@@ -69,8 +65,10 @@ def purge(study: StudyFolder, *, thorough: bool = False) -> None:
                 for path in unwanted_exports(study.folder, erasures.unwanted_files(purged_too=False)):
                     remove(path)
                     remove_empty_parents(path, study.folder)
-            erasures.mark_purged()
         erase_abandoned_scratch(study)
+        write_ledger(study.registry.path)
+        if searching:
+            erasures.mark_purged()
 
 
 def delete_cubes(folder: Path, cube_ids: Collection[str]) -> None:
@@ -91,8 +89,8 @@ def delete_half_written(folder: Path) -> None:
 
 
 def other_files(folder: Path) -> Iterator[Path]:
-    """Yield the files in a study or a backup that are not its own, such as reports."""
-    for name in set(names_in(folder)) - {*OWN_NAMES, "cache"}:
+    """Yield the files in a study or a backup that a person may have written, such as reports."""
+    for name in set(names_in(folder)) - ({*OWN_NAMES, "cache"} - {"rig.toml", "rigs"}):
         yield from filter(Path.is_file, [folder / name, *(folder / name).rglob("*")])
 
 
@@ -133,6 +131,27 @@ def owner_of(path: Path) -> tuple[str, str]:
         return json.loads(found[1]) if found else "", ""
     except (OSError, ValueError):
         return "", ""
+
+
+def _forget(study: StudyFolder, name: str, reason: str) -> None:
+    study.mark(name)
+    if name not in study.registry.erasures.names():
+        plan = study.registry.erasures.plan(name)
+        unregistered = _unregistered_of(study, plan)
+        _make_room(study, plan.cube_ids)
+        with disk_errors(study.records_folder):
+            for damaged in list(study.records_folder.glob(f"{SET_ASIDE}*")) if plan.target.subject else ():
+                remove(damaged)
+        study.registry.erasures.carry_out(name, unregistered, reason)
+
+
+def _recall_ledger(study: StudyFolder) -> None:
+    """An older registry may have an erased cube under an id or a label that no mark names."""
+    ledger = stored_ledger(study.registry.path)
+    if forgotten := {*ledger.erased, *ledger.replaced} - study.registry.erasures.unwanted():
+        for cube_id in sorted(forgotten.intersection(ledger.erased, study.registry.cube_ids())):
+            _forget(study, DISCARDED + cube_id, _RESUMED)
+    recall(study.registry.path, ledger, study.ids_on_disk() if forgotten else ())
 
 
 def _unregistered_of(study: StudyFolder, plan: Plan) -> list[str]:

@@ -1,10 +1,11 @@
 """Writing palms or IDs to a file or a folder: privately, and so that a withdrawal knows of it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from palmlab.core.errors import InputError
 from palmlab.core.records import CubeRecord, utc_now
@@ -35,7 +36,7 @@ def exporting(
     if study.writable:
         study.registry.copies.record_export(export, f"{what} to {path}")
     else:
-        _remember_here(study, export._replace(name=str(path)), f"{what} to {path}")
+        remember_here(study, f"{what} to {path}", export=export._replace(name=str(path)))
     if folder:
         with disk_errors(path):
             path.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
@@ -76,25 +77,29 @@ def retention_problem(study: StudyFolder) -> str:
     )
 
 
-def learn_exports_made_here(study: StudyFolder) -> None:
-    """Move into the registry what this user exported from read-only copies of the study."""
-    for path in sorted(_ledger(study).glob("*.json")):
-        with disk_errors(path), suppress(ValueError):
-            export, entry, subjects = json.loads(path.read_text("utf-8"))
-            study.registry.copies.learn(Copied([Export(*export)], [entry], (), subjects))
-            remove(path)
-
-
-def _ledger(study: StudyFolder) -> Path:
-    return user_folder("state") / "exports" / study.registry.study_id()
-
-
-def _remember_here(study: StudyFolder, export: Export, detail: str) -> None:
+def remember_here(
+    study: StudyFolder, detail: str, *, export: Export | None = None, backup: Sequence[Any] = ()
+) -> None:
+    """Note an export, or a backup's row, in this user's own folder, because the study cannot be written."""
     from palmlab.storage.mentions import Mentions
 
     named = [v.subject for v in study.registry.volunteers() if Mentions(v.subject).might_be_in(detail)]
-    entry = [utc_now(), "export", None, detail, "", login(), study.registry.operator]
-    with disk_errors(_ledger(study)):
-        _ledger(study).mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-    with replacing(_ledger(study) / f"{new_cube_id()}.json") as temporary:
-        temporary.write_text(json.dumps([export, entry, named]), "utf-8")
+    entry = export and [utc_now(), "export", None, detail, "", login(), study.registry.operator]
+    with disk_errors(_notes(study)):
+        _notes(study).mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+    with replacing(_notes(study) / f"{new_cube_id()}.json") as temporary:
+        temporary.write_text(json.dumps([export, entry, named, *filter(None, [backup])]), "utf-8")
+
+
+def learn_copies_made_here(study: StudyFolder) -> None:
+    """Move into the registry what `remember_here` has noted."""
+    for path in sorted(_notes(study).glob("*.json")):
+        with disk_errors(path), suppress(ValueError):
+            export, entry, subjects, *backups = json.loads(path.read_text("utf-8"))
+            exports, entries = ([Export(*export)], [entry]) if export else ([], [])
+            study.registry.copies.learn(Copied(exports, entries, backups, subjects))
+            remove(path)
+
+
+def _notes(study: StudyFolder) -> Path:
+    return user_folder("state") / "exports" / study.registry.study_id()

@@ -14,8 +14,8 @@ from palmlab.core.labels import Hand
 from palmlab.core.records import CubeRecord
 from palmlab.storage.atomic import PRIVATE_FILE, PRIVATE_FOLDER, disk_errors, sync_folder
 from palmlab.storage.database import COPY_NAME, RECORDS_FOLDER, REGISTRY_NAME, install, new_image
-from palmlab.storage.forgetting import DISCARDED, WITHDRAWN
 from palmlab.storage.registry import Registry
+from palmlab.storage.schema import DISCARDED, WITHDRAWN
 
 ENCRYPTED = "encrypted-to-"  # With its public key, the mark of an encrypted backup.
 _STUDY = "study-"

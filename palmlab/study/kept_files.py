@@ -120,7 +120,7 @@ def mend_rig_files(study: StudyFolder) -> list[str]:
     """Mend the rig file, its tables and their kept copies from each other, and return what was mended."""
     mended = []
     for name, sha256 in study.registry.files().items():
-        if "/" not in name:
+        if "/" not in name and not _is_disowned(study, kept_name(name, sha256)):
             pair = [study.folder / name, study.folder / kept_name(name, sha256)]
             for source, dest in (pair, pair[::-1]):
                 if is_intact(source, sha256) and not is_intact(dest, sha256):
@@ -156,8 +156,15 @@ def _rig_files(study: StudyFolder) -> dict[Path, bytes]:
 
 def _keep(study: StudyFolder, path: Path, content: bytes) -> dict[str, str]:
     sha256 = hashlib.sha256(content).hexdigest()
-    _write(study.folder / kept_name(path.name, sha256), content)
-    return {kept_name(path.name, sha256): sha256}
+    if _is_disowned(study, name := kept_name(path.name, sha256)):
+        return {}
+    _write(study.folder / name, content)
+    return {name: sha256}
+
+
+def _is_disowned(study: StudyFolder, name: str) -> bool:
+    """Whether this version of a rig file names somebody who withdrew, and so is kept no longer."""
+    return path_hash(name) in study.registry.erasures.unwanted_files(purged_too=True)
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -177,10 +184,12 @@ def _fault_of_edit(study: StudyFolder, path: Path, content: bytes) -> str:
             return f"{path} is empty or incomplete. Rebuild the study, or give it a rig."
     except PalmlabError as error:
         return str(error)
-    before = b""
-    with suppress(OSError, KeyError):
-        before = (study.folder / kept_name(path.name, study.registry.files()[path.name])).read_bytes()
-    if not before and path.name in study.registry.files():
+    before, sha256 = b"", study.registry.files().get(path.name)
+    if not sha256 or _is_disowned(study, kept := kept_name(path.name, sha256)):
+        return ""
+    with suppress(OSError):
+        before = (study.folder / kept).read_bytes()
+    if not before:
         return f"{path} has changed, and its last version is lost. {_MEANT}"
     if before.startswith(content):
         return f"{path} has lost its end. {_MEANT}"

@@ -23,6 +23,7 @@ from palmlab.storage.database import (
     install,
     new_image,
     salvaged,
+    with_loss_noted,
 )
 from palmlab.storage.registry import LOST_CONSENT
 from palmlab.storage.rows import NewCube
@@ -42,6 +43,7 @@ class Repairs:
 
     done: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def rebuild_registry(study: StudyFolder, monitor: Monitor, repairs: Repairs) -> None:
@@ -62,6 +64,7 @@ def rebuild_registry(study: StudyFolder, monitor: Monitor, repairs: Repairs) -> 
         repairs.problems += [
             f"{study.folder / name} is missing, and the study now does without it." for name in lost
         ]
+    study.registry.copies.bound_backups()
     purge(study, thorough=True)
     detail = f"{counted(len(repairs.done), 'repair')}, {counted(len(repairs.problems), 'problem')}"
     study.registry.note("rebuild", detail, changes_study=False)
@@ -79,7 +82,7 @@ def _mend_registry(study: StudyFolder, repairs: Repairs) -> None:
             image = current_image(good)
         repairs.done += [f"{fault} It was made again, with nothing lost."] * bool(fault)
     except DamagedRegistryError:
-        image = new_image(study.marked_id() or uuid.uuid4().hex)
+        image = with_loss_noted(new_image(study.marked_id() or uuid.uuid4().hex), "rebuilt from the cubes")
         with disk_errors(study.folder):
             remove_tree(study.cache_folder)  # Its slots will be other cubes'.
             study.records_folder.mkdir(exist_ok=True)
@@ -87,8 +90,8 @@ def _mend_registry(study: StudyFolder, repairs: Repairs) -> None:
                 rename(file, study.records_folder / f"{SET_ASIDE}{new_cube_id()}")
         repairs.problems.append(
             "The registry had no good copy, so only what the cubes say of themselves came back. Consents, "
-            "fields, overrulings, settings and the audit trail are lost, unless a backup has them. "
-            "Record each volunteer's consent again."
+            "fields, overrulings, settings, the list of exports and the audit trail are lost, unless a "
+            "backup has them. Record each volunteer's consent again."
         )
     install(path, image)
 
@@ -111,14 +114,10 @@ def _adopt_strays(study: StudyFolder, monitor: Monitor, repairs: Repairs) -> Non
             repairs.problems.append(f"{path} cannot be registered. {error}")
     taken, new = {record.label.key for record in records if record.cube_id in on_disk}, []
     enrolled = {volunteer.subject for volunteer in study.registry.volunteers()}
-    for cube in sorted(
-        found,
-        key=lambda one: (
-            one.info.origin == "replayed",
-            one.info.created_utc,
-            one.info.label.sample if one.info.label else 0,
-        ),
-    ):
+    found.sort(
+        key=lambda c: (c.info.origin == "replayed", c.info.created_utc, c.info.label and c.info.label.sample)
+    )
+    for cube in found:
         label = cube.info.label
         assert label is not None
         before = study.registry.holding_original(cube.info.cube_id, cube.digest) if missing else []

@@ -19,6 +19,7 @@ from palmlab.storage.database import (
     held_in_memory,
     install,
     salvaged,
+    with_loss_noted,
 )
 from palmlab.storage.registry import Registry
 from palmlab.study.backup_folder import BACKUP_ID, PlainBackup
@@ -30,6 +31,7 @@ from palmlab.study.lock import locked
 from palmlab.study.rebuilding import Repairs
 
 _FOLDERS = ("cubes", "spool", "calibrations", "rigs", "reports")
+_MOST_NAMES = 50
 
 
 @contextmanager
@@ -41,10 +43,8 @@ def restored_files(
     `folder` is new or empty, or is that same study, whose good files and newer records then stay. The backup
     is only read. Raise `InputError` for any other folder, or if an encrypted backup's key is not given.
     """
-    source, study = (
-        _Source(Path(backup).expanduser().resolve(), identity),
-        StudyFolder(Path(folder).expanduser().resolve()),
-    )
+    source = _Source(Path(backup).expanduser().resolve(), identity)
+    study = StudyFolder(Path(folder).expanduser().resolve())
     if study.folder.is_relative_to(source.folder) or source.folder.is_relative_to(study.folder):
         raise InputError(f"{study.folder} and the backup lie one inside the other. Name another folder.")
     if study.is_encrypted_backup or (
@@ -65,26 +65,41 @@ def restored_files(
             )
     if whose - {study_id} and study_id:
         raise InputError(f"{study.folder} holds another study. Name a new folder, or this backup's study.")
-    if not whose and not (study.has_registry and study.ids_on_disk() & source.cube_ids()):
+    on_disk = study.ids_on_disk()
+    is_new = not (whose or on_disk & source.cube_ids())
+    if is_new:
         study.claim(study_id or uuid.uuid4().hex)
     with locked(study):
         study.make_folders()
-        if kept := own_image or image:
+        if kept := own_image or (image and with_loss_noted(image, "a backup's registry took over")):
             install(study.registry.path, kept)
             followed = study.marked_erasures() <= study.registry.erasures.names()  # By the backup's registry.
             for name in source.layout.marked_erasures():
                 study.mark(name)
             finish_erasures(study)
-            if not own_image:
-                for backup_id in source.marked(BACKUP_ID):
-                    study.registry.copies.end_backup(backup_id, "", followed_erasures=followed)
-                if whose:
-                    repairs.problems.append(
-                        "The registry is the backup's. Changes made since that backup are lost."
-                    )
+            for backup_id in () if own_image else source.marked(BACKUP_ID):
+                study.registry.copies.end_backup(backup_id, "", followed_erasures=followed)
             study.registry.note("restore", f"from {source.folder}", changes_study=False)
+        if is_new:
+            repairs.warnings.append(
+                "This is the study as it was then. If anybody has withdrawn since, withdraw them again."
+            )
+        elif image and not own_image:
+            repairs.problems += ["The registry is the backup's. Changes made since that backup are lost."]
+            repairs.problems += _may_have_withdrawn(study, on_disk)
         _fetch_all(source, study, bool(kept), monitor, repairs)
         yield study
+
+
+def _may_have_withdrawn(study: StudyFolder, on_disk: set[str]) -> list[str]:
+    """A withdrawal leaves no trace if `records/` is lost too, or if 0.1.0 made it and was the last to run."""
+    present = {record.subject for record in study.registry.cubes() if record.cube_id in on_disk}
+    if not (absent := [one.subject for one in study.registry.volunteers() if one.subject not in present]):
+        return []
+    names = ", ".join(absent[:_MOST_NAMES]) + f" and {len(absent) - _MOST_NAMES:,} more" * (
+        len(absent) > _MOST_NAMES
+    )
+    return [f"The study had no cube of {names}, who came back. Withdraw again any who had withdrawn."]
 
 
 class _Source(PlainBackup):

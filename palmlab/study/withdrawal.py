@@ -1,5 +1,6 @@
 """Erasing a volunteer or a single cube, and the receipt for it."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from glob import escape
@@ -10,16 +11,21 @@ from palmlab.core.labels import parse_note, parse_subject, subject_key
 from palmlab.core.records import Volunteer, utc_now
 from palmlab.core.words import counted
 from palmlab.storage.atomic import refuse_to_replace, replacing
-from palmlab.storage.forgetting import DISCARDED
 from palmlab.storage.mentions import Mentions
+from palmlab.storage.schema import DISCARDED, RECORDS_LOST
 from palmlab.study.backup_checks import learn_from_backup
 from palmlab.study.erasing import erase, other_files, owner_of
-from palmlab.study.exports import learn_exports_made_here, require_outside_records
+from palmlab.study.exports import learn_copies_made_here, require_outside_records
 from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import changing, holding
 from palmlab.study.scratch import empty_running_scratch
 
 _SEARCHED_BYTES = 2**24
+_CHANNEL = re.compile(r"\bv\d\b", re.IGNORECASE)
+_LOST = (
+    "The registry was rebuilt or restored on {}. It may not know of every export or backup from before then, "
+    "or of a retake that showed this palm under another ID. Replace any backup that refuses to be updated."
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Withdrawal:
     """What was erased and when, and where copies are left."""
 
     cubes: int
-    out_of_reach: tuple[str, ...]  # Exports, files too damaged to say whose they are, and files in use.
+    out_of_reach: tuple[str, ...]  # Exports, and files that name them, are in use or are too damaged to tell.
     backups: tuple[str, ...]  # Those that still hold what was erased, until they are next made.
     doubts: tuple[str, ...]  # What was left because it may be somebody else's.
     time_utc: str
@@ -38,7 +44,7 @@ class Withdrawal:
         """What is left for the user, a line at a time."""
         lists = {
             "Back up again to each of these, to erase it there too:": self.backups,
-            "palmlab cannot reach these copies; delete them yourself:": self.out_of_reach,
+            "palmlab cannot erase these; delete each yourself, or take the ID out of it:": self.out_of_reach,
             "Look at these:": self.doubts,
         }
         return [line for heading, items in lists.items() if items for line in (heading, *items)]
@@ -54,7 +60,9 @@ def withdraw(study: StudyFolder, subject: str) -> Withdrawal:
     with changing(study):
         name = study.registry.erasures.name_for(subject)
         if name is None:
-            raise InputError(f"{subject} is not enrolled in this study, and has not withdrawn. Check the ID.")
+            raise InputError(
+                f"{subject} is not enrolled, and the study has no record of them.", "Check the ID."
+            )
         plan = study.registry.erasures.plan(name)
         for path in () if plan.target.subject else [*study.spools(), *study.strays()]:
             if subject_key(owner_of(path)[0]) == subject_key(subject):
@@ -119,24 +127,36 @@ def receipt_path(path: Path, *, overwrite: bool = False) -> Path:
 
 def _erase(study: StudyFolder, name: str, subject: str, reason: str, doubts: list[str]) -> Withdrawal:
     erase(study, name, reason)
-    copies = study.registry.copies
+    registry = study.registry
     with suppress(PalmlabError):  # The next backup learns the same.
-        learn_exports_made_here(study)
-    for backup in copies.backups(name):
+        learn_copies_made_here(study)
+    for backup in registry.copies.backups(name):
         with suppress(PalmlabError):
             learn_from_backup(study, backup.folder)
-    erasure = study.registry.erasures.done(name)
-    others = [volunteer.subject for volunteer in study.registry.volunteers()]
-    mentions = Mentions(subject, others) if subject else None
+    erasure = registry.erasures.done(name)
+    mentions = Mentions(subject, [one.subject for one in registry.volunteers()]) if subject else None
     exports = [Path(mentions.unmask(path) if mentions else path) for path in sorted(erasure.copies)]
     left = [str(one) for path in exports for one in (path, *_half_written(study.folder / path))]
     left += [str(path) for path in [*study.spools(), *study.strays()] if _may_be_theirs(study, path)]
-    naming = [path for path in other_files(study.folder) if mentions and _names(mentions, study, path)]
-    study.registry.erasures.disown(map(study.name_of, naming))
-    left += map(str, naming)
+    left += _files_naming(study, mentions) if mentions else []
     left += empty_running_scratch(study)
-    backups = [str(backup.folder) for backup in copies.backups(name) if backup.folder != study.folder]
-    receipt = _receipt(study, subject, erasure.time_utc, erasure.cubes, len(backups), len(left))
+    backups = [
+        str(backup.folder) for backup in registry.copies.backups(name) if backup.folder != study.folder
+    ]
+
+    rest = ", with your consent form's record and all that was noted or worked out about you" * bool(subject)
+    lines = [f"The study has erased {counted(erasure.cubes, 'image cube')}{rest}."]
+    if backups:
+        lines += [f"Still to be erased, when each is next made: {counted(len(backups), 'backup')}."]
+    if left:
+        lines += [f"Still to be deleted or edited by the study's staff: {counted(len(left), 'file')}."]
+    for loss in registry.audit(RECORDS_LOST)[-1:]:
+        day = loss.time_utc[:10]
+        lines += [f"The study's records were rebuilt on {day}, so its staff must look for older copies."]
+        doubts = [*doubts, _LOST.format(day)]
+    if len(lines) == 1:
+        lines += ["No backup or export that the study knows of holds them."]
+    receipt = _heading(study, subject, erasure.time_utc) + "\n".join([*lines, f"As of {utc_now()[:10]}.", ""])
     return Withdrawal(erasure.cubes, tuple(left), tuple(backups), tuple(doubts), erasure.time_utc, receipt)
 
 
@@ -151,30 +171,35 @@ def _may_be_theirs(study: StudyFolder, path: Path) -> bool:
     return not study.registry.volunteers(owner_of(path)[0])
 
 
-def _names(mentions: Mentions, study: StudyFolder, path: Path) -> bool:
-    """Whether a file that somebody put in the study names them. It is theirs to delete."""
-    with suppress(OSError), path.open("rb") as file:
-        content = file.read(_SEARCHED_BYTES)
-        # Without its zero bytes, UTF-16 reads as text, and so does the label in a cube or a database.
-        text = f"{study.name_of(path)}\n" + content.replace(b"\0", b"").decode(errors="replace")
-        return not path.name.startswith("study.lock") and any(
-            mentions.erase(line) != line for line in text.splitlines()
+def _files_naming(study: StudyFolder, mentions: Mentions) -> list[str]:
+    """The files that are the user's to edit or delete. Of these, backups keep only the rig in use."""
+    rig = {study.rig_file.name, *(name for name in study.registry.files() if "/" not in name)}
+    names = [
+        name for name in map(study.name_of, other_files(study.folder)) if not name.startswith("study.lock")
+    ]
+    naming = [
+        name
+        for name in sorted(names)
+        if any(
+            mentions.erase(line) != line
+            for line in _typed_in(study, name, name in rig or name.startswith("rigs/"))
         )
-    return False
+    ]
+    study.registry.erasures.disown(set(naming) - rig)
+    return [str(study.folder / name) for name in naming]
+
+
+def _typed_in(study: StudyFolder, name: str, of_the_rig: bool) -> list[str]:
+    """A file's name and lines. A rig's settings, and a voltage table's headings such as V1, name nobody."""
+    with suppress(OSError), (study.folder / name).open("rb") as file:
+        # Without its zero bytes, UTF-16 reads as text, and so does the label in a cube or a database.
+        text = file.read(_SEARCHED_BYTES).replace(b"\0", b"").decode(errors="replace")
+        if not of_the_rig:
+            return [name, *text.splitlines()]
+        return re.findall(r"#+(.*)", text) if name.endswith(".toml") else _CHANNEL.sub("", text).splitlines()
+    return []
 
 
 def _heading(study: StudyFolder, subject: str, time_utc: str) -> str:
     when = f"{time_utc[:16].replace('T', ' ')} UTC"
     return f"Receipt\nStudy: {study.folder.name}\nVolunteer: {subject or '-'}\nDate: {when}\n\n"
-
-
-def _receipt(study: StudyFolder, subject: str, time_utc: str, cubes: int, backups: int, copies: int) -> str:
-    rest = ", with your consent form's record and all that was noted or worked out about you" * bool(subject)
-    lines = [f"The study has erased {counted(cubes, 'image cube')}{rest}."]
-    if backups:
-        lines += [f"Still to be erased, when each is next made: {counted(backups, 'backup')}."]
-    if copies:
-        lines += [f"Still to be deleted by the study's staff: {counted(copies, 'exported or damaged file')}."]
-    if not (backups or copies):
-        lines += ["No backup or export that the study knows of holds them."]
-    return _heading(study, subject, time_utc) + "\n".join([*lines, f"As of {utc_now()[:10]}.", ""])

@@ -23,7 +23,8 @@ def small_study(folder):
 
 
 @pytest.fixture
-def small(tmp_path_factory, tmp_path):
+def small(tmp_path_factory, tmp_path, monkeypatch):
+    monkeypatch.setenv("PALMLAB_HOME", str(tmp_path / "home"))  # Its copies share an id, and so its notes.
     (tmp_path / "world").mkdir()
     return copy_of(small_study, tmp_path_factory, tmp_path / "world" / "study")
 

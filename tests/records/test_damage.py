@@ -150,6 +150,7 @@ def test_with_both_registries_lost_the_cubes_come_back_and_the_loss_is_told(smal
     shutil.copytree(backup.cubes_folder, small.cubes_folder, dirs_exist_ok=True)
     for name in ("registry.sqlite", COPY_NAME):
         truncate(small.folder / name, 0.5)
+    (small.records_folder / "ledger").unlink()
     lost, *withdrawn = run("rebuild", small.folder).json["problems"]
     assert "Consents, fields, overrulings" in lost
     assert sum("somebody who withdrew" in problem for problem in withdrawn) == 2

@@ -73,7 +73,7 @@ def test_a_kill_at_any_moment_keeps_the_list_of_copies(small):
         if not kill.struck:
             break
     assert moment > 20
-    assert "has not withdrawn" in refused("withdraw", small.folder, "Ann-2", "--yes")
+    assert "no record of them" in refused("withdraw", small.folder, "Ann-2", "--yes")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Its files have no holes")

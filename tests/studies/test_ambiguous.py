@@ -39,8 +39,8 @@ def test_a_palm_under_two_ids_gets_neither_name(tmp_path):
 
     folder = StudyFolder(tmp_path / "new")
     problem = stored_identity_problem(folder, folder.registry.cubes("A")[0], Label("C", "left", 1, 2), set())
-    assert 'enrolled as "A"' in problem
-    assert 'enrolled as "B"' in problem
+    assert sorted(problem.resembles) == ["A", "B"]
+    assert all(f'enrolled as "{name}"' in problem.reason for name in "AB")
 
 
 def test_a_pattern_on_whole_hands_is_known_by_where_the_roi_was_cut(study, tmp_path):

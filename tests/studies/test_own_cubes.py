@@ -31,6 +31,8 @@ def test_a_palm_under_anothers_label_goes_with_its_owner_and_is_imported_as_a_re
     assert empty.registry.cubes()[0].verdict == "retake"
 
     ok("overrule", study.folder, passed.cube_id, "pass", "--reason", "it is theirs")
+    own = study.registry.cubes(SECOND)[0].cube_id  # Words that somebody types make it nobody else's.
+    ok("overrule", study.folder, own, "retake", "--reason", f'not already enrolled as "{FIRST}"')
     result = ok("withdraw", study.folder, FIRST, "--yes")
     assert (result["erased"], study.cube_path(wrong.cube_id).exists()) == (5, False)
     assert [passed.cube_id in doubt for doubt in result["doubts"]] == [True]

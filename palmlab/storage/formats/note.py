@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from palmlab.core.cube import CubeInfo
-from palmlab.storage.checks import check_version
+from palmlab.core.limits import check_version
 from palmlab.storage.description import info_from_json, info_to_json
 
 NOTE_VERSION = 1
