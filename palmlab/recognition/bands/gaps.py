@@ -12,8 +12,18 @@ import numpy as np
 from numba import njit
 
 from palmlab.core.arrays import Floats, Integers
-from palmlab.recognition.bands import vectors as v
-from palmlab.recognition.bands.vectors import WIDTH
+from palmlab.recognition.lanes import SHORT_LANES as WIDTH
+from palmlab.recognition.lanes import (
+    below,
+    bit_count,
+    leading,
+    least,
+    load,
+    lowest_bit,
+    minimum,
+    repeat,
+    store,
+)
 
 _NEAR_RIVALS = 8
 
@@ -111,11 +121,11 @@ def fill_gaps(rounded: Rounded, stem: Integers, first: int, room: Room) -> bool:
     own, slack, leaders, leader_pairs, _, by_band, _, _, onward = rounded
     (bands, padded), threats = by_band.shape, 0
     for at in range(0, padded, WIDTH):
-        sums = v.repeat(0)
+        sums = repeat(np.int16(0))
         for place in range(len(stem)):
-            sums = v.plus(sums, v.load(by_band, stem[place] * padded + at))
-        v.store(room.stems, at, sums)
-        threats |= v.below(v.plus(sums, v.load(onward, first * padded + at)), v.repeat(slack + 1))
+            sums = sums + load(by_band, stem[place] * padded + at)
+        store(room.stems, at, sums)
+        threats |= below(sums + load(onward, first * padded + at), repeat(np.int16(slack + 1)))
     if not threats:
         return False
     for row in range(len(leaders)):
@@ -125,16 +135,16 @@ def fill_gaps(rounded: Rounded, stem: Integers, first: int, room: Room) -> bool:
     length = (bands - first) * (bands - first - 1) // 2
     skipped = bands * (bands - 1) // 2 - length
     for at in range(0, length, WIDTH):
-        ours = theirs = v.repeat(_LARGEST_SUM)
+        ours = theirs = repeat(np.int16(_LARGEST_SUM))
         for row in range(len(leaders)):
-            pairs = v.load(leader_pairs, row * leader_pairs.shape[1] + skipped + at)
-            sums = v.plus(pairs, v.repeat(room.leader_stems[row]))
+            pairs = load(leader_pairs, row * leader_pairs.shape[1] + skipped + at)
+            sums = pairs + repeat(room.leader_stems[row])
             if row < own:
-                ours = v.minimum(ours, sums)
+                ours = minimum(ours, sums)
             else:
-                theirs = v.minimum(theirs, sums)
-        v.store(room.ours, at, ours)
-        v.store(room.gaps, at, v.minus(theirs, ours))
+                theirs = minimum(theirs, sums)
+        store(room.ours, at, ours)
+        store(room.gaps, at, theirs - ours)
     at = 0
     for band in range(first, bands - 1):
         _defend_row(rounded, room, band, at)
@@ -146,21 +156,21 @@ def fill_gaps(rounded: Rounded, stem: Integers, first: int, room: Room) -> bool:
 def _defend_row(rounded: Rounded, room: Room, band: int, row_start: int) -> None:
     """Lower the gaps of the combinations whose last band but one is `band`, where far rivals may matter."""
     _, slack, _, _, by_rival, by_band, envelope, later, _ = rounded
-    (bands, padded), limit = by_band.shape, v.repeat(slack + 1)
+    (bands, padded), limit = by_band.shape, repeat(np.int16(slack + 1))
     summed, listed, best_start, hopeful = False, False, 0, -1
     for start in range(band + 1, bands, WIDTH):
         at, width = row_start + start - band - 1, min(bands - start, WIDTH)
-        gaps, ours = v.load(room.gaps, at), v.load(room.ours, at)
-        standing = v.below(v.repeat(-slack - 1), gaps) & (1 << width) - 1
+        gaps, ours = load(room.gaps, at), load(room.ours, at)
+        standing = below(repeat(np.int16(-slack - 1)), gaps) & (1 << width) - 1
         if standing and not summed:
-            summed, lowest = True, v.repeat(_LARGEST_SUM)
+            summed, lowest = True, repeat(np.int16(_LARGEST_SUM))
             for rival in range(0, padded, WIDTH):
-                sums = v.plus(v.load(room.stems, rival), v.load(by_band, band * padded + rival))
-                v.store(room.rows, rival, sums)
-                lowest = v.minimum(lowest, sums)
-            best_start = v.least(lowest)
-        standing &= v.below(v.minus(v.plus(v.load(envelope, start), v.repeat(best_start)), ours), limit)
-        one_by_one = v.bit_count(standing)
+                sums = load(room.stems, rival) + load(by_band, band * padded + rival)
+                store(room.rows, rival, sums)
+                lowest = minimum(lowest, sums)
+            best_start = least(lowest)
+        standing &= below(load(envelope, start) + repeat(np.int16(best_start)) - ours, limit)
+        one_by_one = bit_count(standing)
         affordable = one_by_one * (padded // WIDTH + _COST_OF_A_RIVAL) // _COST_OF_A_RIVAL
         if one_by_one > 2 and hopeful < 0:
             hopeful = _mark_hopeful(room, later, band, slack)
@@ -168,32 +178,32 @@ def _defend_row(rounded: Rounded, room: Room, band: int, row_start: int) -> None
             if not listed:
                 listed = True
                 _list_marked(room)
-            theirs = v.repeat(_LARGEST_SUM)
+            theirs = repeat(np.int16(_LARGEST_SUM))
             for place in range(hopeful):
                 which = room.hopeful[place]
-                margins = v.load(by_rival, np.intp(which) * by_rival.shape[1] + start)
-                theirs = v.minimum(theirs, v.plus(margins, v.repeat(room.rows[which])))
-            v.store(room.gaps, at, v.first(width, v.minimum(gaps, v.minus(theirs, ours)), gaps))
+                margins = load(by_rival, np.intp(which) * by_rival.shape[1] + start)
+                theirs = minimum(theirs, margins + repeat(room.rows[which]))
+            store(room.gaps, at, leading(repeat(np.int16(width)), minimum(gaps, theirs - ours), gaps))
             continue
         for _ in range(one_by_one):
-            lane, theirs = v.lowest_bit(standing), v.repeat(_LARGEST_SUM)
+            lane, theirs = lowest_bit(standing), repeat(np.int16(_LARGEST_SUM))
             for rival in range(0, padded, WIDTH):
-                margins = v.load(by_band, (start + lane) * padded + rival)
-                theirs = v.minimum(theirs, v.plus(margins, v.load(room.rows, rival)))
-            room.gaps[np.uintp(at + lane)] = v.least(theirs) - room.ours[np.uintp(at + lane)]
+                margins = load(by_band, (start + lane) * padded + rival)
+                theirs = minimum(theirs, margins + load(room.rows, rival))
+            room.gaps[np.uintp(at + lane)] = least(theirs) - room.ours[np.uintp(at + lane)]
             standing &= standing - 1
 
 
 @njit(nogil=True, inline="always")
 def _mark_hopeful(room: Room, later: Integers, band: int, slack: int) -> int:
     """Set a bit for each rival that some later band could bring ahead, and return how many there are."""
-    count, limit = 0, v.repeat(slack + 1)
+    count, limit = 0, repeat(np.int16(slack + 1))
     for word in range(len(room.marks)):
         rival, at = 2 * WIDTH * word, band * later.shape[1] + 2 * WIDTH * word
-        bits = v.below(v.plus(v.load(room.rows, rival), v.load(later, at)), limit)
-        bits |= v.below(v.plus(v.load(room.rows, rival + WIDTH), v.load(later, at + WIDTH)), limit) << WIDTH
+        bits = below(load(room.rows, rival) + load(later, at), limit)
+        bits |= below(load(room.rows, rival + WIDTH) + load(later, at + WIDTH), limit) << WIDTH
         room.marks[word] = bits
-        count += v.bit_count(bits)
+        count += bit_count(bits)
     return count
 
 
@@ -202,10 +212,10 @@ def _list_marked(room: Room) -> None:
     count = 0
     for word in range(len(room.marks)):
         bits = room.marks[word]
-        place, count = count, count + v.bit_count(bits)
+        place, count = count, count + bit_count(bits)
         while True:  # Four at a time, and at least once, which spares branches that cannot be foreseen.
             for _ in range(4):
-                room.hopeful[np.uintp(place)] = 2 * WIDTH * word + v.lowest_bit(bits)
+                room.hopeful[np.uintp(place)] = 2 * WIDTH * word + lowest_bit(bits)
                 bits &= bits - 1
                 place += 1
             if not bits:
@@ -216,17 +226,17 @@ def _list_marked(room: Room) -> None:
 def _bound(by_band: Integers, top: int, envelope: Integers, later: Integers, onward: Integers) -> None:
     bands, padded = by_band.shape
     for start in range(0, padded, WIDTH):
-        single, double = v.load(by_band, (bands - 1) * padded + start), v.repeat(2 * top)
+        single, double = load(by_band, (bands - 1) * padded + start), repeat(np.int16(2 * top))
         for at in range((bands - 2) * padded + start, -1, -padded):
-            double = v.minimum(double, v.plus(v.load(by_band, at), single))
-            v.store(later, at, single)
-            v.store(onward, at, double)
-            single = v.minimum(single, v.load(by_band, at))
+            double = minimum(double, load(by_band, at) + single)
+            store(later, at, single)
+            store(onward, at, double)
+            single = minimum(single, load(by_band, at))
     for band in range(bands):
-        lowest = v.repeat(top)
+        lowest = repeat(np.int16(top))
         for start in range(0, padded, WIDTH):
-            lowest = v.minimum(lowest, v.load(by_band, band * padded + start))
-        envelope[band] = v.least(lowest)
+            lowest = minimum(lowest, load(by_band, band * padded + start))
+        envelope[band] = least(lowest)
 
 
 @njit(nogil=True)
@@ -237,8 +247,8 @@ def _pair_sums(margins: Integers, bands: int) -> Integers:
         at = row * sums.shape[1]
         for band in range(bands - 1):
             for start in range(band + 1, bands, WIDTH):
-                following = v.load(margins, row * margins.shape[1] + start)
-                v.store(sums, at, v.plus(following, v.repeat(margins[row, band])))
+                following = load(margins, row * margins.shape[1] + start)
+                store(sums, at, following + repeat(margins[row, band]))
                 at += min(bands - start, WIDTH)
     return sums
 

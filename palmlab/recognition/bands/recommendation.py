@@ -7,7 +7,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from palmlab.core.arrays import Floats, Integers
+from palmlab.core.words import counted
 from palmlab.recognition.bands.result import (
+    ACCURACY_DIGITS,
     CEILING,
     CONFIDENCE,
     LEAST_USEFUL_RANK1,
@@ -16,7 +18,6 @@ from palmlab.recognition.bands.result import (
     Recommendation,
 )
 
-_DIGITS = 12  # Equal accuracies may differ past these, by the order of adding.
 _WORTHWHILE_GAIN = 0.01
 _TOO_POOR = (
     f"This matcher is too poor on these palms to rank bands: no choice reaches {LEAST_USEFUL_RANK1:.0%}, "
@@ -45,7 +46,7 @@ def recommend(
     cu = max(contenders, key=_merit).best.cu
     sizes = [contender for contender in contenders if contender.best.cu == cu]
     # Bands that put no more probes right are never worth adding, however the held-out parts fell.
-    sizes = sizes[: max(sizes, key=lambda contender: round(contender.best.rank1, _DIGITS)).best.size]
+    sizes = sizes[: max(sizes, key=lambda contender: round(contender.best.rank1, ACCURACY_DIGITS)).best.size]
     top = max(sizes, key=_merit)
     chosen = next(contender for contender in sizes if not _measurably_worse(contender, top))
     best = chosen.best
@@ -84,7 +85,7 @@ def recommend(
 
 def _merit(contender: Contender) -> float:
     best = contender.best
-    return round(best.rank1 if best.held_out_rank1 is None else best.held_out_rank1, _DIGITS)
+    return round(best.rank1 if best.held_out_rank1 is None else best.held_out_rank1, ACCURACY_DIGITS)
 
 
 def _gain(fewer: Contender, more: Contender) -> tuple[float, float]:
@@ -106,7 +107,7 @@ def _why_this_many(chosen: Contender, top: Contender, sizes: Sequence[Contender]
     def compared(fewer: Contender) -> str:
         gain, uncertainty = _gain(fewer, top)
         return (
-            f"Going from {_count(fewer.best.size)} to {top.best.size} gains "
+            f"Going from {counted(fewer.best.size, 'band')} to {top.best.size} gains "
             f"{100 * gain:.2f} ± {100 * uncertainty:.2f} points ({CONFIDENCE:.0%} confidence)"
         )
 
@@ -117,7 +118,7 @@ def _why_this_many(chosen: Contender, top: Contender, sizes: Sequence[Contender]
         ]
     size, staged = chosen.best.size, "" if chosen.best.first_stage_rank1 is None else " by the first stage"
     sentences = [
-        f"With {_count(size)} chosen on some people and scored on others, the figure is "
+        f"With {counted(size, 'band')} chosen on some people and scored on others, the figure is "
         f"{chosen.best.held_out_rank1:.2%}{staged}."
     ]
     if size > 1:
@@ -129,9 +130,5 @@ def _why_this_many(chosen: Contender, top: Contender, sizes: Sequence[Contender]
     elif size < largest:
         sentences.append(f"More bands, up to {largest}, bring no gain.")
     else:
-        sentences.append(f"No more than {_count(size)} {'was' if size == 1 else 'were'} tried.")
+        sentences.append(f"No more than {counted(size, 'band')} {'was' if size == 1 else 'were'} tried.")
     return sentences
-
-
-def _count(size: int) -> str:
-    return "1 band" if size == 1 else f"{size} bands"

@@ -14,7 +14,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.candidates import Candidates
 from palmlab.recognition.bands.experiment import Enrolled, Experiment
 from palmlab.recognition.bands.recommendation import Contender
-from palmlab.recognition.bands.result import Combination
+from palmlab.recognition.bands.result import ACCURACY_DIGITS, Combination
 from palmlab.recognition.evaluation import evaluate
 from palmlab.recognition.matchers.orientation import code
 from palmlab.recognition.matchers.orientation.camera import Views
@@ -25,7 +25,6 @@ _SEARCHES_IN_FULL = 30_000  # Probes times bands. The winners are scored whateve
 _SURE_LEAD = 0.06  # As a share of bits: four times the widest lead that a real probe was seen to lose.
 _ALL_ALIGNED_UP_TO = 200  # Probes in a fold.
 _PROBES_AT_ONCE = 1024
-ACCURACY_DIGITS = 12  # Equal accuracies may differ past these, by the order of adding.
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ from palmlab.core.arrays import Floats, Integers, Mask
 from palmlab.recognition.bands.candidates import Candidates
 from palmlab.recognition.bands.experiment import Enrolled, Experiment, hardest_mean
 from palmlab.recognition.bands.recommendation import Contender
-from palmlab.recognition.bands.result import CEILING, Combination, Margin
+from palmlab.recognition.bands.result import ACCURACY_DIGITS, CEILING, Combination, Margin
 from palmlab.recognition.bands.selection import Tally
-from palmlab.recognition.bands.stages import ACCURACY_DIGITS, FullScores
+from palmlab.recognition.bands.stages import FullScores
 
 MARGIN_CANDIDATES = 12
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from palmlab.core.arrays import Floats
 from palmlab.recognition.kernel_cache import kernel, subroutine
-from palmlab.recognition.matchers.orientation.lanes import LANES, load, multiply_add, repeat, store
+from palmlab.recognition.lanes import LANES, load, multiply_add, repeat, store
 
 BLOCKS = 8  # A side.
 MARGIN = LANES // 2  # Pixels about the moving image. A row of scores is of moves across from -8 to 7.

@@ -4,10 +4,10 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Integers, Mask
 from palmlab.core.errors import InputError
+from palmlab.recognition.lanes import LANES
 from palmlab.recognition.matcher import Model
 from palmlab.recognition.matchers.orientation import layout, matching, spreading
 from palmlab.recognition.matchers.orientation.encoding import encode_into, encoding_scratch
-from palmlab.recognition.matchers.orientation.lanes import LANES
 from palmlab.recognition.matchers.orientation.threads import on_every_core
 
 TEMPLATE_DTYPE = np.dtype(np.uint32)

@@ -9,6 +9,7 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats, Integers
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
+from palmlab.core.words import counted
 from palmlab.recognition.matchers.orientation import code
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.cohort import LEAST_CALIBRATING_PALMS, remembered
@@ -149,8 +150,8 @@ class Gallery:
         )
         extrapolated = false_match_rate / comparisons < LEAST_MEASURED_RATE
         return (
-            f"At most 1 false match in {1 / false_match_rate:,.7g} tries against {comparisons:,} enrolled "
-            f"sample{'s' * (comparisons > 1)}. The threshold {source}."
+            f"At most 1 false match in {1 / false_match_rate:,.7g} tries against "
+            f"{counted(comparisons, 'enrolled sample')}. The threshold {source}."
             + " So low a rate is extrapolated, on the safe side." * extrapolated
             + " A pattern that the camera adds to every image was taken out." * any(self._searcher.patterns)
         )

@@ -8,8 +8,7 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Integers
 from palmlab.recognition.kernel_cache import kernel, subroutine
-from palmlab.recognition.matchers.orientation import layout, spreading
-from palmlab.recognition.matchers.orientation.lanes import (
+from palmlab.recognition.lanes import (
     LANES,
     least,
     load,
@@ -20,6 +19,7 @@ from palmlab.recognition.matchers.orientation.lanes import (
     total,
     widen,
 )
+from palmlab.recognition.matchers.orientation import layout, spreading
 from palmlab.recognition.matchers.orientation.spreading import BLOCK_REACH, REACH, ROWS, SHIFT_COUNT, SHIFTS
 
 BITS = 32 * layout.BLOCK_WORDS

@@ -4,8 +4,8 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Integers
 from palmlab.recognition.kernel_cache import subroutine
+from palmlab.recognition.lanes import LANES
 from palmlab.recognition.matchers.orientation import layout
-from palmlab.recognition.matchers.orientation.lanes import LANES
 
 POSES = ((0, 1.0), (7, 1.0), (-7, 1.0), (0, 1.1), (0, 1 / 1.1))  # Turn in degrees, and scale.
 SHIFT_COUNT = 4 * LANES

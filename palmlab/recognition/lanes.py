@@ -1,6 +1,6 @@
-"""Sixteen 32-bit numbers as one value inside Numba kernels.
+"""Sixteen 32-bit numbers, or thirty-two of 16 bits, as one value inside Numba kernels.
 
-Numba does not vectorise short popcount loops by itself. These are LLVM's portable vectors: AVX-512,
+Numba does not vectorise short loops by itself. These are LLVM's portable vectors: AVX-512,
 AVX2 or NEON where the processor has them, and plain arithmetic elsewhere, with the same results.
 Offsets count elements of a C-contiguous array and are not checked.
 """
@@ -14,7 +14,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-LANES = 16
+LANES, SHORT_LANES = 16, 32
 
 _intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # Callers do not pass the first argument.
 
@@ -22,7 +22,8 @@ _intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # Callers d
 class _Lanes(types.Type):
     def __init__(self, element: Any) -> None:
         self.element = element
-        self.vector = ir.VectorType(ir.FloatType() if element == types.float32 else ir.IntType(32), LANES)
+        number = ir.FloatType() if element == types.float32 else ir.IntType(element.bitwidth)
+        self.vector = ir.VectorType(number, 32 * LANES // element.bitwidth)
         super().__init__(f"Lanes({element})")
 
 
@@ -32,13 +33,16 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, lanes.vector)  # type: ignore[no-untyped-call]
 
 
-def _llvm(name: str) -> Callable[..., Any]:
-    """Return the builder of a call to one of LLVM's intrinsics on vectors."""
+def _llvm(name: str, *flags: Any) -> Callable[..., Any]:
+    """Return the builder of a call to one of LLVM's intrinsics."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(context.get_value_type(signature.return_type), [one.type for one in values])
-        full_name = f"llvm.{name}.v{LANES}{values[0].type.element.intrinsic_name}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), values)
+        arguments, first = [*values, *flags], values[0].type
+        kind = ir.FunctionType(context.get_value_type(signature.return_type), [one.type for one in arguments])
+        on = f"v{first.count}{first.element.intrinsic_name}" if isinstance(first, ir.VectorType) else first
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{on}"), arguments
+        )
 
     return build
 
@@ -76,7 +80,7 @@ def repeat(_: Any, number: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = builder.insert_element(lanes.vector(None), values[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes.vector.count)(None))
 
     return lanes(number), build
 
@@ -123,19 +127,53 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
 @_intrinsic
 def minimum(_: Any, left: Any, right: Any) -> Any:
     """Take the smaller value in each lane."""
-    return left(left, left), _llvm("umin")
+    return left(left, left), _llvm("smin" if left.element.signed else "umin")
 
 
 @_intrinsic
 def least(_: Any, lanes: Any) -> Any:
     """Return the smallest of the lanes."""
-    return lanes.element(lanes), _llvm("vector.reduce.umin")
+    return lanes.element(lanes), _llvm("vector.reduce.smin" if lanes.element.signed else "vector.reduce.umin")
 
 
 @_intrinsic
 def total(_: Any, lanes: Any) -> Any:
     """Return the sum of the lanes."""
     return lanes.element(lanes), _llvm("vector.reduce.add")
+
+
+@_intrinsic
+def leading(_: Any, count: Any, chosen: Any, others: Any) -> Any:
+    """Take the first `count` lanes from `chosen`, and the rest from `others`. `count` is in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = chosen.vector(list(range(chosen.vector.count)))
+        return builder.select(builder.icmp_signed("<", places, values[0]), *values[1:])
+
+    return chosen(chosen, chosen, chosen), build
+
+
+@_intrinsic
+def below(_: Any, left: Any, right: Any) -> Any:
+    """Return a number with a bit set for each signed lane in which `left` is the smaller."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.icmp_signed("<", *values), ir.IntType(left.vector.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(left, left), build
+
+
+@_intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """Return the place of a number's lowest set bit, or 64 if there is none."""
+    return types.int64(types.int64), _llvm("cttz", ir.IntType(1)(0))
+
+
+@_intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    """Count a number's set bits."""
+    return types.int64(types.int64), _llvm("ctpop")
 
 
 def _define(symbol: Any, instruction: str) -> None:
@@ -149,5 +187,6 @@ def _define(symbol: Any, instruction: str) -> None:
 
 
 _define(operator.add, "add")
+_define(operator.sub, "sub")
 _define(operator.mul, "mul")
 _define(operator.xor, "xor")
