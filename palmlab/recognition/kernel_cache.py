@@ -15,15 +15,17 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import caching
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Whole = int | np.int64  # Numba compiles a subroutine anew for each bare constant, so callers wrap theirs.
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` at its first call, to run without the GIL, or load it from the user's cache."""
-    compiled: Any = numba.njit(nogil=True)(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # The cache cannot be written, so each process compiles for itself.
         compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(Function, compiled)

@@ -7,6 +7,7 @@ Offsets count elements of a C-contiguous array and are not checked.
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -131,6 +132,16 @@ def minimum(_: Any, left: Any, right: Any) -> Any:
 
 
 @_intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    """Take the greater value in each lane of floats."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *values), *values)
+
+    return left(left, left), build
+
+
+@_intrinsic
 def least(_: Any, lanes: Any) -> Any:
     """Return the smallest of the lanes."""
     return lanes.element(lanes), _llvm("vector.reduce.smin" if lanes.element.signed else "vector.reduce.umin")
@@ -139,7 +150,12 @@ def least(_: Any, lanes: Any) -> Any:
 @_intrinsic
 def total(_: Any, lanes: Any) -> Any:
     """Return the sum of the lanes."""
-    return lanes.element(lanes), _llvm("vector.reduce.add")
+
+    def add_floats(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        numbers = (builder.extract_element(*values, ir.IntType(32)(lane)) for lane in range(LANES))
+        return reduce(builder.fadd, numbers)
+
+    return lanes.element(lanes), add_floats if lanes.element == types.float32 else _llvm("vector.reduce.add")
 
 
 @_intrinsic
@@ -181,9 +197,10 @@ def _define(symbol: Any, instruction: str) -> None:
     def _(context: Any) -> Any:
         return lambda left, right: left if isinstance(left, _Lanes) and left == right else None
 
-    lower_builtin(symbol, _Lanes, _Lanes)(
-        lambda context, builder, signature, values: getattr(builder, instruction)(*values)
-    )
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, "f" * (signature.return_type.element == types.float32) + instruction)(*values)
+
+    lower_builtin(symbol, _Lanes, _Lanes)(build)
 
 
 _define(operator.add, "add")

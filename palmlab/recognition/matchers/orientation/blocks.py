@@ -1,4 +1,4 @@
-"""The kernel that finds how far each block of a palm must still move, with its neighbours' support.
+"""The kernels that find how far each block of a palm must still move, with its neighbours' support.
 
 A block alone holds too little skin to find its place. So its scores are passed along its row and then its
 column, at a price for each step by which neighbours disagree, as in semi-global matching (Hirschmüller 2008).
@@ -7,125 +7,121 @@ column, at a price for each step by which neighbours disagree, as in semi-global
 import numpy as np
 
 from palmlab.core.arrays import Floats
-from palmlab.recognition.kernel_cache import kernel, subroutine
-from palmlab.recognition.lanes import LANES, load, multiply_add, repeat, store
+from palmlab.recognition.kernel_cache import Whole, subroutine
+from palmlab.recognition.lanes import LANES, load, maximum, multiply_add, repeat, store, total
 
 BLOCKS = 8  # A side.
 MARGIN = LANES // 2  # Pixels about the moving image. A row of scores is of moves across from -8 to 7.
+MOST_REACH = 5
+
+_MOVES = (2 * MOST_REACH + 1) * LANES
+_GUARD = 2 * LANES  # Impossible moves at both ends of a line of scores.
+SCORES_SHAPE, LINES_SHAPE = (BLOCKS**2, _MOVES), (2, _MOVES + 2 * _GUARD)
 
 _POINTS = 8  # That are compared in each row of a block: all of them, or every second one.
-_FAR = 5  # A move across of this many pixels leaves only chance agreement.
-_GUARD = 2 * LANES  # Impossible moves at both ends of a line of scores.
 _IMPOSSIBLE = np.float32(-1e9)
+_ACROSS = np.abs(np.arange(LANES) - MARGIN)
+_FAR = (_ACROSS >= 5).astype(np.float32)  # A move across of this many pixels leaves only chance agreement.
+_FAR_MOVES = int(_FAR.sum())
+_BARRED = (np.arange(MOST_REACH + 1)[:, None] < _ACROSS) * _IMPOSSIBLE  # (reach, move across)
 _FADE = np.float32(0.9)  # What is left of a block's support after each block that it passes.
 
 
 @subroutine
-def _correlate(fixed: Floats, moving: Floats, pair: int, scores: Floats) -> None:
-    """Fill (block, down * across) with the products' mean over a block's points, summed over the bands."""
-    bands, width, stride, rows = (
-        fixed.shape[1],
-        fixed.shape[2] // BLOCKS,
-        moving.shape[2],
-        scores.shape[1] // LANES,
-    )
+def _correlate(fixed: Floats, moving: Floats, side: int, reach: int, scores: Floats) -> float:
+    """Fill (block, down * across) with the products' mean over a block's points, summed over the bands.
+
+    Return the mean square of the scores at places that are wrong.
+    """
+    width, stride = side // BLOCKS, side + 2 * MARGIN
     step, zero, weight = width // _POINTS, repeat(np.float32(0)), repeat(np.float32(1 / (width * _POINTS)))
+    squares = zero
     for block in range(BLOCKS * BLOCKS):
         top, left = block // BLOCKS * width, block % BLOCKS * width
-        for down in range(rows):
+        for down in range(2 * reach + 1):
             mean = zero
-            for band in range(bands):
+            for band in range(len(fixed)):
                 for y in range(top, top + width):
-                    start = ((pair * bands + band) * stride + y + MARGIN + down - rows // 2) * stride
+                    start = band * moving.shape[1] + (y + MARGIN + down - reach) * stride
                     row, x = zero, left + (y & (step - 1))
                     for _ in range(_POINTS):
-                        theirs = repeat(fixed[np.uint64(pair), np.uint64(band), np.uint64(y), np.uint64(x)])
+                        theirs = repeat(fixed[np.uint64(band), np.uint64(y * side + x)])
                         row = multiply_add(theirs, load(moving, start + x), row)
                         x += step
                     mean = multiply_add(row, weight, mean)
-            store(scores, (block * rows + down) * LANES, mean)
+            squares = multiply_add(mean, mean, squares)
+            store(scores, block * _MOVES + down * LANES, mean + load(_BARRED, reach * LANES))
+    return float(total(squares * load(_FAR, 0)) / (BLOCKS * BLOCKS * (2 * reach + 1) * _FAR_MOVES))
 
 
 @subroutine
-def _spread(source: Floats, target: Floats, step: np.int64, price: np.float32) -> None:
+def _spread(lines: Floats, source: Whole, target: Whole, moves: int, step: Whole, price: np.float32) -> None:
     """Give each move the best score within two steps of it, less the price of the steps squared."""
-    for move in range(_GUARD, len(source) - _GUARD):
-        near = max(source[np.uint64(move - step)], source[np.uint64(move + step)]) - price
-        far = (
-            max(source[np.uint64(move - 2 * step)], source[np.uint64(move + 2 * step)])
-            - np.float32(4) * price
-        )
-        target[np.uint64(move)] = max(source[np.uint64(move)], max(near, far))
+    for move in range(0, moves, LANES):
+        at = source + move
+        near = maximum(load(lines, at - step), load(lines, at + step)) - repeat(price)
+        far = maximum(load(lines, at - 2 * step), load(lines, at + 2 * step)) - repeat(np.float32(4) * price)
+        store(lines, target + move, maximum(load(lines, at), maximum(near, far)))
 
 
 @subroutine
-def _support(scores: Floats, supported: Floats, along: np.int64, price: np.float32, lines: Floats) -> None:
-    """Fill `supported` with each block's scores and those passed to it from blocks `along` apart."""
-    carried, spare, moves = lines[0], lines[1], scores.shape[1]
+def _support(scores: Floats, out: Floats, moves: int, along: Whole, price: np.float32, lines: Floats) -> None:
+    """Fill `out` with each block's scores and those passed to it from blocks `along` apart."""
+    carried, spare = np.int64(_GUARD), lines.shape[1] + _GUARD
     for visit in range(2 * BLOCKS * BLOCKS):
         line, back, place = visit // (2 * BLOCKS), visit // BLOCKS % 2, visit % BLOCKS
-        block = np.uint64(line * (BLOCKS // along) + (BLOCKS - 1 - place if back else place) * along)
-        fade, kept = _FADE if place else np.float32(0), supported if back else scores
-        for move in range(moves):
-            passed = fade * carried[_GUARD + move]
-            supported[block, move] = kept[block, move] + passed
-            carried[_GUARD + move] = scores[block, move] + passed
-        _spread(carried, spare, np.int64(1), price)
-        _spread(spare, carried, np.int64(LANES), price)
+        block = line * (BLOCKS // along) + (BLOCKS - 1 - place if back else place) * along
+        fade, kept = repeat(_FADE if place else np.float32(0)), out if back else scores
+        for move in range(0, moves, LANES):
+            passed, at = fade * load(lines, carried + move), block * _MOVES + move
+            store(out, at, load(kept, at) + passed)
+            store(lines, carried + move, load(scores, at) + passed)
+        _spread(lines, carried, spare, moves, np.int64(1), price)
+        _spread(lines, spare, carried, moves, np.int64(LANES), price)
 
 
 @subroutine
 def _summit(before: float, here: float, after: float) -> float:
     """Where the parabola through three scores peaks."""
-    return (
-        0.0
-        if before + after < _IMPOSSIBLE / 2
-        else (after - before) / (4 * here - 2 * (before + after) + 1e-9)
-    )
+    if before + after < _IMPOSSIBLE / 2:
+        return 0.0
+    return (after - before) / (4 * here - 2 * (before + after) + 1e-9)
 
 
-def move_scratch(reach: int) -> tuple[Floats, Floats]:
-    """Return the arrays that `find_moves` works in, for moves of up to `reach` pixels each way."""
-    moves = (2 * reach + 1) * LANES
-    return np.empty((2, BLOCKS**2, moves), np.float32), np.full((2, moves + 2 * _GUARD), _IMPOSSIBLE)
-
-
-@kernel
+@subroutine
 def find_moves(
     fixed: Floats,
     moving: Floats,
+    side: int,
+    reach: int,
     price: np.float32,
     moves: Floats,
-    chance: Floats,
-    scratch: tuple[Floats, Floats],
-) -> None:
-    """Fill (pair, block, xy) `moves` with where each block of `fixed` lies in `moving`, less its own place.
+    scratch: tuple[Floats, Floats, Floats],
+) -> float:
+    """Fill (xy, block) `moves` with where each block of `fixed` lies in `moving`, less its own place.
 
-    The images are (pair, band, row, column), 64 or 128 pixels a side, and `moving` has a `MARGIN`. `chance`
-    gets each pair's mean square of a block's scores at places that are wrong.
+    The images are (band, pixel), 64 or 128 pixels a side, and `moving` has a `MARGIN`. `scratch` is two
+    arrays of `SCORES_SHAPE` and one of `LINES_SHAPE`. Return the mean square of a block's chance scores.
     """
-    scores, supported, lines = scratch[0][0], scratch[0][1], scratch[1]
-    count = scores.shape[1]
-    reach = count // LANES // 2
-    for pair in range(len(fixed)):
-        _correlate(fixed, moving, pair, scores)
-        squares = 0.0
-        for block in range(BLOCKS * BLOCKS):
-            for move in range(count):
-                across = abs((move & (LANES - 1)) - MARGIN)
-                squares += scores[block, move] ** 2 if across >= _FAR else 0.0
-                scores[block, move] = _IMPOSSIBLE if across > reach else scores[block, move]
-        chance[pair] = squares / (BLOCKS * BLOCKS * (2 * reach + 1) * (LANES - 2 * _FAR + 1))
-        _support(scores, supported, np.int64(1), price, lines)
-        _support(supported, scores, np.int64(BLOCKS), price, lines)
-        for block in range(BLOCKS * BLOCKS):
-            best = reach * LANES + MARGIN
-            most = scores[block, best]
-            for move in range(count):
-                if scores[block, move] > most:
-                    best, most = move, scores[block, move]
-            across = best % LANES - MARGIN + _summit(scores[block, best - 1], most, scores[block, best + 1])
-            down = float(best // LANES - reach)
-            if abs(down) < reach:
-                down += _summit(scores[block, best - LANES], most, scores[block, best + LANES])
-            moves[pair, block, 0], moves[pair, block, 1] = across, down
+    (scores, supported, lines), count = scratch, (2 * reach + 1) * LANES
+    chance = _correlate(fixed, moving, side, reach, scores)
+    for at in range(0, lines.size, LANES):
+        store(lines, at, repeat(_IMPOSSIBLE))
+    _support(scores, supported, count, np.int64(1), price, lines)
+    _support(supported, scores, count, np.int64(BLOCKS), price, lines)
+    for block in range(BLOCKS * BLOCKS):
+        tops = repeat(_IMPOSSIBLE)
+        for move in range(0, count, LANES):
+            tops = maximum(tops, load(scores, block * _MOVES + move))
+        store(lines, 0, tops)
+        lane, best = MARGIN, reach * LANES + MARGIN
+        for other in range(LANES):
+            lane = other if lines[0, other] > lines[0, lane] else lane
+        for move in range(lane, count, LANES):
+            best = move if scores[block, move] > scores[block, best] else best
+        most, down = scores[block, best], float(best // LANES - reach)
+        across = best % LANES - MARGIN + _summit(scores[block, best - 1], most, scores[block, best + 1])
+        if abs(down) < reach:
+            down += _summit(scores[block, best - LANES], most, scores[block, best + LANES])
+        moves[0, block], moves[1, block] = across, down
+    return chance

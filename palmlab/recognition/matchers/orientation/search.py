@@ -16,10 +16,11 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats, Integers, Mask
 from palmlab.core.errors import InputError
 from palmlab.recognition.matchers.orientation import code
-from palmlab.recognition.matchers.orientation.alignment import Texture, evidence, most_shared
+from palmlab.recognition.matchers.orientation.alignment import evidence, most_shared
 from palmlab.recognition.matchers.orientation.camera import Pattern, Views
 from palmlab.recognition.matchers.orientation.cohort import choose_cohort, remembered
 from palmlab.recognition.matchers.orientation.layout import ROI_PX
+from palmlab.recognition.matchers.orientation.textures import Texture
 from palmlab.recognition.matchers.orientation.threads import on_every_core
 
 SKIM_FROM = 2048  # Samples.
@@ -33,7 +34,7 @@ _SECOND_TRIES, _TRIES_A_SAMPLE = 24, 3
 _NEAR_MISS, _LAST_TRIES = 0.75, 9  # A palm with this share of the evidence needed gets a few more tries.
 _LEAST_TO_LEVEL = 16
 _PRICE_OF_ANOTHER_TRY = 0.005  # As a share of bits.
-_PAIRS_A_THREAD, _PAIRS_AT_ONCE = 2, 4
+_PAIRS_A_THREAD = 4
 _ENCODED_AGAIN_UP_TO, _ENCODED_AT_ONCE = 8192, 256
 _KEPT_TEXTURES = 12_288  # Of one band: 300 MB.
 _BOUNDING_PALMS = 16
@@ -190,11 +191,7 @@ class Searcher:
         weights = np.empty(len(samples), np.float32)
 
         def fill(part: slice) -> None:
-            for start in range(part.start, part.stop, _PAIRS_AT_ONCE):  # As many as the processor caches.
-                some = slice(start, min(start + _PAIRS_AT_ONCE, part.stop))
-                weights[some] = evidence(
-                    probe, self.textures(samples[some]), poses[some, :2], self._most_shared
-                )
+            weights[part] = evidence(probe, self.textures(samples[part]), poses[part], self._most_shared)
 
         on_every_core(fill, len(samples), _PAIRS_A_THREAD)
         return weights
