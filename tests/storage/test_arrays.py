@@ -255,3 +255,30 @@ def test_each_image_of_a_stack_has_its_own_scale_and_missing_values(tmp_path):
             file.create_dataset(f"{nm:g}nm", data=band).attrs.update(marks | {"scale_factor": gain})
     expected = np.where(np.isin(CUBE, CUBE[0, 0, :3]), np.nan, CUBE * np.arange(1, 6)[:, None, None])
     assert_reads(tmp_path / "a.h5", expected.astype("f4"))
+
+
+@pytest.mark.parametrize("write", [scipy.io.savemat, save_new_matlab])
+def test_a_matlab_cell_for_each_band(tmp_path, write):
+    values, wavelengths_nm = np.concatenate([CUBE, CUBE + 1, CUBE + 2]), list(np.arange(15) * 20.0 + 500)
+    cells = np.empty((1, 15), object)
+    cells[0, :] = list(values)
+    write(tmp_path / "a.mat", {"images": cells, "wavelengths": np.array(wavelengths_nm)})
+    assert_reads(tmp_path / "a.mat", values, wavelengths_nm)
+    assert_reads(tmp_path / "a.mat", values, wavelengths_nm, dataset="images")
+
+
+def test_netcdf_3_and_4(tmp_path):
+    with scipy.io.netcdf_file(tmp_path / "3.nc", "w") as file:
+        for name, length in zip(["y", "x", "wavelength"], BANDS_LAST.shape, strict=True):
+            file.createDimension(name, length)
+        (listed := file.createVariable("wavelength", "d", ["wavelength"]))[:] = np.divide(NM, 1000)
+        (cube := file.createVariable("radiance", "h", ["y", "x", "wavelength"]))[:] = BANDS_LAST
+        listed.units, cube.scale_factor = "um", 0.5
+    assert_reads(tmp_path / "3.nc", np.float32(CUBE / 2))
+    with h5py.File(tmp_path / "4.nc", "w") as file:
+        file["radiance"] = BANDS_LAST
+        for axis, name in enumerate(["y", "x", "band"]):
+            length = file.create_dataset(name, BANDS_LAST.shape[axis], "f4")
+            length.make_scale("This is a netCDF dimension but not a netCDF variable.")
+            file["radiance"].dims[axis].attach_scale(length)
+    assert_reads(tmp_path / "4.nc", CUBE, None)

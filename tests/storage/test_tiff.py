@@ -3,6 +3,7 @@
 import shutil
 import struct
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -214,3 +215,11 @@ def test_imagej_stores_signed_values_with_an_offset(path):
 def test_noted_wavelengths_show_that_the_bands_are_last(path, axes):
     tifffile.imwrite(path, np.moveaxis(CUBE, 0, -1), metadata={"wavelengths": NM, **axes})
     assert_reads(path)
+
+
+@pytest.mark.parametrize("codec", ["jpegxl", "jpegxr", "lerc"])
+def test_a_tile_that_only_its_codec_can_measure_is_bounded_too(path, codec):
+    tile = getattr(imagecodecs, f"{codec}_encode")(np.zeros((512, 512), "u1"))
+    tifffile.imwrite(path, iter([tile]), shape=(16, 16), dtype="u1", tile=(16, 16), compression=codec)
+    with pytest.raises(InputError, match="a tile over the limit"):
+        read(path)

@@ -1,7 +1,8 @@
-"""NumPy files, and MATLAB's up to version 7, as named arrays."""
+"""NumPy files, MATLAB's up to version 7 and netCDF's up to version 3, as named arrays."""
 
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -13,15 +14,32 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError
 from palmlab.storage.checks import reading
 from palmlab.storage.formats.matlab import matlab_variables
-from palmlab.storage.formats.options import ReadOptions
-from palmlab.storage.formats.variables import KIND, Variable, VariableCube, unread
+from palmlab.storage.formats.options import ReadOptions, axes_named
+from palmlab.storage.formats.variables import (
+    ATTRIBUTES,
+    KIND,
+    Variable,
+    VariableCube,
+    in_memory,
+    plain,
+    unread,
+)
 
 
 def open_arrays(path: Path, options: ReadOptions) -> Cube:
-    """Open the cube in a `.mat`, `.npy` or `.npz` file. Raise `InputError` if it is absent or in doubt."""
+    """Open the cube in such a file. Raise `InputError` if it is absent or in doubt."""
     with reading(path, KIND):
-        variables = _matlab_variables(path) if path.suffix.lower() == ".mat" else _numpy_variables(path)
-        return VariableCube(path, dict(variables), options)
+        read = {".mat": _matlab_variables, ".npy": _numpy_variables, ".npz": _numpy_variables}
+        return VariableCube(path, dict(read.get(path.suffix.lower(), _netcdf_variables)(path)), options)
+
+
+def _netcdf_variables(path: Path) -> Iterator[tuple[str, Variable]]:
+    from scipy.io import netcdf_file
+
+    with path.open("rb") as stored, netcdf_file(stored, mmap=False) as file:
+        for name, one in file.variables.items():
+            attributes = {key: plain(getattr(one, key)) for key in ATTRIBUTES if hasattr(one, key)}
+            yield name, replace(in_memory(one.data), attributes=attributes, axes=axes_named(one.dimensions))
 
 
 def _numpy_variables(path: Path) -> Iterator[tuple[str, Variable]]:

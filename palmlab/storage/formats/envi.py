@@ -113,7 +113,7 @@ def open_envi(path: Path) -> EnviCube:
                     return EnviCube(Header(header_path), path)
     raise InputError(
         f"{path} is in no format that palmlab reads. Give an HDF5 cube (.h5), an ENVI cube with its .hdr "
-        "beside it, a TIFF, a MATLAB or NumPy file, or a PNG, BMP, JPEG or PGM image."
+        "beside it, a TIFF, a MATLAB, NumPy or netCDF file, or a PNG, BMP, JPEG or PGM image."
     )
 
 

@@ -10,6 +10,7 @@ from palmlab.core.bands import SAME_BAND_NM, describe_bands
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError
 from palmlab.core.references import WHOLE
+from palmlab.core.words import counted
 from palmlab.storage.atomic import disk_errors
 from palmlab.storage.formats import suffixes
 from palmlab.storage.formats.options import NO_OPTIONS, ReadOptions
@@ -57,7 +58,7 @@ def open_cube(path: Path, options: ReadOptions = NO_OPTIONS, *, keep_bad_bands: 
 
 def _open(path: Path, options: ReadOptions) -> Cube:
     suffix = path.suffix.lower()
-    if suffix in suffixes.HDF5 or (suffix == ".mat" and _is_matlab_hdf5(path)):
+    if suffix in suffixes.HDF5 or (suffix in suffixes.ARRAYS and _is_hdf5(path)):
         from palmlab.storage.cube_file import CubeFile, is_own_cube
 
         if is_own_cube(path):
@@ -85,7 +86,8 @@ def _open(path: Path, options: ReadOptions) -> Cube:
     return cube
 
 
-def _is_matlab_hdf5(path: Path) -> bool:
+def _is_hdf5(path: Path) -> bool:
+    """As MATLAB's version 7.3 and netCDF's version 4 are."""
     with disk_errors(path), path.open("rb") as file:
         start = file.read(516)
     return b"\x89HDF" in (start[:4], start[512:])
@@ -100,7 +102,7 @@ def _give_wavelengths(path: Path, cube: Cube, options: ReadOptions) -> None:
         )
     if len(given_nm) != cube.shape[0]:
         raise InputError(
-            f"{path} holds {cube.shape[0]} band{'s' * (cube.shape[0] != 1)}, not {len(given_nm)}.",
+            f"{path} holds {counted(cube.shape[0], 'band')}, not {len(given_nm)}.",
             "Give one wavelength for each band, in the file's order.",
         )
     if (np.abs(stated_nm - given_nm) > SAME_BAND_NM).any():

@@ -1,4 +1,4 @@
-"""Other people's HDF5 files, as named arrays. MATLAB's of version 7.3 are HDF5 too."""
+"""Other people's HDF5 files, as named arrays. MATLAB's of version 7.3, and netCDF 4, are HDF5 too."""
 
 import math
 import re
@@ -16,12 +16,12 @@ from palmlab.core.limits import MAX_BANDS
 from palmlab.storage import hdf5
 from palmlab.storage.checks import reading
 from palmlab.storage.formats.options import ReadOptions, axes_named
-from palmlab.storage.formats.variables import MISSING, Variable, VariableCube, in_memory
+from palmlab.storage.formats.variables import ATTRIBUTES, Variable, VariableCube, in_memory, plain
 from palmlab.storage.formats.wavelengths import LIST_NAME, from_names
 
 _CHUNKS_A_READ = 2**12
 _RELEASED_NAMES = ("", "cube", "wavelength_nm", "exposure_s")
-_ATTRIBUTES = ("units", "unit", "axes", *MISSING, "scale_factor", "add_offset")
+_NO_DATA = re.compile(r"data.ignore.value|no.?data(.value)?", re.IGNORECASE)  # As ENVI and GDAL call it.
 
 
 def open_other_hdf5(path: Path, options: ReadOptions) -> Cube:
@@ -36,7 +36,11 @@ def open_other_hdf5(path: Path, options: ReadOptions) -> Cube:
 
 
 def _variables(path: Path, file: h5py.File) -> Iterator[tuple[str, Variable]]:
-    for name in ["", *sorted(hdf5.own_names(path, file.id))]:
+    names, cells = (
+        sorted(hdf5.own_names(path, file.id), key=lambda name: (name[0] == "#", name)),
+        dict[str, str](),
+    )
+    for name in ["", *names]:
         if name.startswith("#subsystem#") or (item := file.get(name or "/")) is None:
             continue
         if name not in _RELEASED_NAMES and isinstance(file.get(name, getlink=True), h5py.SoftLink):
@@ -44,18 +48,23 @@ def _variables(path: Path, file: h5py.File) -> Iterator[tuple[str, Variable]]:
         for key in filter(LIST_NAME.fullmatch, item.attrs):
             if (listed := np.asarray(item.attrs[key])).size <= MAX_BANDS:
                 yield f"{name}/{key}".lstrip("/"), in_memory(_as_numbers(listed.reshape(-1)))
-        holds_numbers = _text(item.attrs.get("MATLAB_class")) not in ("char", "logical")
-        if holds_numbers and isinstance(item, h5py.Dataset) and item.shape is not None:
-            yield name, _variable(path, file, name, item)
+        holds_numbers = plain(item.attrs.get("MATLAB_class")) not in ("char", "logical")
+        is_mere_length = "not a netCDF variable" in str(plain(item.attrs.get("NAME")))
+        if (
+            not (holds_numbers and isinstance(item, h5py.Dataset) and item.shape is not None)
+            or is_mere_length
+        ):
+            continue
+        if h5py.check_ref_dtype(item.dtype) and item.size <= MAX_BANDS:  # MATLAB's cells lie in "#refs#".
+            for number, cell in enumerate(np.ravel(_checked_dataset(path, file, name)[()]), 1):
+                cells |= {file[cell].name[1:]: name + f"/{number}" * (item.size > 1)} if cell else {}
+        yield cells.get(name, name), _variable(path, file, name, item)
 
 
 def _variable(path: Path, file: h5py.File, name: str, item: h5py.Dataset) -> Variable:
-    attributes = {key: _text(item.attrs[key]) for key in _ATTRIBUTES if key in item.attrs}
-    for key in item.attrs:
-        if re.fullmatch(
-            r"data.ignore.value|no.?data(.value)?", key, re.IGNORECASE
-        ):  # As ENVI and GDAL call it.
-            attributes["nodata"] = _text(item.attrs[key])
+    attributes = {key: plain(item.attrs[key]) for key in ATTRIBUTES if key in item.attrs}
+    for key in filter(_NO_DATA.fullmatch, item.attrs):
+        attributes["nodata"] = plain(item.attrs[key])
     opened = cache(partial(_checked_dataset, path, file, name))
     if "MATLAB_class" in item.attrs or (file.userblock_size and path.suffix.lower() == ".mat"):
         # MATLAB lists the axes in the opposite order.
@@ -92,7 +101,7 @@ def _axes(item: h5py.Dataset, stated: Any) -> tuple[str, ...]:
     listed = (
         re.findall(r"[^\W_]+", stated)
         if isinstance(stated, str)
-        else [str(_text(n)) for n in np.ravel(stated)]
+        else [str(plain(n)) for n in np.ravel(stated)]
     )
     labels = [axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "") for axis in item.dims]
     return axes_named(listed) or axes_named(labels)
@@ -101,10 +110,5 @@ def _axes(item: h5py.Dataset, stated: Any) -> tuple[str, ...]:
 def _as_numbers(listed: Array) -> Array:
     """A header that was copied into attributes has its wavelengths as text."""
     return (
-        listed if listed.dtype.kind in "uif" else np.array(from_names([str(_text(item)) for item in listed]))
+        listed if listed.dtype.kind in "uif" else np.array(from_names([str(plain(item)) for item in listed]))
     )
-
-
-def _text(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
-    return value.decode(errors="replace") if isinstance(value, bytes) else value

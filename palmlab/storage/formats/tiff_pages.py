@@ -7,14 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tifffile
 from tifffile import TIFF
 
 from palmlab.core.errors import InputError
-from palmlab.core.limits import MAX_BAND_PIXELS, MAX_BANDS
+from palmlab.core.limits import MAX_BANDS
 from palmlab.storage.checks import check_block_size
 
 _DESCRIPTION_TAG = 270
+_SIZED_BY_PILLOW = ("JPEG", "PNG", "JPEG2000", "WEBP")
+_SIZED_BY_DECODING = {22610: "jpegxr", 34934: "jpegxr", 50002: "jpegxl", 52546: "jpegxl", 34887: "lerc"}
 
 
 def full_pages(path: Path, file: tifffile.TiffFile) -> list[Any]:
@@ -79,18 +82,24 @@ def _check_page(path: Path, page: Any, file_bytes: int) -> None:
 
 def check_embedded_images(path: Path, page: Any) -> None:
     """Raise `InputError` if a tile is an image, such as a JPEG, that states a far larger size of its own."""
-    if page.compression not in TIFF.IMAGE_COMPRESSIONS:
+    codec = _SIZED_BY_DECODING.get(page.compression)
+    if not (codec or page.compression in TIFF.IMAGE_COMPRESSIONS):
         return
+    import imagecodecs
     from PIL import Image
 
+    room = np.empty(4 * math.prod(page.chunks) * page.dtype.itemsize if codec else 0, np.uint8)
     for start, size in zip(page.dataoffsets, page.databytecounts, strict=True):
         page.parent.filehandle.seek(start)
-        tile = io.BytesIO(page.parent.filehandle.read(size))
+        if not (tile := page.parent.filehandle.read(size)):
+            continue
         try:
-            with suppress(OSError), Image.open(tile, formats=["JPEG", "PNG", "JPEG2000", "WEBP"]) as image:
-                check_block_size(path, "tiles", image.width * image.height, math.prod(page.chunks))
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+            if codec:  # These refuse, before they decode, what does not fit the room that they are given.
+                getattr(imagecodecs, f"{codec}_decode")(tile, out=room.data)
+            else:
+                with suppress(OSError), Image.open(io.BytesIO(tile), formats=_SIZED_BY_PILLOW) as image:
+                    check_block_size(path, "tiles", image.width * image.height, math.prod(page.chunks))
+        except (ValueError, TypeError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
             raise InputError(
-                f"{path} has a tile over the limit of {MAX_BAND_PIXELS:,} pixels.",
-                "Save it with smaller tiles.",
+                f"{path} has a tile over the limit: it is far larger than the file states.", "Save it again."
             ) from error

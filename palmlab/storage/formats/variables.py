@@ -23,6 +23,8 @@ from palmlab.storage.formats.wavelengths import LIST_NAME, from_names, in_nm
 
 KIND = "a file of arrays"
 MISSING = ("_FillValue", "missing_value", "nodata")  # The attributes that mark a missing pixel.
+ATTRIBUTES = ("units", "unit", "axes", *MISSING, "scale_factor", "add_offset")
+_NUMBERED = re.compile(r"(?:band[ _]?)?(\d{1,4})", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class Variable:
 
     def flat(self) -> Array:
         return self.read((WHOLE,) * len(self.shape)).ravel()
+
+
+def plain(value: Any) -> Any:
+    """Return an attribute with a lone item taken out of its array, and bytes as text."""
+    value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def in_memory(values: Array) -> Variable:
@@ -107,7 +115,7 @@ class VariableCube(Cube):
 
 
 def _stacks(variables: Mapping[str, Variable]) -> dict[str, Variable]:
-    """Like images in one group, each named for its wavelength, are the bands of a cube."""
+    """Like images in one group, named for their wavelengths or numbered as cells are, make a cube."""
     groups: dict[str, dict[str, Variable]] = {}
     for name, variable in variables.items():
         if len(variable.shape) == len(variable.long_axes) == 2:
@@ -116,13 +124,16 @@ def _stacks(variables: Mapping[str, Variable]) -> dict[str, Variable]:
     for group, images in groups.items():
         named = [name for name in images if re.search(r"\d", name)]
         by_nm = {nm: images[name] for nm, name in zip(from_names(named), named, strict=True) if nm > 0}
-        if len(by_nm) == len(named) > 1 and len({(v.shape, v.dtype) for v in by_nm.values()}) == 1:
-            bands = [by_nm[nm] for nm in sorted(by_nm)]
+        by_number = {int(found[1]): images[name] for name in named if (found := _NUMBERED.fullmatch(name))}
+        in_turn = sorted(by_number) in (list(range(first, first + len(named))) for first in (0, 1))
+        bands = [band for _, band in sorted((by_number if in_turn else by_nm).items())]
+        if len(bands) == len(named) > 1 and len({(band.shape, band.dtype) for band in bands}) == 1:
             name = f"{group}/*".lstrip("/")
             dtype = np.result_type(*(_scaling(band.attributes, 1).dtype(band.dtype) for band in bands))
             read = partial(_stacked, bands, dtype)
             stacks[name] = Variable((len(bands), *bands[0].shape), dtype, read, axes=AXES)
-            stacks[f"{name}/wavelength_nm"] = in_memory(np.array(sorted(by_nm)))
+            if not in_turn:
+                stacks[f"{name}/wavelength_nm"] = in_memory(np.array(sorted(by_nm)))
     return stacks
 
 
@@ -147,7 +158,11 @@ def _choose(path: Path, variables: Mapping[str, Variable], asked: str, band_coun
     images = [name for name, variable in variables.items() if len(variable.long_axes) == 2]
     if asked:
         wanted = asked.strip("/")
-        found = [name for name in cubes + images if name == wanted or name.replace("/", ".") == wanted]
+        found = [
+            name
+            for name in cubes + images
+            if wanted in (name, name.replace("/", "."), name.removesuffix("/*"))
+        ]
     elif "cube" in variables and len(variables["cube"].shape) >= 3:
         found = ["cube"]
     else:
