@@ -118,9 +118,7 @@ def import_samples(
             "Importing",
         )
         if intake.stored:
-            study.registry.note(
-                "import", f"{counted(intake.stored, 'cube')}" + ", relabelling allowed" * relabel
-            )
+            study.registry.note("import", counted(intake.stored, "cube") + ", relabelling allowed" * relabel)
     failed = (*barred, *(failure for failures in intake.others for failure in failures))
     flawed = intake.verdicts["retake"], intake.verdicts["doubtful"]
     paths = {_source(sample.files[0][0], root): sample.files[0][0] for sample in samples}

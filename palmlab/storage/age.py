@@ -6,9 +6,9 @@ from typing import Any
 import pyrage
 from pyrage import x25519
 
-from palmlab.core.errors import InputError
+from palmlab.core.errors import InputError, StorageError
 from palmlab.core.records import utc_now
-from palmlab.storage.atomic import disk_errors, refuse_to_replace, replacing
+from palmlab.storage.atomic import disk_errors, replacing
 from palmlab.storage.copying import Conversion
 
 _MOST_KEY_FILE_BYTES = 2**16
@@ -17,9 +17,10 @@ _MOST_KEY_FILE_BYTES = 2**16
 def write_key(path: Path) -> str:
     """Write a new secret key as `age-keygen` does, read it back, and return its public key.
 
-    Raise `StorageError` if the file exists: a key that is replaced opens nothing again.
+    Raise `StorageError` if the file exists.
     """
-    refuse_to_replace(path, overwrite=False)
+    if path.exists():
+        raise StorageError(f"{path} exists already, and may be a backup's only key.", "Choose another name.")
     identity = x25519.Identity.generate()
     with replacing(path) as temporary:
         temporary.write_bytes(

@@ -111,6 +111,21 @@ def _sync_file(path: Path) -> None:
         os.fsync(file.fileno())
 
 
+def write_all(file: io.FileIO, data: bytes | memoryview) -> None:
+    """Write to an unbuffered file. A disk that is filling up takes a part, and fails at the next call."""
+    left = memoryview(data)
+    while left:
+        left = left[io.FileIO.write(file, left) :]
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Replace a file as `replacing` does, in a folder that is made private if it is new."""
+    with disk_errors(path):
+        path.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
 def open_private(path: str, flags: int) -> int:
     """An `opener` for `open`, whose new files only their owner can read."""
     return os.open(path, flags, PRIVATE_FILE)

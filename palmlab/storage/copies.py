@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from palmlab.core.records import utc_now
 from palmlab.storage.audit import note
-from palmlab.storage.database import connection, transaction
+from palmlab.storage.database import Tables, connection, transaction
 from palmlab.storage.forgetting import path_hash, take_copies_of_erased
 
 _LAST_NUMBERS = (
@@ -53,12 +53,8 @@ class Copied:
     subjects: Sequence[str] = ()  # Everybody who was enrolled there.
 
 
-@dataclass(frozen=True)
-class Copies:
+class Copies(Tables):
     """The registry's tables of exports and backups."""
-
-    path: Path
-    operator: str
 
     def record_export(self, export: Export, detail: str) -> None:
         """Remember an export, with an audit entry. An earlier one under that name may have been moved."""
@@ -98,19 +94,16 @@ class Copies:
 
     def backups(self, erasure: str | None = None) -> list[KnownBackup]:
         """Return the backups, latest last; or only those that still hold what an erasure erased."""
-        with connection(self.path) as db:
-            rows = db.execute(
-                """SELECT id, path, recipient, time_utc,
-                (SELECT count(*) FROM stale_backups WHERE backup = id)
-                FROM backups WHERE ?1 IS NULL OR (?1, id) IN stale_backups ORDER BY time_utc""",
-                [erasure],
-            )
-            return [KnownBackup(backup_id, Path(path), *rest) for backup_id, path, *rest in rows]
+        rows = self._rows(
+            """SELECT id, path, recipient, time_utc, (SELECT count(*) FROM stale_backups WHERE backup = id)
+            FROM backups WHERE ?1 IS NULL OR (?1, id) IN stale_backups ORDER BY time_utc""",
+            erasure,
+        )
+        return [KnownBackup(backup_id, Path(path), *rest) for backup_id, path, *rest in rows]
 
     def backup_row(self, backup_id: str, folder: Path, recipient: str) -> list[Any]:
         """Return the row that says that a backup may hold everything so far."""
-        with connection(self.path) as db:
-            return [backup_id, str(folder), recipient, utc_now(), *db.execute(_LAST_NUMBERS).fetchone()]
+        return [backup_id, str(folder), recipient, utc_now(), *self._rows(_LAST_NUMBERS)[0]]
 
     def begin_backup(self, row: Sequence[Any]) -> None:
         """Remember a backup, before any of it is copied."""

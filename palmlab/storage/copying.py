@@ -6,7 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from palmlab.storage.atomic import (
     rename,
     replacing,
     sha256_of,
+    write_all,
 )
 
 CAN_SYNC_DISK = sys.platform == "linux"
@@ -36,12 +37,12 @@ def copy_file(source: str, dest: str, sha256: str, *, sync: bool = True) -> None
 
     Without `sync`, call `sync_disk` afterwards. Raise `BadSourceError`, or `StorageError` for the copy.
     """
-    with _Reader(source) as reader, _becoming(dest, sync) as temporary:
+    with closing(_Reader(source)) as reader, _becoming(dest, sync) as temporary:
         crc = 0
         with io.FileIO(temporary, "w+", opener=open_private) as file:
             while block := reader.read(BLOCK_BYTES):
                 crc = crc32(block, crc)
-                _write_all(file, block)
+                write_all(file, block)
             reader.require(sha256)
             file.seek(0)
             read_back = 0
@@ -58,8 +59,8 @@ def convert_file(
 
     `read` and `written` are the checksums, where known, that the source and the result must have.
     """
-    with _Reader(source) as reader, _becoming(dest, sync) as temporary:
-        with _Writer(temporary) as writer:
+    with closing(_Reader(source)) as reader, _becoming(dest, sync) as temporary:
+        with closing(_Writer(temporary)) as writer:
             try:
                 conversion(reader, writer)
             except ValueError as error:
@@ -95,10 +96,7 @@ class _Reader:
         except OSError as error:
             raise BadSourceError(f"{path} is missing, or cannot be read.") from error
 
-    def __enter__(self) -> "_Reader":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._file.close()
 
     def read(self, size: int) -> bytes:
@@ -122,28 +120,19 @@ class _Writer:
         self.digest = hashlib.sha256()
         self.failure: OSError | None = None
 
-    def __enter__(self) -> "_Writer":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._file.close()
 
     def write(self, block: bytes) -> int:
         self.digest.update(block)
         try:
-            _write_all(self._file, block)
+            write_all(self._file, block)
         except OSError as error:
             self.failure = self.failure or error
         return len(block)
 
     def flush(self) -> None:
         """Nothing is buffered."""
-
-
-def _write_all(file: io.FileIO, block: bytes) -> None:
-    left = memoryview(block)
-    while left:
-        left = left[file.write(left) :]
 
 
 @contextmanager

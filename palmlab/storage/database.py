@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from isal.isal_zlib import crc32
 
@@ -32,6 +33,21 @@ _VERSION, _SEAL = slice(60, 64), slice(68, 72)  # SQLite's user_version, and its
 _KEPT_LOADED = 3
 _PROGRESS = """SELECT mark FROM history UNION ALL SELECT id FROM cubes
 UNION ALL SELECT id FROM unwanted WHERE NOT expected"""
+
+
+@dataclass
+class Tables:
+    """Some of the tables of the registry at `path`. Every method raises as `connection` does."""
+
+    path: Path
+    operator: str = field(default_factory=default_operator)  # For the audit trail.
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with connection(self.path) as db:
+            return db.execute(query, values).fetchall()
+
+    def _column(self, query: str, *values: object) -> list[Any]:
+        return [row[0] for row in self._rows(query, *values)]
 
 
 class DamagedRegistryError(StorageError):

@@ -2,21 +2,11 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from palmlab.core.labels import subject_key
-from palmlab.storage.database import connection, transaction
-from palmlab.storage.forgetting import (
-    Target,
-    cubes_of,
-    doubts,
-    fingerprint,
-    forget,
-    path_hash,
-    target_of,
-)
+from palmlab.storage.database import Tables, connection, transaction
+from palmlab.storage.forgetting import Target, cubes_of, doubts, fingerprint, forget, path_hash, target_of
 from palmlab.storage.schema import WITHDRAWN
 
 
@@ -43,20 +33,12 @@ class EarlierFile(NamedTuple):
     sha256: str
 
 
-@dataclass(frozen=True)
-class Erasures:
+class Erasures(Tables):
     """The registry's tables of erasures and unwanted files. An erasure has a name that holds no ID."""
-
-    path: Path
-    operator: str
-
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        with connection(self.path) as db:
-            return db.execute(query, values).fetchall()
 
     def names(self) -> set[str]:
         """Return the names of the erasures that are done."""
-        return {name for (name,) in self._rows("SELECT name FROM erasures")}
+        return set(self._column("SELECT name FROM erasures"))
 
     def name_for(self, subject: str) -> str | None:
         """Return the name of an enrolled volunteer's withdrawal, or else of this ID's last one, or None."""
@@ -92,15 +74,14 @@ class Erasures:
 
     def unwanted(self) -> set[str]:
         """Return the ids of all cube files that were ever erased, replaced or abandoned."""
-        return {cube_id for (cube_id,) in self._rows("SELECT id FROM unwanted")}
+        return set(self._column("SELECT id FROM unwanted"))
 
     def took(self, cube_id: str) -> bool:
         """Return whether the cube that had this id was erased."""
-        query = "SELECT slot FROM unwanted WHERE id = ? AND NOT expected"
-        return any(
-            slot is not None and not self._rows("SELECT 1 FROM cubes WHERE slot = ?", slot)
-            for (slot,) in self._rows(query, cube_id)
+        query = (
+            "SELECT 1 FROM unwanted WHERE id = ? AND slot NOT NULL AND slot NOT IN (SELECT slot FROM cubes)"
         )
+        return bool(self._rows(query, cube_id))
 
     def earlier_files(self) -> dict[str, EarlierFile]:
         """Return, by id, the files that relabelled cubes had before."""
@@ -118,13 +99,11 @@ class Erasures:
     def slots(self) -> set[int]:
         """Return the slots of the erased cubes."""
         query = "SELECT slot FROM unwanted WHERE slot IS NOT NULL AND slot NOT IN (SELECT slot FROM cubes)"
-        return {slot for (slot,) in self._rows(query)}
+        return set(self._column(query))
 
     def unwanted_files(self, *, purged_too: bool) -> set[str]:
         """Return the hashes of the paths of erased exports that lay in the study."""
-        return {
-            row[0] for row in self._rows("SELECT hash FROM unwanted_files WHERE NOT purged OR ?", purged_too)
-        }
+        return set(self._column("SELECT hash FROM unwanted_files WHERE NOT purged OR ?", purged_too))
 
     def disown(self, names: Iterable[str]) -> None:
         """Keep these files of the study out of every backup. They are not palmlab's to delete here."""

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from palmlab.core.labels import subject_key
+from palmlab.core.labels import Label, subject_key
 from palmlab.core.records import utc_now
 from palmlab.storage.audit import note
 from palmlab.storage.database import RECORDS_FOLDER, REGISTRY_NAME
 from palmlab.storage.mentions import Mentions
+from palmlab.storage.rows import describe
 from palmlab.storage.schema import DISCARDED, NO_HASH
 
 # What a study keeps under these names is its own, and never an export.
@@ -85,9 +86,8 @@ def forget(
     cubes = cubes_of(db, target)
     if target.cube_id in cubes:
         query = "SELECT volunteer, hand, session, sample FROM cubes WHERE id = ?"
-        owner, hand, session, sample = db.execute(query, [target.cube_id]).fetchone()
-        detail = f"cube {cubes[target.cube_id]}, {hand or 'either'} hand, session {session}, sample {sample}"
-        note(db, operator, "discard", owner, detail, reason)
+        owner, *label = db.execute(query, [target.cube_id]).fetchone()
+        note(db, operator, "discard", owner, describe(cubes[target.cube_id], Label("", *label)), reason)
     elif target.cube_id:
         note(db, operator, "discard", None, "a file that was not in the registry", reason)
     else:

@@ -14,6 +14,7 @@ from isal import isal_zlib
 
 from palmlab.core.arrays import Array
 from palmlab.core.errors import InputError
+from palmlab.storage.atomic import write_all
 from palmlab.storage.checks import check_block_size, links_out
 
 MAX_SIDE_IMAGES_BYTES = 2**31
@@ -31,14 +32,11 @@ class GuardedFile(io.FileIO):
     _failure: OSError | None = None
 
     def write(self, data: Any) -> int:
-        left = memoryview(data)
-        size_bytes = len(left)
         try:
-            while left and not self._failure:
-                left = left[super().write(left) :]
+            write_all(self, b"" if self._failure else data)
         except OSError as error:
             self._failure = error.with_traceback(None)  # The traceback holds the library's buffer.
-        return size_bytes
+        return len(data)
 
     def truncate(self, size: int | None = None) -> int:
         try:

@@ -2,24 +2,16 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Label, subject_key
-from palmlab.core.records import (
-    AuditEntry,
-    CubeRecord,
-    Gaps,
-    Settings,
-    Verdict,
-    Volunteer,
-)
+from palmlab.core.records import AuditEntry, CubeRecord, Gaps, Settings, Verdict, Volunteer
 from palmlab.storage import rows
-from palmlab.storage.audit import default_operator, note
+from palmlab.storage.audit import note
 from palmlab.storage.copies import Copies, Export
-from palmlab.storage.database import connection, transaction
+from palmlab.storage.database import Tables, transaction
 from palmlab.storage.erasures import Erasures
 from palmlab.storage.rows import NewCube
 
@@ -35,12 +27,8 @@ ON consents.rowid = (SELECT max(rowid) FROM consents WHERE volunteer = volunteer
 """
 
 
-@dataclass
-class Registry:
-    """A study's SQLite registry. Every method raises `StorageError` if the file cannot be used."""
-
-    path: Path
-    operator: str = field(default_factory=default_operator)  # For the audit trail.
+class Registry(Tables):
+    """A study's SQLite registry."""
 
     @property
     def copies(self) -> Copies:
@@ -51,13 +39,6 @@ class Registry:
     def erasures(self) -> Erasures:
         """The study's withdrawals, discarded cubes and unwanted files."""
         return Erasures(self.path, self.operator)
-
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        with connection(self.path) as db:
-            return db.execute(query, values).fetchall()
-
-    def _column(self, query: str, *values: object) -> list[Any]:
-        return [row[0] for row in self._rows(query, *values)]
 
     def _change(self, statement: str, *values: Sequence[object]) -> None:
         with transaction(self.path) as db:
@@ -134,20 +115,11 @@ class Registry:
     def _cubes(self, clause: str, *values: object) -> list[CubeRecord]:
         found = self._rows(f"{_CUBES} {clause}", *values)
         bands = {key: tuple(json.loads(text)) for key, text in self._rows("SELECT * FROM band_sets")}
-        make = CubeRecord._make
         return [
-            make(
-                (
-                    *row[:7],
-                    row[7] == 1,
-                    row[8] == 1,
-                    row[9] == 1,
-                    *row[10:14],
-                    bands[row[14]],
-                    row[15] and _gaps(row[15]),
-                )
+            CubeRecord._make(
+                (*r[:7], r[7] == 1, r[8] == 1, r[9] == 1, *r[10:14], bands[r[14]], r[15] and _gaps(r[15]))
             )
-            for row in found
+            for r in found
         ]
 
     def slots(self) -> set[int]:
@@ -215,14 +187,8 @@ class Registry:
                 "WHERE slot = ?",
                 [sha256, volunteer, label.hand, label.session, label.sample, record.slot],
             )
-            note(
-                db,
-                self.operator,
-                "repair",
-                volunteer,
-                f"{rows.describe(record.slot, label)}: as its file has it",
-                changes_study=False,
-            )
+            detail = f"{rows.describe(record.slot, label)}: as its file has it"
+            note(db, self.operator, "repair", volunteer, detail, changes_study=False)
 
     def labels_compared(self) -> bool:
         """Return whether the labels are known to be those in the cubes' files."""
@@ -312,14 +278,8 @@ class Registry:
         `detail` must name no volunteer. A backup in which an entry `changes_study` cannot be updated again.
         """
         with transaction(self.path) as db:
-            note(
-                db,
-                self.operator,
-                action,
-                rows.find_volunteer(db, subject or ""),
-                detail,
-                changes_study=changes_study,
-            )
+            volunteer = rows.find_volunteer(db, subject or "")
+            note(db, self.operator, action, volunteer, detail, changes_study=changes_study)
 
     def audit(self, action: str | None = None) -> list[AuditEntry]:
         """Return the audit trail, or only the entries of one action, oldest first."""

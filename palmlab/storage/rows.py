@@ -67,16 +67,7 @@ def add_cube(db: sqlite3.Connection, operator: str, cube: NewCube, consent_versi
         """INSERT INTO cubes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
         (SELECT id FROM band_sets WHERE wavelengths_nm = ?), (SELECT slot FROM cubes WHERE id = ?), ?, ?,
         NULL, ?)""",
-        [
-            info.cube_id,
-            volunteer,
-            *described,
-            bands,
-            replayed,
-            cube.digest,
-            imported_as,
-            cube.came_from,
-        ],
+        [info.cube_id, volunteer, *described, bands, replayed, cube.digest, imported_as, cube.came_from],
     ).lastrowid
     _link(db, slot, cube.resembles)
     return CubeRecord._make((slot, info.cube_id, subject, *described, cube.wavelengths_nm, None))

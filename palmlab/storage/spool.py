@@ -27,7 +27,14 @@ from palmlab.core.limits import check_version
 from palmlab.core.low_rank import LowRankStack
 from palmlab.core.plan import Frame
 from palmlab.core.references import STACK_NAMES, WHOLE, References
-from palmlab.storage.atomic import disk_errors, open_private, remove, require_free_space, sync_folder
+from palmlab.storage.atomic import (
+    disk_errors,
+    open_private,
+    remove,
+    require_free_space,
+    sync_folder,
+    write_all,
+)
 from palmlab.storage.checks import check_layout, check_references, reading
 from palmlab.storage.description import RecordedCube, info_from_json, info_to_json
 from palmlab.storage.spans import span
@@ -137,9 +144,7 @@ class SpoolWriter:
     def _write(self, at: int, *parts: bytes | memoryview) -> None:
         self._file.seek(at)
         for part in parts:
-            left = memoryview(part)
-            while left:  # A disk that is filling up takes a part, and fails at the next call.
-                left = left[self._file.write(left) :]
+            write_all(self._file, part)
         os.fsync(self._file.fileno())
         self.path.stat()  # Writing to a deleted file succeeds, and keeps nothing.
 

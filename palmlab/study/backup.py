@@ -256,14 +256,9 @@ class _Run:
         from palmlab.study.corrections import write_relabelled
 
         layout = self.copy.layout
-        for cube_id in () if self.copy.recipient else earlier_ids:
+        for source in map(layout.cube_path, () if self.copy.recipient else earlier_ids):
             with suppress(PalmlabError):
-                if (
-                    write_relabelled(
-                        layout.cube_path(cube_id), layout.cube_path(record.cube_id), record.label
-                    )
-                    == record.sha256
-                ):
+                if write_relabelled(source, layout.cube_path(record.cube_id), record.label) == record.sha256:
                     self.good.add(record.cube_id)
                     return
 

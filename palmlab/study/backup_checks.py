@@ -26,10 +26,7 @@ def open_backup(study: StudyFolder, folder: Path, recipient: str | None) -> tupl
         from palmlab.storage.age import parse_recipient
 
         recipient = parse_recipient(recipient)
-    copy, known = (
-        PlainBackup(folder),
-        {backup.backup_id: backup for backup in study.registry.copies.backups()},
-    )
+    copy, known = PlainBackup(folder), {one.backup_id: one for one in study.registry.copies.backups()}
     backup_id = next(iter(copy.marked(BACKUP_ID)), None)
     encrypted, plain = copy.layout.is_encrypted_backup, copy.layout.has_registry
     whose = {copy.layout.marked_id(), study.registry.study_id() if backup_id in known else None} - {None}

@@ -10,7 +10,7 @@ from typing import Any
 from palmlab.core.errors import InputError
 from palmlab.core.records import CubeRecord, utc_now
 from palmlab.core.user_folders import user_folder
-from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, remove, replacing
+from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, remove, write_private
 from palmlab.storage.audit import login
 from palmlab.storage.copies import Copied, Export
 from palmlab.storage.database import REGISTRY_NAME
@@ -85,10 +85,8 @@ def remember_here(
 
     named = [v.subject for v in study.registry.volunteers() if Mentions(v.subject).might_be_in(detail)]
     entry = export and [utc_now(), "export", None, detail, "", login(), study.registry.operator]
-    with disk_errors(_notes(study)):
-        _notes(study).mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-    with replacing(_notes(study) / f"{new_cube_id()}.json") as temporary:
-        temporary.write_text(json.dumps([export, entry, named, *filter(None, [backup])]), "utf-8")
+    noted = json.dumps([export, entry, named, *filter(None, [backup])])
+    write_private(_notes(study) / f"{new_cube_id()}.json", noted.encode())
 
 
 def learn_copies_made_here(study: StudyFolder) -> None:

@@ -3,11 +3,13 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from palmlab.core.errors import PalmlabError, Remedy, StorageError
-from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, replacing, sha256_of
+from palmlab.storage.atomic import disk_errors, sha256_of, write_private
 from palmlab.storage.forgetting import path_hash
+from palmlab.storage.tables import WORKBOOK_SUFFIXES
 from palmlab.study.checksums import damaged, is_intact
 from palmlab.study.folder import StudyFolder
 
@@ -39,11 +41,7 @@ def survey(study: StudyFolder) -> tuple[dict[str, str], list[str]]:
     """
     known, new = study.registry.files(lost_too=True), {}
     problems, disowned = [], study.registry.erasures.unwanted_files(purged_too=True)
-    for path in [
-        *_files_at(study.calibrations_folder),
-        *_files_at(study.reports_folder),
-        *_files_at(study.rigs_folder),
-    ]:
+    for path in chain(*map(_files_at, (study.calibrations_folder, study.reports_folder, study.rigs_folder))):
         if (name := study.name_of(path)) not in known and path_hash(name) not in disowned:
             try:
                 _require_sound(study, path)
@@ -126,7 +124,7 @@ def mend_rig_files(study: StudyFolder) -> list[str]:
                 if is_intact(source, sha256) and not is_intact(dest, sha256):
                     keep_rig_files(study)
                     with disk_errors(source):
-                        _write(dest, source.read_bytes())
+                        write_private(dest, source.read_bytes())
                     study.registry.record_files({study.name_of(dest): sha256}, "repair", study.name_of(dest))
                     mended.append(f"{dest} was put back from {source}.")
     return mended
@@ -139,9 +137,7 @@ def kept_name(name: str, sha256: str) -> str:
 
 def tables_in(folder: Path, suffix: str = "") -> list[Path]:
     """Return the files beside a rig file that may be its voltage table. `suffix` is an encrypted copy's."""
-    kinds = tuple(
-        kind + suffix for kind in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-    )
+    kinds = tuple(kind + suffix for kind in (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES))
     return [p for p in folder.iterdir() if p.name.lower().endswith(kinds) or p.name.startswith("voltages-")]
 
 
@@ -158,20 +154,13 @@ def _keep(study: StudyFolder, path: Path, content: bytes) -> dict[str, str]:
     sha256 = hashlib.sha256(content).hexdigest()
     if _is_disowned(study, name := kept_name(path.name, sha256)):
         return {}
-    _write(study.folder / name, content)
+    write_private(study.folder / name, content)
     return {name: sha256}
 
 
 def _is_disowned(study: StudyFolder, name: str) -> bool:
     """Whether this version of a rig file names somebody who withdrew, and so is kept no longer."""
     return path_hash(name) in study.registry.erasures.unwanted_files(purged_too=True)
-
-
-def _write(path: Path, content: bytes) -> None:
-    with disk_errors(path):
-        path.parent.mkdir(PRIVATE_FOLDER, exist_ok=True)
-    with replacing(path) as temporary:
-        temporary.write_bytes(content)
 
 
 def _fault_of_edit(study: StudyFolder, path: Path, content: bytes) -> str:

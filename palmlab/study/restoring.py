@@ -141,10 +141,7 @@ class _Source(PlainBackup):
         found = {f"cubes/{cube_id}.h5" for cube_id in self.cube_ids()}
         with disk_errors(self.folder):
             paths = [path for folder in _FOLDERS[1:] for path in (self.folder / folder).rglob("*")]
-            paths += [
-                *self.folder.glob(f"rig.toml{self.suffix}"),
-                *tables_in(self.folder, self.suffix),
-            ]
+            paths += [*self.folder.glob(f"rig.toml{self.suffix}"), *tables_in(self.folder, self.suffix)]
             files = (self.layout.name_of(path) for path in paths if path.is_file() and path.suffix != ".tmp")
             return found | {name.removesuffix(self.suffix) for name in files if name.endswith(self.suffix)}
 

@@ -59,7 +59,7 @@ def test_the_age_program_opens_a_cube_and_its_keys_work_here(small, key, secret,
 def test_keys_and_folders_that_do_not_fit_are_refused(small, backup, key, secret, tmp_path):
     other, private = ok("make-key", tmp_path / "other.txt"), Path(key["identity"]).read_text().split()[-1]
     for words, message in [
-        (["make-key", key["identity"]], "exists already"),
+        (["make-key", key["identity"]], "only key. Choose another name.\n"),
         (["make-key", small.folder / "key.txt"], "apart from"),
         (["backup", small.folder, secret, "--recipient", other["recipient"]], "another key"),
         (["backup", small.folder, backup.folder, "--recipient", key["recipient"]], "not encrypted"),

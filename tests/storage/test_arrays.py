@@ -282,3 +282,17 @@ def test_netcdf_3_and_4(tmp_path):
             length.make_scale("This is a netCDF dimension but not a netCDF variable.")
             file["radiance"].dims[axis].attach_scale(length)
     assert_reads(tmp_path / "4.nc", CUBE, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "listed"),
+    [
+        ("d", "reflectance scale factor", "{500, 600, 700, 800, 900}"),
+        ("Reflectance_Data", "Scale_Factor", [b"500", b"600", b"700", b"800", b"900"]),
+    ],
+)
+def test_scaled_reflectance_and_wavelengths_as_text_in_hdf5(tmp_path, name, scale, listed):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update({name: BANDS_LAST, "wavelength": listed})
+        file[name].attrs[scale] = 4096
+    assert_reads(tmp_path / "a.h5", np.float32(CUBE / 4096))

@@ -8,7 +8,7 @@ from palmlab.core.errors import InputError
 from palmlab.storage.formats import slabs
 from palmlab.storage.formats.opening import open_cube
 from palmlab.storage.formats.saving import save_cube
-from tests.storage import samples
+from tests.storage import odd_files, samples
 
 VALUES = samples.counts((3, 4, 5))
 HEADER = "ENVI\nsamples = 5\nlines = 4\nbands = 3\ndata type = 12\ninterleave = bsq\n"
@@ -146,3 +146,17 @@ def test_missing_or_doubtful_data_is_refused(tmp_path):
         open_cube(path.rename(tmp_path / "b.hdr"))
     with pytest.raises(InputError, match="no format that palmlab reads"):
         open_cube(tmp_path / "a.raw")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        f"wavelength = {odd_files.listed(f'{nm} nm' for nm in odd_files.NM)}\ndata ignore value = None",
+        f"band names = {odd_files.listed(f'Resize (Band 1:a.raw) ({nm:f})' for nm in odd_files.NM)}",
+        f"band names = {odd_files.listed(f'b{nm:g}' for nm in odd_files.NM)}",
+    ],
+)
+def test_wavelengths_with_units_or_in_names(tmp_path, more):
+    odd_files.assert_reads(odd_files.write_envi(tmp_path / "a.hdr", odd_files.CUBE, None, more))
+    with pytest.raises(InputError, match="gzipped"):
+        odd_files.read(odd_files.write_envi(tmp_path / "a.hdr", odd_files.CUBE, None, "file compression = 1"))

@@ -223,3 +223,14 @@ def test_a_tile_that_only_its_codec_can_measure_is_bounded_too(path, codec):
     tifffile.imwrite(path, iter([tile]), shape=(16, 16), dtype="u1", tile=(16, 16), compression=codec)
     with pytest.raises(InputError, match="a tile over the limit"):
         read(path)
+
+
+def test_axes_hold_for_a_stack_that_notes_nothing(path):
+    tifffile.imwrite(path, BANDS_LAST, metadata=None)
+    assert_reads(path, CUBE, None, axes="row,column,band")
+
+
+@pytest.mark.parametrize(("kind", "name"), [("TIFF", "a.png"), ("BMP", "a.tif"), ("TIFF", "a.btf")])
+def test_an_image_under_another_extension(tmp_path, kind, name):
+    Image.fromarray(SMALL[0]).save(tmp_path / name, kind)
+    assert_reads(tmp_path / name, SMALL[:1], None)

@@ -19,19 +19,8 @@ from palmlab.storage.formats.slabs import Slabs
 from palmlab.storage.spans import span
 
 _KIND = "an ENVI cube"
-_DATA_TYPES = {
-    1: "u1",
-    2: "i2",
-    3: "i4",
-    4: "f4",
-    5: "f8",
-    6: "c8",
-    9: "c16",
-    12: "u2",
-    13: "u4",
-    14: "i8",
-    15: "u8",
-}
+_DATA_TYPES = dict(enumerate(("u1", "i2", "i4", "f4", "f8", "c8"), 1)) | {9: "c16"}
+_DATA_TYPES |= dict(enumerate(("u2", "u4", "i8", "u8"), 12))
 
 
 class EnviCube(Cube):
@@ -48,6 +37,8 @@ class EnviCube(Cube):
         self._interleave = header.text("interleave", "bsq" if bands == 1 else None).lower()
         if self._interleave not in ("bsq", "bil", "bip"):
             raise header.error("interleave", "bsq, bil or bip")
+        if header.integer("file compression", "0"):
+            raise InputError(f"{self.path} describes gzipped data.", "Export it again, uncompressed.")
         self._offset_bytes = header.integer("header offset", "0")
         own_info = read_note(self.path, header.text("description", ""))
         self.is_own = own_info is not None
@@ -126,7 +117,7 @@ def save_envi(path: Path, cube: Cube) -> list[Path]:
     scaling = {"reflectance scale factor": "1"} if cube.info.values == "reflectance" else {}
     if isinstance(cube, EnviCube):
         read, kind = cube.stored_band, cube.stored_dtype.str[1:]
-        stated = {key: text for key in SCALING_KEYS if (text := cube.header.text(key, ""))}
+        stated = {key: cube.header.text(key) for key in SCALING_KEYS if cube.header.numbers(key).size}
         scaling |= {key: f"{{{text}}}" if key.endswith("values") else text for key, text in stated.items()}
     dtype = np.dtype("<" + {"i1": "i2", "f2": "f4"}.get(kind, kind))
     data_path = path.with_suffix(suffixes.ENVI_DATA_WRITTEN)

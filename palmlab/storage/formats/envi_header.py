@@ -51,7 +51,8 @@ class Header:
     def numbers(self, key: str, exponent: int = 0) -> Floats:
         """Return a list times 10**exponent."""
         try:
-            return scaled(re.findall(r"""[^,;\s"']+""", self.text(key, "")), exponent)
+            words = re.findall(r"""[^,;\s"']+""", re.sub(r"(?i)nm\b|^none$", "", self.text(key, "")))
+            return scaled(words, exponent)
         except (ArithmeticError, ValueError):
             raise self.error(key, "a list of numbers") from None
 
@@ -67,9 +68,8 @@ class Header:
         listed, unit = self.numbers("wavelength"), self.text("wavelength units", "")
         if not listed.size:
             named_nm = from_names(self.text("band names", "").rstrip(", ").split(","))
-            return np.array(named_nm if len(named_nm) == bands else [np.nan] * bands), self._fwhm_nm(
-                bands, None
-            )
+            listed = np.array(named_nm if len(named_nm) == bands else [np.nan] * bands)
+            return listed, self._fwhm_nm(bands, None)
         exponent = 0 if own and unit == "Nanometers" else exponent_to_nm(listed, unit)
         title = self.text("z plot titles", "").partition(",")[0]
         if exponent is None or (unit.casefold() in ("", "unknown") and _NO_LENGTH.search(title)):
@@ -81,7 +81,7 @@ class Header:
         for key in ("data ignore value", "reflectance scale factor"):
             if self.numbers(key).size > 1:
                 raise self.error(key, "one number")
-        kind = "data reflectance" if any(self.text(key, "") for key in _REFLECTANCE_KEYS[:2]) else "data"
+        kind = "data reflectance" if any(self.numbers(key).size for key in _REFLECTANCE_KEYS[:2]) else "data"
         divisor = float(next(iter(self.numbers("reflectance scale factor")), 1))
         if not 0 < divisor < np.inf:
             raise self.error("reflectance scale factor", "a positive number")
@@ -94,7 +94,7 @@ class Header:
 
     @property
     def states_reflectance(self) -> bool:
-        return any(self.text(key, "") for key in _REFLECTANCE_KEYS)
+        return any(self.numbers(key).size for key in _REFLECTANCE_KEYS)
 
     def error(self, key: str, expected: str) -> InputError:
         """Return the error for a field that is not what is `expected`."""

@@ -15,6 +15,8 @@ from palmlab.storage.atomic import disk_errors
 from palmlab.storage.formats import suffixes
 from palmlab.storage.formats.options import NO_OPTIONS, ReadOptions
 
+_IMAGE_STARTS = {(b"II", b"MM"): ".tif", (b"\x89PNG", b"BM", b"\xff\xd8"): ".png"}
+
 
 class _GoodBands(Cube):
     def __init__(self, path: Path, cube: Cube) -> None:
@@ -57,8 +59,12 @@ def open_cube(path: Path, options: ReadOptions = NO_OPTIONS, *, keep_bad_bands: 
 
 
 def _open(path: Path, options: ReadOptions) -> Cube:
-    suffix = path.suffix.lower()
-    if suffix in suffixes.HDF5 or (suffix in suffixes.ARRAYS and _is_hdf5(path)):
+    with disk_errors(path), path.open("rb") as file:
+        start, suffix = file.read(516), path.suffix.lower()
+    if suffix in suffixes.TIFF + suffixes.IMAGE:  # An image often has another kind's extension.
+        suffix = next((kind for magic, kind in _IMAGE_STARTS.items() if start.startswith(magic)), suffix)
+    # MATLAB's version 7.3 and netCDF's version 4 are HDF5.
+    if suffix in suffixes.HDF5 or (suffix in suffixes.ARRAYS and b"\x89HDF" in (start[:4], start[512:])):
         from palmlab.storage.cube_file import CubeFile, is_own_cube
 
         if is_own_cube(path):
@@ -84,13 +90,6 @@ def _open(path: Path, options: ReadOptions) -> Cube:
     cube = open_envi(path)
     cube.references = references_beside(cube)
     return cube
-
-
-def _is_hdf5(path: Path) -> bool:
-    """As MATLAB's version 7.3 and netCDF's version 4 are."""
-    with disk_errors(path), path.open("rb") as file:
-        start = file.read(516)
-    return b"\x89HDF" in (start[:4], start[512:])
 
 
 def _give_wavelengths(path: Path, cube: Cube, options: ReadOptions) -> None:

@@ -21,7 +21,10 @@ from palmlab.storage.formats.wavelengths import LIST_NAME, from_names
 
 _CHUNKS_A_READ = 2**12
 _RELEASED_NAMES = ("", "cube", "wavelength_nm", "exposure_s")
-_NO_DATA = re.compile(r"data.ignore.value|no.?data(.value)?", re.IGNORECASE)  # As ENVI and GDAL call it.
+_OTHER_ATTRIBUTES = {  # As ENVI and GDAL call them.
+    "nodata": re.compile(r"data.ignore.value|no.?data(.value)?", re.IGNORECASE),
+    "divisor": re.compile(r"reflectance.scale.factor", re.IGNORECASE),
+}
 
 
 def open_other_hdf5(path: Path, options: ReadOptions) -> Cube:
@@ -55,6 +58,13 @@ def _variables(path: Path, file: h5py.File) -> Iterator[tuple[str, Variable]]:
             or is_mere_length
         ):
             continue
+        if (
+            h5py.check_string_dtype(item.dtype)
+            and item.size <= MAX_BANDS
+            and LIST_NAME.fullmatch(name.rpartition("/")[2])
+        ):
+            yield name, in_memory(_as_numbers(np.ravel(_checked_dataset(path, file, name)[()])))
+            continue
         if h5py.check_ref_dtype(item.dtype) and item.size <= MAX_BANDS:  # MATLAB's cells lie in "#refs#".
             for number, cell in enumerate(np.ravel(_checked_dataset(path, file, name)[()]), 1):
                 cells |= {file[cell].name[1:]: name + f"/{number}" * (item.size > 1)} if cell else {}
@@ -63,8 +73,11 @@ def _variables(path: Path, file: h5py.File) -> Iterator[tuple[str, Variable]]:
 
 def _variable(path: Path, file: h5py.File, name: str, item: h5py.Dataset) -> Variable:
     attributes = {key: plain(item.attrs[key]) for key in ATTRIBUTES if key in item.attrs}
-    for key in filter(_NO_DATA.fullmatch, item.attrs):
-        attributes["nodata"] = plain(item.attrs[key])
+    for meaning, names in _OTHER_ATTRIBUTES.items():
+        for key in filter(names.fullmatch, item.attrs):
+            attributes[meaning] = plain(item.attrs[key])
+    if name.endswith("Reflectance_Data") and "Scale_Factor" in item.attrs:  # NEON's divides, unlike CF's.
+        attributes["divisor"] = plain(item.attrs["Scale_Factor"])
     opened = cache(partial(_checked_dataset, path, file, name))
     if "MATLAB_class" in item.attrs or (file.userblock_size and path.suffix.lower() == ".mat"):
         # MATLAB lists the axes in the opposite order.
@@ -109,6 +122,7 @@ def _axes(item: h5py.Dataset, stated: Any) -> tuple[str, ...]:
 
 def _as_numbers(listed: Array) -> Array:
     """A header that was copied into attributes has its wavelengths as text."""
-    return (
-        listed if listed.dtype.kind in "uif" else np.array(from_names([str(plain(item)) for item in listed]))
-    )
+    if listed.dtype.kind in "uif":
+        return listed
+    texts = [str(plain(item)) for item in listed]
+    return np.array(from_names(texts[0].strip("[]{}, ").split(",") if len(texts) == 1 else texts))

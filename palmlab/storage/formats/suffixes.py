@@ -4,7 +4,7 @@ import re
 
 HDF5 = (".h5", ".hdf5", ".hdf", ".he5")
 ENVI_HEADER = (".hdr",)
-TIFF = (".tif", ".tiff")
+TIFF = (".tif", ".tiff", ".btf", ".tf8")
 IMAGE = (".png", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm", ".pnm")
 ARRAYS = (".mat", ".npy", ".npz", ".nc", ".nc4")
 READABLE = HDF5 + ENVI_HEADER + TIFF + IMAGE + ARRAYS

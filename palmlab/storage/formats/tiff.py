@@ -165,7 +165,7 @@ def open_tiff(path: Path, options: ReadOptions) -> Cube:
 def _as_array(cube: TiffCube, file: tifffile.TiffFile, options: ReadOptions) -> Cube | None:
     """tifffile writes an array of (row, column, band) with a row in each page."""
     described = array_description(file.pages.first)
-    if tuple(described.get("shape", ())) != cube.shape:
+    if tuple(described.get("shape", ())) != cube.shape and not options.axes:
         return None
     letters = described.get("axes", "")
     axes = options.axes or axes_named([axis if axis in "YX" else "band" for axis in letters])

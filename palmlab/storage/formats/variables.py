@@ -72,7 +72,7 @@ class VariableCube(Cube):
         options: ReadOptions,
         release: Callable[[], None] = lambda: None,
     ) -> None:
-        self.path, self.info, self._release = path, CubeInfo(), release
+        self.path, self._release = path, release
         variables = {name: variable for name, variable in variables.items() if variable.dtype.kind in "uifc"}
         variables |= _stacks(variables)
         lists = _wavelength_lists(variables)
@@ -89,6 +89,7 @@ class VariableCube(Cube):
         check_layout(path, self.shape, variable.dtype)
         self._scaling = _scaling(variable.attributes, bands)
         self.dtype = self._scaling.dtype(variable.dtype)
+        self.info = CubeInfo(values="reflectance" if "divisor" in variable.attributes else "counts")
         self.wavelengths_nm = checked_wavelengths(
             path, stated_nm if len(stated_nm) else [np.nan] * bands, bands
         )
@@ -228,7 +229,7 @@ def _scaling(attributes: Mapping[str, Any], bands: int) -> Scaling:
         else ()
         for key in ("scale_factor", "add_offset")
     )
-    return Scaling(tuple(missing), gains, offsets)
+    return Scaling(tuple(missing), gains, offsets, float(attributes.get("divisor", 1)) or 1)
 
 
 def _size(variable: Variable) -> str:

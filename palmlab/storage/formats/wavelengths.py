@@ -24,7 +24,10 @@ _WITH_UNIT = re.compile(
     rf"(?<![\d.,]){_NUMBER}[ _]?(?:(nm|nanomet)|[uµμ]m(?![a-z])|micro(?:n|met))", re.IGNORECASE
 )
 _RANGE = re.compile(r"(?<![\d.,])\d{3,4}(?:[.,]\d+)? ?[-–/] ?[\d.,]+ ?nm", re.IGNORECASE)
-_BARE = re.compile(rf"(?:(?:band|wl|wavelength|lambda|λ)[ _:=-]*)?{_NUMBER}", re.IGNORECASE)
+# ENVI ends a band's name with its wavelength: "Resize (Band 1:a.raw) (500.000000)".
+_BARE = re.compile(
+    rf"(?:(?:band|b|wl?|wavelength|lambda|λ)[ _:=-]*|.* \((?=\d+\.\d+\)))?{_NUMBER}\)?", re.IGNORECASE
+)
 _BARE_NM = (250, 2600)  # What silicon and InGaAs sensors see.
 
 
