@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,4 +37,6 @@ def _private_state(tmp_path_factory):
     """Keep the tests' logs, locks and window settings out of the user's own."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PALMLAB_HOME", str(tmp_path_factory.mktemp("home")))
+        if sys.platform != "win32":  # There it can fail. Here only a power cut would show it, and it is slow.
+            patch.setattr(os, "fsync", os.fstat)
         yield

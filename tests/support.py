@@ -7,8 +7,10 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+import typer.testing
 from filelock import FileLock
 from typer.testing import CliRunner
 
@@ -38,6 +40,8 @@ bands_nm = {list(BANDS_NM)}
 sensor_shape = [400, 400]
 """
 PALMLAB = [sys.executable, "-m", "palmlab"]
+# The runner would build every command again for each call, which takes longer than most of them.
+typer.testing._get_command = cache(typer.testing._get_command)
 
 
 @dataclass

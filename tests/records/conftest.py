@@ -2,7 +2,7 @@ import cv2
 import pytest
 
 from palmlab.study.folder import StudyFolder
-from tests.records.machine import RIG, picture
+from tests.records.model import RIG, picture
 from tests.support import copy_of, ok
 
 

@@ -71,8 +71,7 @@ def killed(root, number):
     with _at_change(root, number, lambda: copy_folder(root, frozen)) as state:
         yield state
     if state.struck:
-        shutil.rmtree(root)
-        frozen.rename(root)
+        copy_folder(frozen, root)
 
 
 @contextmanager
@@ -120,12 +119,19 @@ def read_folder(folder):
 
 
 def copy_folder(source, dest):
-    shutil.rmtree(dest, ignore_errors=True)
-    for folder, _, _ in os.walk(source):
-        Path(dest, folder[len(str(source)) + 1 :]).mkdir(parents=True)
-    for name, content in read_folder(source).items():
+    """Make `dest` the same as `source`. Only what differs is written, since most files stay."""
+    wanted, there = read_folder(source), read_folder(dest)
+    folders = [folder[len(str(source)) + 1 :] for folder, _, _ in os.walk(source)]
+    for name in (name for name, content in there.items() if wanted.get(name) != content):
+        Path(dest, name).unlink()
+    for folder, _, _ in os.walk(dest, topdown=False):
+        if folder[len(str(dest)) + 1 :] not in folders:
+            shutil.rmtree(folder)
+    for folder in folders:
+        Path(dest, folder).mkdir(parents=True, exist_ok=True)
+    for name in (name for name, content in wanted.items() if there.get(name) != content):
         with io.FileIO(f"{dest}/{name}", "w") as file:
-            file.write(content)
+            file.write(wanted[name])
     return dest
 
 

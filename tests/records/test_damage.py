@@ -10,12 +10,12 @@ import pytest
 
 from palmlab import api
 from palmlab.core.errors import InputError, StorageError
-from palmlab.storage.database import COPY_NAME, DamagedRegistryError
+from palmlab.storage.database import COPY_NAME, DamagedRegistryError, forget_loaded
 from palmlab.study.corrections import place_gaps
 from palmlab.study.folder import StudyFolder
 from palmlab.study.volunteers import enrol
-from tests.records.machine import picture
 from tests.records.mishaps import flip, run, truncate
+from tests.records.model import picture
 from tests.support import all_bytes, ok, refused
 
 
@@ -80,19 +80,14 @@ def test_no_flipped_bit_of_the_registry_is_believed(small, backup):
     for bit in sorted({*range(8 * 56, 8 * 76), *Random(0).sample(range(8 * len(whole)), 200)}):
         small.registry.path.write_bytes(whole)
         flip(small.registry.path, bit)
+        forget_loaded(small.registry.path)
         with pytest.raises(DamagedRegistryError):
-            StudyFolder.open(
-                shutil.copytree(small.folder, small.folder.with_name(str(bit)), ignore=only_records)
-            )
+            StudyFolder.open(small.folder)
     assert run("check", small.folder).json["problems"]
     assert "rebuild" in refused("backup", small.folder, backup.folder)
     assert backup.registry.path.read_bytes() == good
     ok("rebuild", small.folder)
     assert answers(small.folder) == expected
-
-
-def only_records(_, names):
-    return [name for name in names if name != "registry.sqlite"]
 
 
 @pytest.mark.parametrize("name", ["registry.sqlite", COPY_NAME])

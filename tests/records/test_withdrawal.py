@@ -18,8 +18,8 @@ from palmlab.storage.mentions import Mentions
 from palmlab.storage.slot_file import SlotFile, Slots, erase_slots
 from palmlab.study.exports import exporting
 from palmlab.study.folder import StudyFolder
-from tests.records.machine import cached_trace, picture
 from tests.records.mishaps import copy_folder, disk_full, killed, run
+from tests.records.model import cached_trace, picture
 from tests.support import all_bytes, ok, palmlab, refused
 
 
