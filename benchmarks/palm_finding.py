@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.verdict import calibrated_rig
 from palmlab.core.cube import ArrayCube
 from palmlab.core.errors import RoiError
 from palmlab.core.labels import HANDS
 from palmlab.recognition.roi.find import find_palm
 from palmlab_simulators.hand.panel import Panel
 from palmlab_simulators.hand.scene import HandScene, Spoil
+from tests.calibration.rigs import CalibratedRig
 
 BANDS_NM = (550, 660, 700, 760, 960, 970)  # With those that are read of a whole sweep.
 PLANS = {"all bands": BANDS_NM, "700 and 960 nm": (700, 960), "760 nm": (760,)}
@@ -39,15 +39,16 @@ def draw_scene(name, random):
 def captures(seed, panels):
     """Yield each scene's name, a cube of it, and its true gaps in each band."""
     random = np.random.default_rng(seed)
+    rigs = {shape: CalibratedRig(shape, BANDS_NM, None, frames=4, seed=seed) for shape in set(SHAPES)}
     for number in range(panels):
         shape = SHAPES[number % len(SHAPES)]
         for name in SCENES:
             panel, spoil = draw_scene(name, random)
-            with calibrated_rig(shape, panel, BANDS_NM) as (capture, _):
-                for hand in range(HANDS_A_PANEL):
-                    label = f"V{seed}-{number}-{hand // 5}-{name}", HANDS[hand // 5], hand, 1
-                    scene = HandScene(*label, spoil=spoil, panel=panel)
-                    yield name, capture(scene, BANDS_NM), [scene.gaps_px(nm, 0, shape) for nm in BANDS_NM]
+            rigs[shape].finish_with(panel)
+            for hand in range(HANDS_A_PANEL):
+                label = f"V{seed}-{number}-{hand // 5}-{name}", HANDS[hand // 5], hand, 1
+                scene = HandScene(*label, spoil=spoil, panel=panel)
+                yield name, rigs[shape].capture(scene), [scene.gaps_px(nm, 0, shape) for nm in BANDS_NM]
 
 
 def outcome(cube, gaps, bands_nm, with_panel):

@@ -9,13 +9,13 @@ import time
 import numpy as np
 
 from benchmarks.measure import duration
-from benchmarks.verdict import calibrated_rig
 from palmlab.core.labels import HANDS
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
 from palmlab.recognition.roi.extract import extract
 from palmlab.recognition.roi.movement import MOST_MOVEMENT, MovementWatch
 from palmlab_simulators.hand.panel import FIELD_MM, SKIN_GREY, USUAL_PANEL, Panel
 from palmlab_simulators.hand.scene import HandScene, Spoil
+from tests.calibration.rigs import CalibratedRig
 from tests.scene.capture import corner_errors_px
 
 PANELS = (USUAL_PANEL, SKIN_GREY, Panel("to the gaps", 0.5))
@@ -40,28 +40,28 @@ class Timed:
 def main(seed):
     random = np.random.default_rng(seed)
     frames_s, alarms = [], []
-    with calibrated_rig(PAPER_FRAME_SHAPE) as (capture, _):
-        for bands_nm, cubes in PLANS.items():
-            worst_mm = []
-            for trial in range(cubes):
-                move_px, turn_deg = random.uniform(-1, 1, 2) * JERKS[trial % 3]
-                at_s = 0.1 * (random.integers(1, len(bands_nm)) + 1)
-                spoil = Spoil(move_px, at_s, offset_px=random.uniform(-100, 100), turn_deg=turn_deg)
-                hand = f"V{random.integers(10**9)}", HANDS[trial % 2], 1, 1
-                timed = Timed(HandScene(*hand, spoil=spoil, panel=PANELS[trial // 3 % 3]))
-                cube = capture(timed, bands_nm)
-                found = extract(cube)
-                errors_px = corner_errors_px(found, timed.scene, cube, map(timed.time_s, bands_nm))
-                worst_mm.append(errors_px.max() * FIELD_MM / min(PAPER_FRAME_SHAPE))
-                if len(bands_nm) > 10:
-                    watch, start_s = MovementWatch(found.placements[0], cube.references), time.process_time()
-                    alarm = [watch.moved_too_far(cube.band(band), band) for band in range(len(bands_nm))]
-                    frames_s.append((time.process_time() - start_s) / len(alarm))
-                    alarms.append((found.moved_px / (MOST_MOVEMENT * found.placement.span_px), alarm))
-            print(
-                f"{cubes} simulated cubes of {len(bands_nm)} bands. The worst corner of each: "
-                f"median {np.median(worst_mm):.3f} mm, at most {max(worst_mm):.3f} mm (target: 0.15 mm)"
-            )
+    rig = CalibratedRig(PAPER_FRAME_SHAPE, panel=None, seed=seed)
+    for bands_nm, cubes in PLANS.items():
+        worst_mm = []
+        for trial in range(cubes):
+            move_px, turn_deg = random.uniform(-1, 1, 2) * JERKS[trial % 3]
+            at_s = 0.1 * (random.integers(1, len(bands_nm)) + 1)
+            spoil = Spoil(move_px, at_s, offset_px=random.uniform(-100, 100), turn_deg=turn_deg)
+            hand = f"V{random.integers(10**9)}", HANDS[trial % 2], 1, 1
+            timed = Timed(HandScene(*hand, spoil=spoil, panel=PANELS[trial // 3 % 3]))
+            cube = rig.capture(timed, bands_nm)
+            found = extract(cube)
+            errors_px = corner_errors_px(found, timed.scene, cube, map(timed.time_s, bands_nm))
+            worst_mm.append(errors_px.max() * FIELD_MM / min(PAPER_FRAME_SHAPE))
+            if len(bands_nm) > 10:
+                watch, start_s = MovementWatch(found.placements[0], cube.references), time.process_time()
+                alarm = [watch.moved_too_far(cube.band(band), band) for band in range(len(bands_nm))]
+                frames_s.append((time.process_time() - start_s) / len(alarm))
+                alarms.append((found.moved_px / (MOST_MOVEMENT * found.placement.span_px), alarm))
+        print(
+            f"{cubes} simulated cubes of {len(bands_nm)} bands. The worst corner of each: "
+            f"median {np.median(worst_mm):.3f} mm, at most {max(worst_mm):.3f} mm (target: 0.15 mm)"
+        )
     passed = [any(alarm) for moved, alarm in alarms if moved.max() <= 1]
     late = [
         np.argmax([*alarm, True]) - np.argmax(moved > 1.1) for moved, alarm in alarms if moved.max() > 1.1

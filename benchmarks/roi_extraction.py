@@ -9,12 +9,12 @@ import numpy as np
 from scipy import ndimage
 
 from benchmarks.measure import compare, duration, median_s
-from benchmarks.verdict import calibrated_rig
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE, ROI_SIZE_PX
 from palmlab.recognition.roi.extract import extract
 from palmlab.recognition.roi.locate import locate
 from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab_simulators.hand.scene import HandScene
+from tests.calibration.rigs import CalibratedRig
 
 CUBES = 4  # Placements differ in how many chunks the palm covers.
 
@@ -36,10 +36,11 @@ def plainly(path, corners):
 
 def main():
     cv2.setNumThreads(1)  # Both sides get one core; a study spreads its cubes over them all.
-    with tempfile.TemporaryDirectory() as folder, calibrated_rig(PAPER_FRAME_SHAPE) as (capture, _):
+    rig = CalibratedRig(PAPER_FRAME_SHAPE)
+    with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{number}.h5") for number in range(CUBES)]
         for number, path in enumerate(paths):
-            cube = capture(HandScene(f"V{number}", ("left", "right")[number % 2], 1, 1), PAPER_BANDS_NM)
+            cube = rig.capture(HandScene(f"V{number}", ("left", "right")[number % 2], 1, 1), PAPER_BANDS_NM)
             write_cube(path, cube)
         corners = {path: ours(path).placement.corners for path in paths}
         compare(

@@ -6,25 +6,16 @@ Every capture goes through the drivers and the simulated rig. Each seed draws ot
 import sys
 import time
 from collections import Counter, defaultdict
-from contextlib import contextmanager
 
 import numpy as np
 from scipy.stats import beta
 
 from benchmarks.measure import duration, median_s
-from palmlab.acquisition.sweep import sweep
-from palmlab.core.clock import FastClock
-from palmlab.core.cube import ArrayCube, CubeInfo
 from palmlab.core.labels import HANDS
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
 from palmlab.recognition.quality import assess, inspect_frame
-from palmlab.rig.config import load_rig_file
-from palmlab.rig.install import example_rigs
-from palmlab.rig.opening import open_rig
-from palmlab_calibration.panel import measure_panel
-from palmlab_calibration.steps import measure_dark, measure_white
-from palmlab_simulators.hand.scene import HandScene, Spoil, empty_panel
-from palmlab_simulators.scene import Target
+from palmlab_simulators.hand.scene import HandScene, Spoil
+from tests.calibration.rigs import CalibratedRig
 
 SETTLING_S = 0.1
 # The fault, and the words by which the verdict should name it.
@@ -44,31 +35,6 @@ TRIALS = {
     (400, 400): {PAPER_BANDS_NM: 80, (700, 960): 80, (450, 580, 1100): 80},
     (256, 256): {PAPER_BANDS_NM: 80, (700, 960): 80, (550,): 40},
 }
-
-
-@contextmanager
-def calibrated_rig(shape, panel=None, calibrated_nm=PAPER_BANDS_NM):
-    """Yields a function that captures a scene in some bands, and the calibration."""
-    config = load_rig_file(example_rigs()["simulated"])
-    simulator = config.simulator.model_copy(update={"sensor_shape": shape})
-    with open_rig(config.model_copy(update={"simulator": simulator}), clock=FastClock()) as rig:
-        rig.light_path.show(Target(0.99))
-        white = measure_white(rig.devices, calibrated_nm)
-        if panel:
-            rig.light_path.show(empty_panel(panel))
-            white = measure_panel(rig.devices, white)
-        rig.light_path.show(Target(0))
-        calibration = measure_dark(rig.devices, white, fingerprint="", identities={}, simulated=True)
-        info = CubeInfo("captured", simulated=True, full_scale_counts=rig.devices.camera.full_scale_counts)
-
-        def capture(scene, bands_nm):
-            frames, plan = [], calibration.plan(bands_nm)
-            rig.light_path.show(scene)
-            sweep(plan, rig.devices, frames.append, overlap=calibration.overlap)
-            counts = np.stack([frame.counts for frame in frames])
-            return ArrayCube(counts, bands_nm, info, references=calibration.references_for(plan))
-
-        yield capture, calibration
 
 
 def draw_spoil(fault, plan, random):
@@ -110,25 +76,25 @@ def main(seed):
     random = np.random.default_rng(seed)
     counts, assess_s = defaultdict(Counter), []
     for shape, trials in TRIALS.items():
-        with calibrated_rig(shape) as (capture, calibration):
-            for bands_nm, good in trials.items():
-                faults = [fault for fault in FAULTS if fault != "moved" or len(bands_nm) > 1]
-                for fault in ["good"] * good + (faults * good)[:good]:
-                    hand, other = random.permutation(HANDS).tolist()
-                    spoil = draw_spoil(fault, calibration.plan(bands_nm), random)
-                    subject = f"V{random.integers(10**9)}"
-                    cube = capture(HandScene(subject, hand, 1, 1, spoil=spoil), bands_nm)
-                    start_s = time.perf_counter()
-                    verdict = " ".join(assess(cube, other if fault == "wrong hand" else hand).problems)
-                    if cube.shape == (len(PAPER_BANDS_NM), *PAPER_FRAME_SHAPE):
-                        assess_s.append(time.perf_counter() - start_s)
-                    named = fault in FAULTS and FAULTS[fault] in verdict
-                    counts[fault].update(trials=1, refused=int(bool(verdict)), named=int(named))
-                    if bool(verdict) == (fault == "good"):
-                        print(f"Wrong: {fault}, {subject} {hand}, {cube.shape}, {spoil}: {verdict or 'pass'}")
-            frame = capture(HandScene("V0", "left", 1, 1), (760,)).band(0)
-            preview_s = median_s(lambda frame=frame: inspect_frame(frame, 4095, "left"), 21)
-            print(f"Inspecting a {shape[1]}x{shape[0]} preview frame: {duration(preview_s)}")
+        rig = CalibratedRig(shape, seed=seed)
+        for bands_nm, good in trials.items():
+            faults = [fault for fault in FAULTS if fault != "moved" or len(bands_nm) > 1]
+            for fault in ["good"] * good + (faults * good)[:good]:
+                hand, other = random.permutation(HANDS).tolist()
+                spoil = draw_spoil(fault, rig.calibration.plan(bands_nm), random)
+                subject = f"V{random.integers(10**9)}"
+                cube = rig.capture(HandScene(subject, hand, 1, 1, spoil=spoil), bands_nm)
+                start_s = time.perf_counter()
+                verdict = " ".join(assess(cube, other if fault == "wrong hand" else hand).problems)
+                if cube.shape == (len(PAPER_BANDS_NM), *PAPER_FRAME_SHAPE):
+                    assess_s.append(time.perf_counter() - start_s)
+                named = fault in FAULTS and FAULTS[fault] in verdict
+                counts[fault].update(trials=1, refused=int(bool(verdict)), named=int(named))
+                if bool(verdict) == (fault == "good"):
+                    print(f"Wrong: {fault}, {subject} {hand}, {cube.shape}, {spoil}: {verdict or 'pass'}")
+        frame = rig.capture(HandScene("V0", "left", 1, 1), (760,)).band(0)
+        preview_s = median_s(lambda frame=frame: inspect_frame(frame, 4095, "left"), 21)
+        print(f"Inspecting a {shape[1]}x{shape[0]} preview frame: {duration(preview_s)}")
     print(f"Assessing a whole cube: {duration(np.median(assess_s))}, at most {duration(max(assess_s))}")
     good = counts.pop("good")
     for fault, count in counts.items():

@@ -1,7 +1,7 @@
-"""How well skin tells a wrong wavelength axis: python -m benchmarks.wavelengths SPECTRA.csv [--fit]
+"""How well skin tells a wrong wavelength axis: python -m benchmarks.wavelengths SPECTRA.csv [SEED]
 
 SPECTRA.csv has a column of wavelengths (420 to 1100 nm in steps of 10), then one for each person. Each
-person is judged by a model that was fitted to other people. `--fit` rewrites palmlab's table from them all.
+person is judged by a model that was fitted to other people.
 """
 
 import sys
@@ -9,13 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from palmlab.recognition.wavelengths import TABLE_FILE, SkinPrior, estimate_shift
+from palmlab.recognition.wavelengths import estimate_shift
 from tests.scene.measured import NM, darkened, read_spectra
+from tests.scene.skin_fitting import fitted_prior
 
-COMPONENTS, FOLDS, SHIFTS = 5, 5, 20
-HEADER = """nm, then the mean and the principal components of log reflectance, at one standard deviation.
-From 50 measured forearms (NIST: Cooksey, Allen and Tsai 2017, doi:10.6028/jres.122.026).
-Made by benchmarks/wavelengths.py."""
+FOLDS, SHIFTS = 5, 20
 BAND_SETS = {
     "69 bands": NM,
     "420-720 nm": NM[:31],
@@ -25,18 +23,11 @@ BAND_SETS = {
 }
 
 
-def fit(spectra):
-    logs = np.log(spectra)
-    _, sizes, directions = np.linalg.svd(logs - logs.mean(axis=0), full_matrices=False)
-    components = directions[:COMPONENTS] * sizes[:COMPONENTS, None] / np.sqrt(len(logs))
-    return SkinPrior(NM, np.vstack([logs.mean(axis=0), components]))
-
-
 def held_out(spectra, bands_nm, melanin, random, shifts=SHIFTS):
     """Yields the true shift and the estimate: none for each person, then some of 15 to 40 nm either way."""
     for fold in range(FOLDS):
         unseen = np.arange(len(spectra)) % FOLDS == fold
-        prior = fit(spectra[~unseen])
+        prior = fitted_prior(spectra[~unseen])
         for spectrum in darkened(spectra[unseen], melanin):
             wrong_nm = random.uniform(15, 40, shifts // 2) * random.choice([-1, 1], shifts // 2)
             for shift_nm in [*np.zeros(shifts // 2), *wrong_nm]:
@@ -46,14 +37,8 @@ def held_out(spectra, bands_nm, melanin, random, shifts=SHIFTS):
                 yield shift_nm, estimate_shift(stated_nm, seen * random.normal(1, 0.003, len(seen)), prior)
 
 
-def main(path):
-    spectra, random = read_spectra(path), np.random.default_rng(2027)
-    if "--fit" in sys.argv:
-        table = np.column_stack([NM, fit(spectra).curves.T])
-        np.savetxt(
-            TABLE_FILE, table, ["%g", *["%.4f"] * (1 + COMPONENTS)], ",", header=HEADER, encoding="utf-8"
-        )
-        return
+def main(path, seed=2027):
+    spectra, random = read_spectra(path), np.random.default_rng(seed)
     print("Bands, added melanin: told; error's 95th percentile and largest; sound accused; wrong caught")
     for name, bands_nm in BAND_SETS.items():
         for melanin in (0, 3, 6):
@@ -70,4 +55,4 @@ def main(path):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

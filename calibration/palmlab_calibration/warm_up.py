@@ -45,6 +45,6 @@ def require_same_light(before: float, after: float) -> None:
     """Raise `CalibrationError` if the two levels differ by over 1 %."""
     if abs(after - before) > _MAX_CHANGE * before:
         raise CalibrationError(
-            f"The light changed by {after / before - 1:+.1%} while the white reference was taken.",
-            "Leave the target still, check the lamps and their supply, and calibrate again.",
+            f"The light changed by {after / before - 1:+.1%} while the reference was taken.",
+            "Leave what is in view still, check the lamps and their supply, and calibrate again.",
         )

@@ -90,19 +90,7 @@ def inspect_cube(cube: Cube, monitor: Monitor | None = None) -> Inspection:
     incomplete = "" if info.complete else f"The sweep is incomplete. {info.ending_reason}".strip()
     liveness = Liveness("not_checked", "No palm was found.")
     if not cube.shape[0]:
-        return Inspection(
-            "retake",
-            incomplete,
-            liveness,
-            info.simulated,
-            unknown,
-            None,
-            (),
-            unknown,
-            unknown,
-            unknown,
-            unknown,
-        )
+        return Inspection("retake", incomplete, liveness, info.simulated, unknown, None, (), *[unknown] * 4)
     monitor.report("Inspecting the cube", 0, 2)
     assessment = assess(cube, expected_hand(cube))
     extraction = assessment.extraction

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,8 +20,8 @@ from palmlab.recognition.roi.find import find_in_frame
 from palmlab.recognition.roi.focus import ABOUT_GAPS, edge_blur_px
 from palmlab.recognition.roi.locate import OFF_CENTRE
 from palmlab.recognition.roi.movement import MOST_MOVEMENT
-from palmlab.recognition.roi.placement import Placement
-from palmlab.recognition.roi.resample import binned, cut_nearest, window
+from palmlab.recognition.roi.placement import ROI_BOX, Placement
+from palmlab.recognition.roi.resample import binned, cut_nearest, part_about, window
 
 # Lengths are shares of the span between the finger gaps (about 45 mm), so they hold at any frame size.
 _MOST_BLUR = 0.021
@@ -128,7 +129,7 @@ def _least_reflectance(wavelengths_nm: Floats) -> Floats:
 def _position(placement: Placement, shape: tuple[int, ...], expected: Hand | None) -> str:
     if placement.doubt:
         return placement.doubt
-    if expected and placement.hand not in (None, expected):
+    if placement.is_other_than(expected):
         return (
             f"This looks like a {placement.hand} hand. Use the {expected} hand, with its palm to the camera."
         )
@@ -192,11 +193,8 @@ def sharpness(cube: Cube, extraction: Extraction | None) -> Floats:
 def _raw_palm(cube: Cube, extraction: Extraction, band: int) -> Array:
     if extraction.placement is None:
         return cube.band(band)
-    placement = extraction.placements[band]
-    rows, columns = window(placement.corners, cube.shape[1:])
-    return cut_nearest(
-        cube.band(band, rows, columns), placement.moved(-np.array([columns.start, rows.start]))
-    )
+    read = partial(cube.band, band)
+    return cut_nearest(*part_about(read, cube.shape[1:], extraction.placements[band], ROI_BOX))
 
 
 def _darkness(cube: Cube, extraction: Extraction) -> str:

@@ -18,6 +18,7 @@ from palmlab.core.arrays import Floats, Mask
 MELANIN_POWER = -3.33  # Jacques's formula for melanosomes.
 SURFACE_REFLECTANCE = 0.045
 TABLE_FILE = Path(__file__).with_suffix(".csv")
+BODY_COMPONENTS = 7
 
 # Standard deviations of the parameters. The components are widened, as palms are not forearms.
 _COMPONENT_SD, _MELANIN_SD, _LOG_SURFACE_SD, _LOG_GAIN_SD = 1.5, 4.0, 0.2, 10.0
@@ -44,9 +45,9 @@ _MOST_STEPS = 40
 _SLACK_NM = 4.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SkinModel:
-    """The mean and the components of log(reflectance - surface), as (1 + component, wavelength)."""
+    """The mean and the principal components of log spectra, as (1 + component, wavelength)."""
 
     wavelengths_nm: Floats
     curves: Floats
@@ -56,10 +57,22 @@ class SkinModel:
         return np.asarray((wavelengths_nm >= first_nm - _SLACK_NM) & (wavelengths_nm <= last_nm + _SLACK_NM))
 
 
-@cache
 def skin_model() -> SkinModel:
-    table = np.loadtxt(TABLE_FILE, delimiter=",", encoding="utf-8").T
-    return SkinModel(table[0], table[1:])
+    """Return the model of the body, log(reflectance - surface), which leaves out brightness and melanin."""
+    return _table()[0]
+
+
+def skin_prior() -> SkinModel:
+    """Return the model of measured skin's whole log reflectance, by which wavelengths are proved."""
+    return _table()[1]
+
+
+@cache
+def _table() -> tuple[SkinModel, SkinModel]:
+    nm, body, whole = np.split(
+        np.loadtxt(TABLE_FILE, delimiter=",", encoding="utf-8").T, [1, 2 + BODY_COMPONENTS]
+    )
+    return SkinModel(nm[0], body), SkinModel(nm[0], whole)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,16 +8,14 @@ estimate, and the spread of that likelihood says whether it can be told. docs/ca
 
 import math
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
 from palmlab.core.arrays import Floats
-from palmlab.recognition.skin_model import MELANIN_POWER
+from palmlab.recognition.skin_model import MELANIN_POWER, SkinModel, skin_prior
 
-TABLE_FILE = Path(__file__).with_suffix(".csv")  # `benchmarks/wavelengths.py` makes it.
 WRONG_NM = 10.0  # Midway between the 5 nm that the estimate may miss by and the 15 nm that must be refused.
 
 _SHIFTS_NM = np.arange(-150.0, 151.0, 2.0)
@@ -58,51 +56,15 @@ class Shift:
         return abs(self.best_nm) >= WRONG_NM and self.chance_of_sound < _MOST_CHANCE_OF_SOUND
 
 
-@dataclass(frozen=True, eq=False)
-class SkinPrior:
-    """The mean and the principal components of log reflectance, as (1 + component, wavelength)."""
-
-    table_nm: Floats
-    curves: Floats
-
-    def at(self, true_nm: Floats) -> tuple[Floats, Floats]:
-        """Return the mean and covariance at these wavelengths, which may have leading axes."""
-        inside = np.clip(true_nm, self.table_nm[0], self.table_nm[-1])
-        mean, *components = (np.interp(inside, self.table_nm, curve) for curve in self.curves)
-        along = (true_nm - 760) / 340
-        shapes = np.stack(
-            [
-                *(_WIDENING * component for component in components),
-                np.ones_like(mean),
-                _SLOPE * along,
-                _BEND * along**2,
-                _MELANIN * (inside / 500) ** MELANIN_POWER,
-                _CONTRAST * (mean - mean.mean(axis=-1, keepdims=True)),
-            ],
-            axis=-1,
-        )
-        scale, outside = np.interp(true_nm, _ERROR_AT_NM, _ERROR_SCALE), np.abs(true_nm - inside)
-        errors = _SMOOTH_ERROR**2 * _likeness(true_nm, _SMOOTH_NM) + _BAND_ERROR**2 * np.eye(mean.shape[-1])
-        errors += _VARIANCE_PER_NM_OUTSIDE * np.minimum(outside[..., :, None], outside[..., None, :])
-        return mean, shapes @ shapes.swapaxes(-1, -2) + errors * scale[..., :, None] * scale[..., None, :]
-
-
-@cache
-def skin_prior() -> SkinPrior:
-    """Return the model that was fitted to measured skin."""
-    table = np.loadtxt(TABLE_FILE, delimiter=",", encoding="utf-8").T
-    return SkinPrior(table[0], table[1:])
-
-
 def estimate_shift(
-    wavelengths_nm: Floats, reflectance: Floats, prior: SkinPrior | None = None, *, surely_skin: bool = False
+    wavelengths_nm: Floats, reflectance: Floats, prior: SkinModel | None = None, *, surely_skin: bool = False
 ) -> Shift | None:
     """Estimate how far a spectrum's wavelengths are out. Its scale does not matter, nor its bands' order.
 
     Return None if there are too few bands, or they do not show the features of skin. With `surely_skin`,
     which other bands have shown, it is enough that they fit skin's.
 
-    >>> nm, log_skin = skin_prior().table_nm, skin_prior().curves[0]
+    >>> nm, log_skin = skin_prior().wavelengths_nm, skin_prior().curves[0]
     >>> round(estimate_shift(nm[2:] - 20, np.exp(log_skin[2:])).error_nm)
     20
     >>> estimate_shift(nm, np.full(len(nm), 0.5)) is None
@@ -110,7 +72,9 @@ def estimate_shift(
     """
     prior = prior or skin_prior()
     usable = np.isfinite(reflectance) & (reflectance > 0)
-    usable &= (wavelengths_nm >= prior.table_nm[0] - 30) & (wavelengths_nm <= prior.table_nm[-1] + 30)
+    usable &= (wavelengths_nm >= prior.wavelengths_nm[0] - 30) & (
+        wavelengths_nm <= prior.wavelengths_nm[-1] + 30
+    )
     nm, logs = _grouped(wavelengths_nm[usable], np.log(reflectance[usable], dtype=np.float64))
     if len(nm) < _LEAST_BANDS:
         return None
@@ -140,7 +104,9 @@ def estimate_shift(
 def skin_change(first_nm: float, last_nm: float) -> tuple[float, float]:
     """Return the mean and standard deviation of skin's change in log reflectance between two bands."""
     prior, nm = skin_prior(), np.array([first_nm, last_nm])
-    mean, *components = (float(np.diff(np.interp(nm, prior.table_nm, curve))[0]) for curve in prior.curves)
+    mean, *components = (
+        float(np.diff(np.interp(nm, prior.wavelengths_nm, curve))[0]) for curve in prior.curves
+    )
     melanin = _MELANIN * float(np.diff((nm / 500) ** MELANIN_POWER)[0])
     errors = _BAND_ERROR * np.interp(nm, _ERROR_AT_NM, _ERROR_SCALE)
     return mean, math.hypot(_WIDENING * math.hypot(*components), melanin, *errors)
@@ -162,7 +128,7 @@ class _Gaussians:
 
 @lru_cache(maxsize=8)
 def _hypotheses(
-    prior: SkinPrior, bands_nm: tuple[float, ...], extra_noise: float
+    prior: SkinModel, bands_nm: tuple[float, ...], extra_noise: float
 ) -> tuple[_Gaussians, _Gaussians]:
     """Skin at each shift, and the other surfaces."""
     from scipy.linalg.lapack import dtrtri
@@ -172,7 +138,7 @@ def _hypotheses(
         return np.array([dtrtri(root, lower=True)[0] for root in roots])
 
     nm = np.array(bands_nm)
-    means, covariances = prior.at(nm + _SHIFTS_NM[:, None])
+    means, covariances = _moments(prior, nm + _SHIFTS_NM[:, None])
     level_and_slope = 4 + np.outer(nm - 760, nm - 760) * (2 * _SLOPE / 340) ** 2
     others = [
         level_and_slope + size**2 * _likeness(nm, width_nm) + noise**2 * np.eye(len(nm))
@@ -181,6 +147,28 @@ def _hypotheses(
     return _Gaussians(means, whitening(covariances)), _Gaussians(
         np.array([[-1.0]]), whitening(np.array(others))
     )
+
+
+def _moments(prior: SkinModel, true_nm: Floats) -> tuple[Floats, Floats]:
+    """Return the mean and covariance at these wavelengths, which may have leading axes."""
+    inside = np.clip(true_nm, prior.wavelengths_nm[0], prior.wavelengths_nm[-1])
+    mean, *components = (np.interp(inside, prior.wavelengths_nm, curve) for curve in prior.curves)
+    along = (true_nm - 760) / 340
+    shapes = np.stack(
+        [
+            *(_WIDENING * component for component in components),
+            np.ones_like(mean),
+            _SLOPE * along,
+            _BEND * along**2,
+            _MELANIN * (inside / 500) ** MELANIN_POWER,
+            _CONTRAST * (mean - mean.mean(axis=-1, keepdims=True)),
+        ],
+        axis=-1,
+    )
+    scale, outside = np.interp(true_nm, _ERROR_AT_NM, _ERROR_SCALE), np.abs(true_nm - inside)
+    errors = _SMOOTH_ERROR**2 * _likeness(true_nm, _SMOOTH_NM) + _BAND_ERROR**2 * np.eye(mean.shape[-1])
+    errors += _VARIANCE_PER_NM_OUTSIDE * np.minimum(outside[..., :, None], outside[..., None, :])
+    return mean, shapes @ shapes.swapaxes(-1, -2) + errors * scale[..., :, None] * scale[..., None, :]
 
 
 def _extra_noise(nm: Floats, logs: Floats) -> float:

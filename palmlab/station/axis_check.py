@@ -8,14 +8,11 @@ import numpy as np
 from palmlab.core.cube import Cube
 from palmlab.core.errors import CalibrationError
 from palmlab.core.monitor import Monitor
-from palmlab.core.plan import Frame
 from palmlab.core.records import utc_now
 from palmlab.recognition.quality import assess
-from palmlab.recognition.wavelengths import skin_prior
-from palmlab.rig.opening import Rig
+from palmlab.recognition.skin_model import skin_prior
 from palmlab.station.calibrate import on_target
-from palmlab.station.capture import Sweeper, show_frame, sweep_hand
-from palmlab.station.cubes import cube_of, describe
+from palmlab.station.capture import sweep_to_cube
 from palmlab.station.operator import Operator
 from palmlab.station.station import Station
 from palmlab.storage.atomic import sha256_of
@@ -45,10 +42,15 @@ def check_axis(
             station, standard, lambda rig: check_against(standard, rig.devices, calibration, monitor), monitor
         )
     else:
-        check = _judge_hand(_sweep(station, operator, calibration, monitor))
+        whose, plan = (_OPERATOR, None, 1), calibration.plan()
+        check = _judge_hand(
+            sweep_to_cube(
+                station, operator, whose, plan, calibration, monitor, lambda rig: rig.calibrating(None)
+            )
+        )
     study, outcome = station.study, f"{calibration.id}: {check.problem or check.finding}"
     saved = save_axis_check(study.calibration_path(calibration.id), check)
-    station.use_calibration(calibration := replace(calibration, axis=check))
+    station.calibration = calibration = replace(calibration, axis=check)
     study.registry.record_files({study.name_of(saved): sha256_of(saved)}, "calibration", outcome)
     plot_axis_check(calibration, plot := axis_plot_path(study, calibration))
     study.registry.record_files({study.name_of(plot): sha256_of(plot)})
@@ -58,22 +60,6 @@ def check_axis(
 def axis_plot_path(study: StudyFolder, calibration: Calibration) -> Path:
     """Return where the plot of a calibration's wavelength check is."""
     return study.calibration_path(calibration.id).with_suffix(".wavelengths.png")
-
-
-def _sweep(station: Station, operator: Operator, calibration: Calibration, monitor: Monitor) -> Cube:
-    plan, frames = calibration.plan(), list[Frame]()
-
-    def on_frame(frame: Frame) -> None:
-        frames.append(frame)
-        show_frame(station, monitor, frame, len(frames), len(plan))
-
-    def take(rig: Rig, sweeper: Sweeper) -> Cube:
-        with rig.calibrating(None):
-            sweeper(on_frame)
-        return cube_of(frames, *describe(rig, plan, calibration, None))
-
-    station.lamps.seat(None)
-    return sweep_hand(station, operator, (_OPERATOR, None, 1), plan, calibration, monitor, take)
 
 
 def _judge_hand(cube: Cube) -> AxisCheck:
@@ -92,6 +78,6 @@ def _judge_hand(cube: Cube) -> AxisCheck:
             )
         )
     known, prior = np.isfinite(rig.spectrum), skin_prior()
-    typical = np.exp(np.interp(nm[known], prior.table_nm, prior.curves[0]))
+    typical = np.exp(np.interp(nm[known], prior.wavelengths_nm, prior.curves[0]))
     cause = rig.filter_problem.cause if rig.filter_problem else ""
     return AxisCheck.of("a hand", utc_now(), cause, errors, nm[known], rig.spectrum[known], typical)

@@ -9,13 +9,10 @@ import numpy as np
 
 from palmlab.core.arrays import Counts
 from palmlab.core.bands import band_keys, require_distinct
-from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
-from palmlab.core.plan import Frame, Step
-from palmlab.rig.opening import Rig
-from palmlab.station.capture import Sweeper, show_frame, sweep_hand
-from palmlab.station.cubes import cube_of, describe
+from palmlab.core.plan import Step
+from palmlab.station.capture import sweep_to_cube
 from palmlab.station.operator import Operator
 from palmlab.station.station import Station
 from palmlab.storage.atomic import disk_errors, refuse_to_replace
@@ -49,22 +46,9 @@ def bench_sweep(
         station.run(lambda rig: rig.devices.camera.check_exposures([exposure_s]))
         plan = tuple(Step(step.wavelength_nm, exposure_s) for step in plan)
     station.confirm_devices(plan[0].wavelength_nm)
-
-    def take(rig: Rig, sweeper: Sweeper) -> Cube:
-        frames: list[Frame] = []
-
-        def keep(frame: Frame) -> None:
-            frames.append(frame)
-            show_frame(station, monitor, frame, len(frames), len(plan))
-
-        info, references = describe(rig, plan, calibration, None)
-        sweeper(keep)
-        return cube_of(frames, replace(info, origin="bench"), references)
-
-    station.lamps.seat(None)
-    return save_cube(
-        path, sweep_hand(station, operator, (None, None, None), plan, calibration, monitor, take)
-    )
+    cube = sweep_to_cube(station, operator, (None, None, None), plan, calibration, monitor)
+    cube.info = replace(cube.info, origin="bench")
+    return save_cube(path, cube)
 
 
 def sharpness(counts: Counts) -> float:

@@ -110,12 +110,11 @@ def _take_dark(station: Station, monitor: Monitor, white: WhiteStep) -> Calibrat
     serials = [int(file.name[:5]) for file in calibration_files(study)]
     calibration = replace(calibration, id=f"{max(serials, default=0) + 1:05d}-{calibration.id}")
     monitor.report("Saving the calibration", 0, 1)
-    save_calibration(study.calibration_path(calibration.id), calibration)
+    save_calibration(saved := study.calibration_path(calibration.id), calibration)
     calibration = replace(calibration, full_references=None)
-    station.use_calibration(calibration)
+    station.calibration = calibration
     with disk_errors(path):
         remove(path)
-    saved = study.calibration_path(calibration.id)
     study.registry.record_files({study.name_of(saved): sha256_of(saved)}, "calibration", calibration.id)
     plot_signal_to_noise(calibration, plot := plot_path(study, calibration))
     study.registry.record_files({study.name_of(plot): sha256_of(plot)})

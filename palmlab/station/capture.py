@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from palmlab.acquisition.sweep import SweepTiming, limit_s, sweep
 from palmlab.analysis.judging import Judgement
-from palmlab.core.cube import CubeInfo
+from palmlab.core.cube import Cube, CubeInfo
 from palmlab.core.errors import Cancelled, HandError, PalmlabError, Remedy, StorageError
 from palmlab.core.labels import Hand, Label
 from palmlab.core.monitor import BandTaken, Monitor
@@ -20,7 +20,7 @@ from palmlab.core.records import CubeRecord
 from palmlab.core.references import References
 from palmlab.recognition.roi.movement import MovementWatch
 from palmlab.rig.opening import Rig
-from palmlab.station.cubes import describe
+from palmlab.station.cubes import cube_of, describe
 from palmlab.station.operator import Operator
 from palmlab.station.precheck import look_before_sweep
 from palmlab.station.station import Station
@@ -28,6 +28,7 @@ from palmlab.storage.spool import SpoolWriter
 from palmlab_calibration.calibration import Calibration
 
 Result = TypeVar("Result")
+Whose = tuple[str | None, Hand | None, int | None]  # The subject, hand and session, as far as known.
 Sweeper = Callable[[Callable[[Frame], None]], SweepTiming]
 
 
@@ -80,7 +81,7 @@ def capture(
         return spool_sweep(station, rig, *describe(rig, plan, calibration, label), sweeper, monitor)
 
     station.lamps.seat((label.subject, session))
-    return sweep_hand(
+    return _sweep_hand(
         station, operator, (label.subject, hand, session), plan, calibration, monitor, take, check
     )
 
@@ -100,10 +101,36 @@ def _until_moved(
     return sweeper(watched)
 
 
-def sweep_hand(
+def sweep_to_cube(
     station: Station,
     operator: Operator,
-    whose: tuple[str | None, Hand | None, int | None],
+    whose: Whose,
+    plan: Plan,
+    calibration: Calibration | None,
+    monitor: Monitor,
+    during: Callable[[Rig], AbstractContextManager[object]] = nullcontext,
+) -> Cube:
+    """Sweep a hand that is no volunteer's visit into memory, `during` some state of the rig."""
+    frames: list[Frame] = []
+
+    def on_frame(frame: Frame) -> None:
+        frames.append(frame)
+        _show_frame(station, monitor, frame, len(frames), len(plan))
+
+    def take(rig: Rig, sweeper: Sweeper) -> Cube:
+        described = describe(rig, plan, calibration, None)
+        with during(rig):
+            sweeper(on_frame)
+        return cube_of(frames, *described)
+
+    station.lamps.seat(None)
+    return _sweep_hand(station, operator, whose, plan, calibration, monitor, take)
+
+
+def _sweep_hand(
+    station: Station,
+    operator: Operator,
+    whose: Whose,
     plan: Plan,
     calibration: Calibration | None,
     monitor: Monitor,
@@ -151,7 +178,7 @@ def expected_sweep_s(rig: Rig, plan: Plan, calibration: Calibration | None) -> f
     return sum(limit_s((step,), rig.devices, settling_s) for step in plan)
 
 
-def show_frame(station: Station, monitor: Monitor, frame: Frame, done: int, total: int) -> None:
+def _show_frame(station: Station, monitor: Monitor, frame: Frame, done: int, total: int) -> None:
     """Show a sweep's frame. Never raise: neither a cancel nor a broken display may cost a frame."""
     station.frames.put(frame)
     try:
@@ -177,7 +204,7 @@ def spool_sweep(
 
         def on_frame(frame: Frame) -> None:
             spool.append(frame)
-            show_frame(station, monitor, frame, spool.frames, len(info.plan))
+            _show_frame(station, monitor, frame, spool.frames, len(info.plan))
 
         try:
             timing = sweeper(on_frame)

@@ -68,11 +68,7 @@ class HandTracker:
             if taken_s < self._forgotten_s:
                 return
             before, lamps = self.position, self._lamps
-            wrong = bool(
-                self.expected_hand
-                and check.placement
-                and check.placement.hand not in (None, self.expected_hand)
-            )
+            wrong = bool(check.placement and check.placement.is_other_than(self.expected_hand))
             self.position = Position(
                 frame, check, check.prompt != NO_HAND, wrong, _ready_and_still(before, check)
             )

@@ -7,15 +7,12 @@ from palmlab.analysis.answers import Answer, Claim, checked_rate, claimed_cubes
 from palmlab.analysis.enrolled import matching_bands, usable_cubes
 from palmlab.analysis.kept_galleries import load_ahead, recognise_sweep
 from palmlab.core.bands import band_keys, describe_bands, find_band
-from palmlab.core.cube import Cube
 from palmlab.core.errors import CalibrationError, InputError, Remedy
 from palmlab.core.monitor import Monitor
-from palmlab.core.plan import Frame, Plan
+from palmlab.core.plan import Plan
 from palmlab.core.records import Settings, bands_in
 from palmlab.recognition.liveness import liveness_bands_nm, missing_bands
-from palmlab.rig.opening import Rig
-from palmlab.station.capture import Sweeper, show_frame, sweep_hand
-from palmlab.station.cubes import cube_of, describe
+from palmlab.station.capture import sweep_to_cube
 from palmlab.station.operator import Operator
 from palmlab.station.station import Station
 
@@ -31,20 +28,9 @@ def recognise_live(
     checked_rate(false_match_rate, claim)
     plan, study, keeper = _plan(station, monitor, claim), station.study, station.keeper
     bands_nm = band_keys(step.wavelength_nm for step in plan)
-    frames: list[Frame] = []
-
-    def on_frame(frame: Frame) -> None:
-        frames.append(frame)
-        show_frame(station, monitor, frame, len(frames), len(plan))
-
-    def take(rig: Rig, sweeper: Sweeper) -> Cube:
-        keeper.later(partial(keeper.analyst().run, partial(load_ahead, study, bands_nm)))
-        sweeper(on_frame)
-        return cube_of(frames, *describe(rig, plan, station.calibration, None))
-
-    station.lamps.seat(None)
+    keeper.later(partial(keeper.analyst().run, partial(load_ahead, study, bands_nm)))
     whose = (claim.subject, claim.hand, None) if claim else (None, None, None)
-    cube = sweep_hand(station, operator, whose, plan, station.calibration, monitor, take)
+    cube = sweep_to_cube(station, operator, whose, plan, station.calibration, monitor)
     return keeper.analyst().run(partial(recognise_sweep, study, cube, claim, false_match_rate), monitor)
 
 

@@ -95,9 +95,6 @@ class Station:
     def new_clock(self) -> Clock:
         return RealClock() if self.real_time else FastClock()
 
-    def use_calibration(self, calibration: Calibration) -> None:
-        self.calibration = calibration
-
     def run(self, job: Callable[[Rig], Result]) -> Result:
         """Run `job` on the device thread. If it is cancelled or fails, controlled lamps go off."""
         return self.run_without_rig(partial(self.run_here, job))

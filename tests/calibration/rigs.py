@@ -22,14 +22,18 @@ class CalibratedRig:
     def __init__(self, shape=(256, 256), bands_nm=PAPER_BANDS_NM, panel=USUAL_PANEL, frames=8, **simulator):
         """A `panel` of None leaves that step out."""
         self.bench = bench(sensor_shape=shape, **simulator)
-        devices, light = self.bench.devices, self.bench.light
-        white = measure_white(devices, bands_nm, frames=frames)
+        self._white = measure_white(self.bench.devices, bands_nm, frames=frames)
+        self._faults = self.bench.light.faults
+        self.finish_with(panel)
+
+    def finish_with(self, panel):
+        """Takes the panel and dark steps, again if need be."""
+        devices, light, white = self.bench.devices, self.bench.light, self._white
         if panel:
             light.show(empty_panel(panel))
             white = measure_panel(devices, white)
         light.show(Target(0))
         self.calibration = measure_dark(devices, white, fingerprint="", identities={}, simulated=True)
-        self._faults = light.faults
 
     def capture(self, scene, bands_nm=None, **faults):
         """Returns the cube of one sweep, with these `LightFaults` on top of those in calibration."""

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from benchmarks.wavelengths import fit, held_out
+from benchmarks.wavelengths import held_out
 from palmlab.core.errors import CalibrationError, InputError
-from palmlab.recognition.wavelengths import estimate_shift, skin_prior
+from palmlab.recognition.skin_model import skin_prior
+from palmlab.recognition.wavelengths import estimate_shift
 from palmlab_calibration.axis_scan import check_against
 from palmlab_calibration.standards import parse_standard
 from palmlab_simulators.scene import Target
@@ -13,6 +14,7 @@ from palmlab_simulators.standards import FluorescentLamp, Tile
 from tests.calibration.calibrating import calibrate
 from tests.cameras.simulated import bench
 from tests.scene.measured import NM, read_spectra, with_noise
+from tests.scene.skin_fitting import fitted_prior
 
 PEAKS_NM = (453.6, 536.4, 641.0, 660.0, 890.0)
 
@@ -73,7 +75,7 @@ def skins(shared):
 
 
 def test_the_table_is_the_fit(skins):
-    assert np.abs(skin_prior().curves) == pytest.approx(np.abs(fit(skins).curves), abs=1e-4)
+    assert np.abs(skin_prior().curves) == pytest.approx(np.abs(fitted_prior(skins).curves), abs=1e-4)
 
 
 @pytest.mark.parametrize("melanin", [0, 6])

@@ -56,7 +56,10 @@ def test_drift_is_followed_and_taken_out(still, path):
         "leap": (steps < -2) * [-70, 20],
     }[path]
     moved, rest = (extract(ArrayCube(frames, BANDS_NM)) for frames in (shifted(still, shifts_px), still))
-    assert np.abs(moved.drift_px - rest.drift_px - shifts_px).max() < 0.2
+    apart_px = [
+        (a.corners - b.corners).mean(axis=0) for a, b in zip(moved.placements, rest.placements, strict=True)
+    ]
+    assert np.abs(apart_px - apart_px[LOCATED] - shifts_px).max() < 0.2
     assert np.abs(moved.rois / rest.rois - 1).mean() < 0.005
 
 

@@ -1,14 +1,14 @@
-"""Fits the model of skin, to all of the measured people or to some."""
+"""Fits the models of skin, to all of the measured people or to some."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from palmlab.recognition.skin_model import MELANIN_POWER, SURFACE_REFLECTANCE, SkinModel
+from palmlab.recognition.skin_model import BODY_COMPONENTS, MELANIN_POWER, SURFACE_REFLECTANCE, SkinModel
 from palmlab_simulators.hand.optics import Tissue, skin_spectrum
 from tests.scene.measured import NM
 
-COMPONENTS = 7
+PRIOR_COMPONENTS = 5
 
 
 def modelled_palms(count, seed):
@@ -28,6 +28,16 @@ def fitted_model(measured):
     known = np.column_stack([np.ones(len(NM)), (NM / 500) ** MELANIN_POWER])
     rest = logs - logs.mean(axis=0)
     rest -= rest @ np.linalg.pinv(known).T @ known.T
-    _, sizes, shapes = np.linalg.svd(rest, full_matrices=False)
-    components = shapes[:COMPONENTS] * sizes[:COMPONENTS, None] / np.sqrt(len(logs))
+    return _model(logs, rest, BODY_COMPONENTS)
+
+
+def fitted_prior(measured):
+    """Nothing modelled goes in, so that simulated hands are a fair test of it."""
+    logs = np.log(measured)
+    return _model(logs, logs - logs.mean(axis=0), PRIOR_COMPONENTS)
+
+
+def _model(logs, variations, count):
+    _, sizes, shapes = np.linalg.svd(variations, full_matrices=False)
+    components = shapes[:count] * sizes[:count, None] / np.sqrt(len(logs))
     return SkinModel(NM.astype(float), np.vstack([logs.mean(axis=0), components]))

@@ -15,7 +15,7 @@ from palmlab.core.references import WHOLE
 from palmlab.recognition.roi.empty_panel import LEAST_PALM, Cover
 from palmlab.recognition.roi.placement import Box, Placement
 from palmlab.recognition.roi.registration import SURE_LIKENESS, Follower, read_patch
-from palmlab.recognition.roi.resample import binned, cut, finite, warp, window
+from palmlab.recognition.roi.resample import binned, cut, finite, part_about, warp, window
 from palmlab.recognition.roi.skin_colour import TELLING_NM, like_skin, likeliest_skin
 
 _LEAST_SHARE_OF_COUNTS = 0.25  # Without references, a dimmer band is mostly the sensor's offset.
@@ -61,9 +61,8 @@ class Evidence:
         """
         bands = []
         for band, place in zip(self._bands, self._registered(placement), strict=True):
-            rows, columns = window(place.outline(_CLOSE_UP), self._image.shape)
-            inside = place.moved(-np.array([columns.start, rows.start]))
-            bands.append(cut(self._read(band, rows, columns), inside, _CLOSE_UP, _CLOSE_UP_COLUMNS))
+            part = part_about(partial(self._read, band), self._image.shape, place, _CLOSE_UP)
+            bands.append(cut(*part, _CLOSE_UP, _CLOSE_UP_COLUMNS))
         stack, corners = np.stack(bands), placement.outline(_PALM)
         picture = self._skin(stack, _PALM_IN_CLOSE_UP, corners)
         if picture[_FINGERS_IN_CLOSE_UP].mean() < 0.55 * picture[_PALM_IN_CLOSE_UP].mean():

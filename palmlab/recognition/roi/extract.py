@@ -40,14 +40,6 @@ class Extraction:
         step = (right - left) / ROI_SIZE_PX
         return np.stack([left + step * (0.5 + 0.5j), step], axis=1).astype(np.complex64)
 
-    @property
-    def drift_px(self) -> Floats:
-        """(band, xy): how far the ROI's centre lay from where it was located."""
-        if not self.placements:
-            return np.zeros((len(self.rois), 2))
-        centres = np.array([placement.corners.mean(axis=0) for placement in self.placements])
-        return np.asarray(centres - centres[self.located_band])
-
 
 def extract(cube: Cube, placement: Placement | None = None) -> Extraction:
     """Cut the ROI from every band, following the hand. Raise `RoiError` if no palm can be located.

@@ -8,7 +8,7 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats
 from palmlab.recognition.roi.placement import Box, Placement
 from palmlab.recognition.roi.refine import refine
-from palmlab.recognition.roi.resample import binned, cut, window
+from palmlab.recognition.roi.resample import binned, cut, part_about
 
 UNCLEAR_GAPS = "The gaps between the fingers are unclear. Spread your fingers."
 CLUTTERED_GAPS = "The finger gaps do not stand out from what lies behind them. Move the hand a little."
@@ -72,10 +72,9 @@ def _extended(placement: Placement, steps_px: Floats) -> Placement:
 
 
 def _strip(image: Array, placement: Placement) -> Floats:
-    rows, columns = window(placement.outline(_STRIP), image.shape)
-    factor = max(1, min(int(placement.span_px / _PX_PER_SPAN), *image[rows, columns].shape))
-    inside = placement.moved(-np.array([columns.start, rows.start])).scaled(1 / factor)
-    strip = cut(binned(image[rows, columns], factor), inside, _STRIP, round(_STRIP.width * _PX_PER_SPAN))
+    part, inside = part_about(lambda *where: image[where], image.shape, placement, _STRIP)
+    factor = max(1, min(int(placement.span_px / _PX_PER_SPAN), *part.shape))
+    strip = cut(binned(part, factor), inside.scaled(1 / factor), _STRIP, round(_STRIP.width * _PX_PER_SPAN))
     return np.asarray(cv2.GaussianBlur(strip, (0, 0), 0.8))
 
 

@@ -61,6 +61,10 @@ class Placement:
         dx, dy = right_x - left_x, right_y - left_y
         return np.array([[dx, -dy, left_x + dx / 2], [dy, dx, left_y + dy / 2]])
 
+    def is_other_than(self, expected: Hand | None) -> bool:
+        """Return whether the thumb shows that this is not the `expected` hand."""
+        return expected is not None and self.hand not in (None, expected)
+
     def to_image(self, palm_points: Floats | list[float]) -> Floats:
         """Return the (x, y) pixels of (across, down) points."""
         matrix = self.matrix

@@ -4,7 +4,6 @@ Each frame is compared with a running mean of the others. Neighbouring bands loo
 give way to veins, and the mean keeps one noisy band from leading the rest astray.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import cv2
@@ -12,9 +11,7 @@ import numpy as np
 
 from palmlab.core.arrays import Floats
 from palmlab.recognition.roi.placement import Box, Placement
-from palmlab.recognition.roi.resample import binned, finite, noise_level, warp
-
-Reader = Callable[[slice, slice], Floats]  # A frame's rows and columns.
+from palmlab.recognition.roi.resample import Reader, binned, finite, noise_level, warp
 
 LEAST_LIKENESS, SURE_LIKENESS = 0.3, 0.6
 _RENEWAL = 0.3  # A clean band's share in the running mean.

@@ -1,6 +1,7 @@
 """Cutting and resizing images without aliasing."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.recognition.roi.placement import ROI_BOX, Box, Placement
+
+Reader = Callable[[slice, slice], Array]  # Gives some rows and columns of an image.
 
 
 def finite(image: Array) -> Floats:
@@ -55,6 +58,14 @@ def window(points: Floats, shape: tuple[int, ...]) -> tuple[slice, slice]:
     first = np.clip(np.floor(points.min(axis=0)), 0, size - 1).astype(int)
     last = np.clip(np.ceil(points.max(axis=0)) + 1, first + 1, size).astype(int)
     return slice(int(first[1]), int(last[1])), slice(int(first[0]), int(last[0]))
+
+
+def part_about(
+    read: Reader, shape: tuple[int, ...], placement: Placement, box: Box
+) -> tuple[Array, Placement]:
+    """Return the part of an image of `shape` that holds a box, and the placement within that part."""
+    rows, columns = window(placement.outline(box), shape)
+    return read(rows, columns), placement.moved(-np.array([columns.start, rows.start]))
 
 
 def cut(image: Floats, placement: Placement, box: Box, columns: int) -> Floats:

@@ -4,13 +4,15 @@ Both sides crease at the fingers' middle joints. Only a palm creases as deeply a
 across it. Where the middle joints show no creases, the side cannot be told, and a palm is assumed.
 """
 
+from functools import partial
+
 import cv2
 import numpy as np
 
 from palmlab.core.arrays import Floats, Integers
 from palmlab.core.cube import Cube
 from palmlab.recognition.roi.placement import Box, Placement
-from palmlab.recognition.roi.resample import cut, finite, window
+from palmlab.recognition.roi.resample import cut, finite, part_about
 
 BACK_OF_HAND = "This looks like the back of a hand. Turn the palm to the camera."
 
@@ -28,9 +30,8 @@ _MOST_BASE, _MOST_PALM = 0.55, 0.8  # As shares of the middle joints' depth.
 def shows_back(cube: Cube, placement: Placement, located_band: int) -> bool:
     """Return whether the hand at `placement` plainly lacks a palm's creases."""
     band = located_band if np.isnan(cube.wavelengths_nm).all() else cube.nearest_band(_CREASES_NM)
-    rows, columns = window(placement.outline(_HAND), cube.shape[1:])
-    inside = placement.moved(-np.array([columns.start, rows.start]))
-    hand = cut(finite(cube.corrected(band, rows, columns)), inside, _HAND, round(_HAND.width * _PX_PER_SPAN))
+    part, inside = part_about(partial(cube.corrected, band), cube.shape[1:], placement, _HAND)
+    hand = cut(finite(part), inside, _HAND, round(_HAND.width * _PX_PER_SPAN))
     joints, bases, palm = _crease_depths(hand)
     return joints > _LEAST_JOINT_DEPTH and bases < _MOST_BASE * joints and palm < _MOST_PALM * joints
 
