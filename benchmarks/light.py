@@ -11,12 +11,13 @@ import numpy as np
 from benchmarks.verdict import show_errors
 from palmlab.core.labels import HANDS
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
+from palmlab_simulators.hand.fakes import FAKES
 from palmlab_simulators.hand.scene import HandScene
 from tests.calibration.rigs import CalibratedRig, GreyCard, Relit, verdict_of
 from tests.scene.measured import people_by_tone
 
 SMALL = (256, 256)
-WRONG_TABLES = 8
+WRONG_TABLES, FAKE_EVERY = 8, 10
 # The fault, and the words by which the verdict should name it.
 FAULTS = {
     "wrong table": "wavelengths are wrong",
@@ -71,12 +72,20 @@ def main(seed, sweeps):
         errors_nm.append(check.shift.error_nm if check.shift else None)
         if reason:
             print(f"Refused: {person}: {reason}", flush=True)
+        if index % FAKE_EVERY == 0:
+            material = FAKES[index // FAKE_EVERY % len(FAKES)]
+            reason, check = verdict_of(rig.capture(HandScene(person, "left", 1, index, material=material)))
+            counts["fakes"].update(trials=1, blamed=int(bool(check.problem)))
+            if check.problem:
+                print(f"{material}, {person}: {reason}", flush=True)
         rig = tables[index // len(FAULTS) % WRONG_TABLES] if fault == "wrong table" else rig
         reason, check = verdict_of(spoiled(fault, rig, hand, random))
         counts[fault].update(trials=1, refused=int(bool(reason)), named=int(FAULTS[fault] in reason))
         if FAULTS[fault] not in reason:
             print(f"{fault}, {person}, {rig.bench.light.faults}: {reason or 'PASSED'}", flush=True)
 
+    fakes = counts.pop("fakes")
+    print(f"Simulated fakes blamed on the rig: {fakes['blamed']} of {fakes['trials']}")
     sound, told = counts.pop("sound"), np.abs([nm for nm in errors_nm if nm is not None])
     for fault, count in counts.items():
         print(f"  {fault}: {count['refused']} of {count['trials']} caught, {count['named']} for that reason")

@@ -6,6 +6,7 @@ Each panel is drawn at random and calibrated on the simulated rig, and then take
 import sys
 from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import islice, product
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def captures(seed, panels):
             panel, spoil = draw_scene(name, random)
             rigs[shape].finish_with(panel)
             for hand in range(HANDS_A_PANEL):
-                label = f"V{seed}-{number}-{hand // 5}-{name}", HANDS[hand // 5], hand, 1
+                label = f"V{seed}-{number}-{hand}-{name}", HANDS[hand % 2], 1, 1
                 scene = HandScene(*label, spoil=spoil, panel=panel)
                 yield name, rigs[shape].capture(scene), [scene.gaps_px(nm, 0, shape) for nm in BANDS_NM]
 
@@ -63,13 +64,13 @@ def outcome(cube, gaps, bands_nm, with_panel):
     return ("right" if right else "wrong") + (", flagged" if found.doubt else "")
 
 
-def main(seed=2027, panels=32):
+def main(seed=2027, panels=16):
     counts = defaultdict(Counter)
-    for name, cube, gaps in captures(seed, panels):
-        for plan, bands_nm in PLANS.items():
-            for with_panel in (True, False):
-                key = f"{plan}, {'with' if with_panel else 'without'} the empty panel"
-                counts[key, name][outcome(cube, gaps, bands_nm, with_panel)] += 1
+    for index, (name, cube, gaps) in enumerate(captures(seed, panels)):
+        # A panel's first hand is also found with less evidence.
+        for plan, with_panel in islice(product(PLANS, (True, False)), 1 if index % HANDS_A_PANEL else None):
+            key = f"{plan}, {'with' if with_panel else 'without'} the empty panel"
+            counts[key, name][outcome(cube, gaps, PLANS[plan], with_panel)] += 1
     print("Simulated cubes. Targets: 99 % right, and at most 0.2 % wrong with no flag.")
     for (key, name), count in sorted(counts.items()):
         print(f"{key}; {name}: {dict(sorted(count.items()))}")

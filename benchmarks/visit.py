@@ -20,6 +20,7 @@ from palmlab.gui.pages import capture as capture_page
 from palmlab.station.capture import capture
 from palmlab.station.precheck import look_before_sweep
 from palmlab.station.station import Station
+from palmlab.storage.spool import SpoolWriter
 from palmlab.study.settings import change_settings
 from palmlab.study.volunteers import enrol
 from palmlab_simulators.hand.scene import Spoil
@@ -35,10 +36,11 @@ class Watching(SimulatedOperator):
 def pace(study):
     """The simulated volunteer moves as soon as told, so their time is that of drawing the hand."""
     change_settings(study, samples_per_hand=4)
-    sweeps, moving_s = [], [0.0]
+    sweeps, moving_s, frames_s, verdicts_s = [], [0.0], [], []
 
     def timed(*arguments):
         taken = capture(*arguments)
+        taken.judged.add_done_callback(lambda _: verdicts_s.append(time.perf_counter() - frames_s[-1]))
         sweeps.append((time.perf_counter(), moving_s[0], taken.timing))
         return taken
 
@@ -48,6 +50,11 @@ def pace(study):
         moving_s[0] += time.perf_counter() - start_s
         return found
 
+    def timed_append(spool, frame):
+        frames_s.append(time.perf_counter())
+        append(spool, frame)
+
+    append, SpoolWriter.append = SpoolWriter.append, timed_append
     scene, SimulatedOperator.scene, capture_page.capture = SimulatedOperator.scene, timed_scene, timed
     with operating(study.folder) as (operator, space):
         space.session.remember("volunteer/shown", "yes")
@@ -59,7 +66,12 @@ def pace(study):
             operator.key("Space")
             while space.capture.armed:
                 pause(0.5)
-    SimulatedOperator.scene, capture_page.capture = scene, capture
+    SimulatedOperator.scene, capture_page.capture, SpoolWriter.append = scene, capture, append
+    print(
+        f"From the last frame to the verdict: median {statistics.median(verdicts_s):.2f} s, "
+        f"worst {max(verdicts_s):.2f} s (target: 0.5 s). The slowest sweep took "
+        f"{max(timing.sweep_s / timing.limit_s for *_, timing in sweeps):.3f} times its limit (target: 1.03)"
+    )
     added_s = [b[0] - a[0] - (b[1] - a[1]) - b[2].limit_s for a, b in pairwise(sweeps)]
     print(
         f"Added to each sweep of {sweeps[0][2].limit_s:.1f} s: "

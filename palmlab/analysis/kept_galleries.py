@@ -27,10 +27,9 @@ def warm_up() -> None:
 def first_look(study: StudyFolder, cube: Cube) -> tuple[str, Placement | None]:
     """Return why a cube that is not stored would be a retake, or else "" and where its palm lies."""
     from palmlab.analysis.verdicts import find_fault
-    from palmlab.recognition.roi.extract import extract
 
-    fault = find_fault(study, cube)[0].reason
-    return fault, None if fault else extract(cube).placement
+    fault, cut = find_fault(study, cube)
+    return fault.reason, cut.placement if cut and not fault.reason else None
 
 
 def load_ahead(study: StudyFolder, bands_nm: tuple[float, ...]) -> None:

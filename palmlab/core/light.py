@@ -47,14 +47,18 @@ class Light:
             return np.ones(len(self.levels))
         return np.asarray(np.interp(np.arange(len(self.levels)), good, self.levels[good]))
 
+    def gains(self, references: References) -> Floats:
+        """Return what is allowed for in each (band, row, column) block of the references."""
+        corrections = self.corrections
+        across = 1 + _plane_terms(references.white.shape[1:])[..., 1:] @ self.tilt * (corrections != 1).any()
+        return np.asarray(corrections[:, None, None] * across, np.float32)
+
     def relit(self, references: References) -> References:
         """Return the references as they would have been under this light."""
-        corrections = self.corrections
-        if (corrections == 1).all():
+        if (self.corrections == 1).all():
             return references
-        across = 1 + _plane_terms(references.white.shape[1:])[..., 1:] @ self.tilt
-        gain = (corrections[:, None, None] * across).astype(np.float32)
-        return replace(references, white=references.dark + (references.white - references.dark) * gain)
+        response = references.white - references.dark
+        return replace(references, white=references.dark + response * self.gains(references))
 
 
 def measure_light(references: References, frames: Iterable[Array]) -> Light | None:

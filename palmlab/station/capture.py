@@ -10,7 +10,7 @@ from itertools import count
 from typing import TypeVar
 
 from palmlab.acquisition.sweep import SweepTiming, limit_s, sweep
-from palmlab.analysis.judging import Judgement
+from palmlab.analysis.judging import Judgement, begin_judging
 from palmlab.core.cube import Cube, CubeInfo
 from palmlab.core.errors import Cancelled, HandError, PalmlabError, Remedy, StorageError
 from palmlab.core.labels import Hand, Label
@@ -18,6 +18,7 @@ from palmlab.core.monitor import BandTaken, Monitor
 from palmlab.core.plan import Frame, Plan
 from palmlab.core.records import CubeRecord
 from palmlab.core.references import References
+from palmlab.recognition.roi.find import bands_to_locate
 from palmlab.recognition.roi.movement import MovementWatch
 from palmlab.rig.opening import Rig
 from palmlab.station.cubes import cube_of, describe
@@ -198,12 +199,16 @@ def spool_sweep(
     """Write each frame of a sweep to a new spool, and hand the spool to the keeper however the sweep ends."""
     label, path = info.label, station.study.spool_path(info.cube_id)
     assert label is not None
+    judged = info.origin == "captured" and not info.uncalibrated
+    enough_frames = bands_to_locate([step.wavelength_nm for step in info.plan]) if judged else 0
     monitor.check()
     with SpoolWriter(path, info, rig.devices.camera.shape, references) as spool:
         station.keeper.reserve(label)
 
         def on_frame(frame: Frame) -> None:
             spool.append(frame)
+            if spool.frames == enough_frames < len(info.plan):
+                station.keeper.ahead(partial(begin_judging, path))
             _show_frame(station, monitor, frame, spool.frames, len(info.plan))
 
         try:

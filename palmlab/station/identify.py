@@ -28,7 +28,7 @@ def recognise_live(
     checked_rate(false_match_rate, claim)
     plan, study, keeper = _plan(station, monitor, claim), station.study, station.keeper
     bands_nm = band_keys(step.wavelength_nm for step in plan)
-    keeper.later(partial(keeper.analyst().run, partial(load_ahead, study, bands_nm)))
+    keeper.ahead(partial(load_ahead, study, bands_nm))
     whose = (claim.subject, claim.hand, None) if claim else (None, None, None)
     cube = sweep_to_cube(station, operator, whose, plan, station.calibration, monitor)
     return keeper.analyst().run(partial(recognise_sweep, study, cube, claim, false_match_rate), monitor)

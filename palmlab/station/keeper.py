@@ -46,6 +46,10 @@ class Keeper:
         """Keep a label that a spool now carries from being given again."""
         self._last_samples[label.subject, label.hand, label.session] = label.sample
 
+    def ahead(self, work: Callable[[], object]) -> None:
+        """Queue work for the analyst that only saves it time later."""
+        self.later(partial(self.analyst().run, work))
+
     def hand_over(self, spool: Path) -> tuple[Future[Judgement], Future[CubeRecord]]:
         """Queue a finished spool. Return its verdict and its stored record, both to come."""
         run = self.analyst().run

@@ -42,9 +42,7 @@ def get_ready(station: Station) -> None:
     """Have the gallery's templates made in the background, so that the first hand need not wait for them."""
     if calibration := station.calibration:
         bands_nm = band_keys([_plan(calibration)[0].wavelength_nm])
-        station.keeper.later(
-            partial(station.keeper.analyst().run, partial(load_ahead, station.study, bands_nm))
-        )
+        station.keeper.ahead(partial(load_ahead, station.study, bands_nm))
 
 
 def _plan(calibration: Calibration) -> Plan:

@@ -10,6 +10,8 @@ from palmlab.core.cube import ArrayCube
 from palmlab.core.errors import CalibrationError
 from palmlab.core.fakes import Fake
 from palmlab.recognition.quality import assess
+from palmlab.recognition.roi.extract import extract
+from palmlab.recognition.roi.placement import Placement
 from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab_calibration.panel import measure_panel
 from palmlab_calibration.steps import measure_white
@@ -49,6 +51,8 @@ def test_small_drift_is_corrected_in_the_cube_and_in_its_file(rig, light, tmp_pa
     with CubeFile(tmp_path / "cube.h5") as stored:
         assert np.array_equal(stored.corrected(3), cube.corrected(3))
     assert card.worst_error(cube) < 0.02
+    roi = extract(cube, Placement((80, 70), (170, 70))).rois[3]
+    assert (roi[:, :20].mean(), roi[:, -20:].mean()) == pytest.approx((card.level,) * 2, rel=0.004)
     blind = ArrayCube(cube.array(), cube.wavelengths_nm, references=replace(cube.references, panel=None))
     assert card.worst_error(blind) > 0.09
 

@@ -68,11 +68,21 @@ def test_a_plain_ground_is_located_in_the_papers_band_alone():
 
 
 @pytest.mark.parametrize(("spoil", "most"), [(Spoil(rings=True), 0.06), (Spoil(fingers_touching=True), 0.12)])
-def test_a_gap_is_followed_past_a_ring_and_between_touching_fingers(spoil, most):
+def test_a_gap_is_followed_past_a_ring_and_with_a_doubt_between_touching_fingers(spoil, most):
     for person in "ABC":
         scene = HandScene(person, "left", 1, 1, spoil=spoil)
         for bands_nm in (BANDS_NM, (760,)):
-            assert error_spans(find_palm(exposed(scene, bands_nm))[0], scene) < most
+            found, _ = find_palm(exposed(scene, bands_nm))
+            assert error_spans(found, scene) < most
+            assert ("Spread your fingers" in found.doubt) == spoil.fingers_touching
+
+
+def test_a_gap_between_two_rings_stays_where_it_is():
+    image = np.ones((250, 300), np.float32)
+    image[:100, 196:205] = image[:100, 92:105] = image[70:83, 104:150] = 0
+    cv2.fillPoly(image, [np.array([(96, 88), (55, 106), (55, 94), (96, 76)])], (0,))
+    found = refine(image, Placement((100, 99), (200, 99)), bright_ground=False)
+    assert found.left_gap == pytest.approx((98, 99), abs=3)
 
 
 def test_a_palm_under_something_else_is_not_blacked_out():

@@ -6,12 +6,13 @@ import pytest
 
 from palmlab.analysis import verdicts
 from palmlab.analysis.check import check_study
-from palmlab.analysis.judging import judge, keep
+from palmlab.analysis.judging import begin_judging, judge, keep
 from palmlab.analysis.opening import open_study, recovered
 from palmlab.analysis.rois import hold_rois, load_rois
 from palmlab.core.errors import StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Frame
+from palmlab.recognition.roi import extract
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.slot_file import SlotFile
 from palmlab.storage.spool import SpoolWriter
@@ -92,6 +93,17 @@ def test_a_failing_cache_changes_no_verdict(study, monkeypatch, fault):
     wrong = judge_and_keep(study, "Vb-5519")
     assert wrong.verdict == "retake"
     assert 'already enrolled as "Va-7731"' in wrong.reason
+
+
+def test_a_head_start_during_the_sweep_changes_no_roi(study, monkeypatch):
+    spool = spool_of(study, "Va-7731")
+    whole, expected = spool.read_bytes(), judge(study, spool)
+    spool.write_bytes(whole[:-100_000])  # The last frame is still on its way.
+    begin_judging(spool)
+    spool.write_bytes(whole)
+    monkeypatch.setattr(extract, "find_palm", fail)
+    assert judge(study, spool).packed_rois.tobytes() == expected.packed_rois.tobytes()
+    assert judge(study, spool).verdict == "unjudged"  # It is used once.
 
 
 def test_rois_held_in_memory_equal_the_cached_ones(study):

@@ -1,9 +1,8 @@
 """Follow the hand through a cube, outwards from the band in which the palm was located."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,30 +25,42 @@ from palmlab.recognition.roi.resample import cut
 _JUMP = 0.02  # Of the span.
 
 
-@dataclass(frozen=True, eq=False)
-class Followed:
+class Followed(NamedTuple):
     """The palm in one band."""
 
-    band: int
     placement: Placement
-    patch: Patch
-    lost: bool = False  # Absent from a clear band, and so placed where it was last seen.
-
-    @property
-    def roi(self) -> Floats:
-        return cut(self.patch.pixels, self.placement.moved(-self.patch.corner), ROI_BOX, ROI_SIZE_PX)
+    roi: Floats
+    lost: bool  # Absent from a clear band, and so placed where it was last seen.
 
 
-def follow(cube: Cube, placement: Placement, first_band: int) -> Iterator[Followed]:
-    """Yield every band, starting with `first_band`, in which the palm lies at `placement`."""
-    first = read_patch(partial(cube.corrected, first_band), cube.shape[1:], placement)
-    yield Followed(first_band, placement, first)
-    for bands in (range(first_band + 1, cube.shape[0]), range(first_band - 1, -1, -1)):
-        follower = Follower(first, placement, cube.shape[1:])
-        for band in bands:
-            sighting = _find(follower, cube, band)
-            lost = not follower.accept(sighting) and sighting.patch.is_clear(placement)
-            yield Followed(band, follower.placement, sighting.patch, lost)
+class Trail:
+    """The palm in each band of a cube, in whose `first_band` it lies at `placement`."""
+
+    def __init__(self, cube: Cube, placement: Placement, first_band: int) -> None:
+        self.first_band, self._wavelengths_nm = first_band, cube.wavelengths_nm
+        first = read_patch(partial(cube.corrected, first_band), cube.shape[1:], placement)
+        downwards, self._upwards = (Follower(first, placement, cube.shape[1:]) for _ in range(2))
+        self.palms = [_follow(downwards, cube, band) for band in reversed(range(first_band))][::-1]
+        self.palms.append(Followed(placement, _roi(first, placement), False))
+        self.go_on(cube)
+
+    def begins(self, cube: Cube) -> bool:
+        """Return whether its bands are the first of this cube's."""
+        return np.array_equal(self._wavelengths_nm, cube.wavelengths_nm[: len(self._wavelengths_nm)])
+
+    def go_on(self, cube: Cube) -> None:
+        """Follow the palm through the bands that the cube has gained."""
+        self.palms += [_follow(self._upwards, cube, band) for band in range(len(self.palms), cube.shape[0])]
+
+
+def _follow(follower: Follower, cube: Cube, band: int) -> Followed:
+    sighting = _find(follower, cube, band)
+    lost = not follower.accept(sighting) and sighting.patch.is_clear(follower.placement)
+    return Followed(follower.placement, _roi(sighting.patch, follower.placement), lost)
+
+
+def _roi(patch: Patch, placement: Placement) -> Floats:
+    return cut(patch.pixels, placement.moved(-patch.corner), ROI_BOX, ROI_SIZE_PX)
 
 
 def _find(follower: Follower, cube: Cube, band: int) -> Sighting:

@@ -7,13 +7,14 @@ import numpy as np
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.cube import Cube
 from palmlab.core.plan import ROI_SIZE_PX
-from palmlab.recognition.roi.drift import follow
+from palmlab.core.references import WHOLE
+from palmlab.recognition.roi.drift import Trail
 from palmlab.recognition.roi.find import find_palm, locating_bands
 from palmlab.recognition.roi.movement import movement_px
-from palmlab.recognition.roi.placement import Placement
-from palmlab.recognition.roi.resample import finite, resized
+from palmlab.recognition.roi.placement import ROI_BOX, Placement
+from palmlab.recognition.roi.resample import finite, resized, warp
 
-ROI_VERSION = 19  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
+ROI_VERSION = 20  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,19 +42,41 @@ class Extraction:
         return np.stack([left + step * (0.5 + 0.5j), step], axis=1).astype(np.complex64)
 
 
-def extract(cube: Cube, placement: Placement | None = None) -> Extraction:
+def extract(cube: Cube, placement: Placement | None = None, begun: Trail | None = None) -> Extraction:
     """Cut the ROI from every band, following the hand. Raise `RoiError` if no palm can be located.
 
-    A `placement` that is given is taken as it is, for the band nearest 760 nm.
+    A `placement` that is given is taken as it is, for the band nearest 760 nm. What was `begun` on the
+    cube's first bands saves time, and changes nothing.
     """
-    rois = np.empty((cube.shape[0], ROI_SIZE_PX, ROI_SIZE_PX), np.float32)
     if cube.info.cropped:
-        for band in range(len(rois)):
-            rois[band] = resized(finite(cube.corrected(band)), ROI_SIZE_PX, ROI_SIZE_PX)
+        bands = (finite(cube.corrected(band)) for band in range(cube.shape[0]))
+        rois = np.array([resized(band, ROI_SIZE_PX, ROI_SIZE_PX) for band in bands], np.float32)
         return Extraction(rois, (), np.zeros(len(rois)))
-    placement, located_band = (placement, locating_bands(cube)[0]) if placement else find_palm(cube)
-    placements, lost = [placement] * len(rois), np.zeros(len(rois), bool)
-    for palm in follow(cube, placement, located_band):
-        rois[palm.band], placements[palm.band], lost[palm.band] = palm.roi, palm.placement, palm.lost
+    trail = begun if begun and begun.begins(cube) else begin(cube, placement)
+    trail.go_on(_AsCalibrated(cube))
+    placements, rois = tuple(palm.placement for palm in trail.palms), np.stack([p.roi for p in trail.palms])
+    if (references := cube.references) and cube.light:
+        for roi, place, gain in zip(rois, placements, cube.light.gains(references), strict=True):
+            roi /= warp(gain, place.scaled(1 / references.bin_px), ROI_BOX, ROI_SIZE_PX)
     moved_px = np.array([movement_px(placements[0], place, cube.shape[1:]) for place in placements])
-    return Extraction(rois, tuple(placements), moved_px, located_band, tuple(np.flatnonzero(lost).tolist()))
+    lost = tuple(band for band, palm in enumerate(trail.palms) if palm.lost)
+    return Extraction(rois, placements, moved_px, trail.first_band, lost)
+
+
+def begin(cube: Cube, placement: Placement | None = None) -> Trail:
+    """Locate the palm and follow it, in a cube that has at least its sweep's first `bands_to_locate`."""
+    cube = _AsCalibrated(cube)
+    return Trail(cube, *((placement, locating_bands(cube)[0]) if placement else find_palm(cube)))
+
+
+class _AsCalibrated(Cube):
+    """A cube whose reflectance allows for no drift of the light, which only the whole sweep can tell."""
+
+    light = None
+
+    def __init__(self, cube: Cube) -> None:
+        self._cube, self.info, self.shape, self.dtype = cube, cube.info, cube.shape, cube.dtype
+        self.wavelengths_nm, self.references = cube.wavelengths_nm, cube.references
+
+    def band(self, index: int, rows: slice = WHOLE, columns: slice = WHOLE) -> Array:
+        return self._cube.band(index, rows, columns)

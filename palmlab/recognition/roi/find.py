@@ -1,5 +1,6 @@
 """Find the palm in a cube with all that the cube knows. docs/roi.md describes the method."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,8 @@ from palmlab.recognition.roi.gap_ends import UNCLEAR_GAPS, at_the_black, gaps_ar
 from palmlab.recognition.roi.locate import NO_HAND, SPREAD_FINGERS, locate
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import cut_nearest
-from palmlab.recognition.roi.side import BACK_OF_HAND, shows_back
+from palmlab.recognition.roi.side import BACK_OF_HAND, CREASES_NM, shows_back
+from palmlab.recognition.roi.skin_colour import TELLING_NM
 
 _LOCATING_BANDS_NM = (760, 850, 660, 950, 550)  # The paper's band, then others in case it is spoiled.
 _DARK = 0.25  # Of the palm's grey.
@@ -27,17 +29,23 @@ def locating_bands(cube: Cube) -> list[int]:
     return list(dict.fromkeys(cube.nearest_band(wavelength_nm) for wavelength_nm in _LOCATING_BANDS_NM))
 
 
-def find_palm(cube: Cube, *, thorough: bool = True) -> tuple[Placement, int]:
+def bands_to_locate(wavelengths_nm: Sequence[float]) -> int:
+    """Return how many of a sweep's first bands hold all that `find_palm` may read."""
+    wanted_nm = (*_LOCATING_BANDS_NM, *TELLING_NM, CREASES_NM)
+    return 1 + int(np.abs(np.subtract.outer(wanted_nm, wavelengths_nm)).argmin(axis=1).max())
+
+
+def find_palm(cube: Cube) -> tuple[Placement, int]:
     """Return where the palm lies, and in which band. Raise `RoiError`, saying what to do, if nowhere."""
     reason = NO_HAND
     for band in locating_bands(cube):
         try:
-            placement = _find_in_band(cube, band, thorough)
+            placement = _find_in_band(cube, band, thorough=True)
         except RoiError as error:
             if reason == NO_HAND:
                 reason = str(error)
             continue
-        if thorough and not placement.doubt and shows_back(cube, placement, band):
+        if not placement.doubt and shows_back(cube, placement, band):
             placement = replace(placement, hand=None, doubt=BACK_OF_HAND)
         return placement, band
     raise RoiError(reason)

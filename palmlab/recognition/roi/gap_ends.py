@@ -23,6 +23,8 @@ _BELOW_RING_PX = 36  # How far a gap is looked for again.
 _FLANK_PX, _LINE_DEPTH = 4, 0.1
 _LEAST_LINE_PX, _LONGEST_SHADE_PX, _LONGEST_LINE_PX = 12, 16, 50
 _POINTED_PX, _BLUNT_PX = 4, 9
+# Fingers that touch leave a broad groove, whose end is known only to 0.1 spans. Shade is shorter.
+_GROOVE_FLANK_PX, _GROOVE_ROWS, _GROOVE_DEPTH = 8, np.arange(4, 22), 0.14
 
 
 def settle(image: Array, rough: Placement, bright_ground: bool) -> Placement:
@@ -38,8 +40,8 @@ def settle(image: Array, rough: Placement, bright_ground: bool) -> Placement:
         np.array([_width_px(strip, column) for column in _GAP_COLUMNS]),
         lines[:, 1] >= _LONGEST_SHADE_PX,
     )
-    doubt = ""
-    if (long & (widths_px >= _BLUNT_PX)).any() or lines[:, 1].max() >= _LONGEST_LINE_PX:
+    doubt, touching = "", any(_groove_depth(strip, column) > _GROOVE_DEPTH for column in _GAP_COLUMNS)
+    if touching or (long & (widths_px >= _BLUNT_PX)).any() or lines[:, 1].max() >= _LONGEST_LINE_PX:
         doubt = UNCLEAR_GAPS
     elif any(_is_cluttered(strip, column) for column in _GAP_COLUMNS):
         doubt = CLUTTERED_GAPS
@@ -127,12 +129,22 @@ def _reopens(strip: Floats, column: int) -> tuple[float, float]:
     return 0, 0
 
 
+def _darkness(strip: Floats, flank_px: int) -> Floats:
+    """The share by which each pixel is darker than both of its flanks."""
+    flanks = np.minimum(np.roll(strip, flank_px, axis=1), np.roll(strip, -flank_px, axis=1))
+    return np.asarray((flanks - strip) / np.maximum(np.abs(flanks), 0.1 * np.abs(strip).mean() + 1e-30))
+
+
+def _groove_depth(strip: Floats, column: int) -> float:
+    """Of the deepest straight groove that runs on from a gap, over three quarters of its length."""
+    starts, leans = column + np.arange(-4, 5)[:, None, None], np.linspace(-0.6, 0.6, 13)[:, None]
+    courses = _GAP_ROW + _GROOVE_ROWS, np.rint(starts + leans * _GROOVE_ROWS).astype(int)
+    return float(np.sort(_darkness(strip, _GROOVE_FLANK_PX)[courses])[..., len(_GROOVE_ROWS) // 4].max())
+
+
 def _line_below(strip: Floats, column: int) -> tuple[float, float]:
     """The (across, down) pixels to the end of a dark line that runs on from a gap, or zeros."""
-    flanks = np.minimum(np.roll(strip, _FLANK_PX, axis=1), np.roll(strip, -_FLANK_PX, axis=1))
-    depth = cv2.blur(
-        (flanks - strip) / np.maximum(np.abs(flanks), 0.1 * np.abs(strip).mean() + 1e-30), (1, 3)
-    )
+    depth = cv2.blur(_darkness(strip, _FLANK_PX), (1, 3))
     course, depths = [column], []
     for row in range(_GAP_ROW, _GAP_ROW + _LONGEST_LINE_PX + 4):
         reach = 4 if row < _GAP_ROW + 2 else 1

@@ -82,5 +82,6 @@ def _without_ring(gap: Mask, bare: Mask) -> Mask:
     under_finger = (~bare[: max(last - 6, 1), onwards > _COURSE_PX]).sum(axis=0).min() >= 4
     if abs(furthest) < _COURSE_PX - 1 or not (runs_on and under_finger):
         return gap
-    corner = onwards[np.argmax(lowest - _RING_SLOPE * onwards)]
+    # A second ring, on the gap's other side, is no part of its wall.
+    corner = onwards[np.argmax(np.where(onwards > -_COURSE_PX, lowest - _RING_SLOPE * onwards, -np.inf))]
     return np.asarray(gap & (onwards <= corner + 1))

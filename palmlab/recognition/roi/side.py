@@ -16,7 +16,7 @@ from palmlab.recognition.roi.resample import cut, finite, part_about
 
 BACK_OF_HAND = "This looks like the back of a hand. Turn the palm to the camera."
 
-_CREASES_NM = 550  # Blood darkens them most in the green, and veins are hidden there.
+CREASES_NM = 550  # Blood darkens them most in the green, and veins are hidden there.
 _PX_PER_SPAN, _FLANK_PX = 100, 3
 _HAND = Box(width=1.4, top=-0.9, height=1.95)
 # Down from the gaps, in spans.
@@ -29,7 +29,7 @@ _MOST_BASE, _MOST_PALM = 0.55, 0.8  # As shares of the middle joints' depth.
 
 def shows_back(cube: Cube, placement: Placement, located_band: int) -> bool:
     """Return whether the hand at `placement` plainly lacks a palm's creases."""
-    band = located_band if np.isnan(cube.wavelengths_nm).all() else cube.nearest_band(_CREASES_NM)
+    band = located_band if np.isnan(cube.wavelengths_nm).all() else cube.nearest_band(CREASES_NM)
     part, inside = part_about(partial(cube.corrected, band), cube.shape[1:], placement, _HAND)
     hand = cut(finite(part), inside, _HAND, round(_HAND.width * _PX_PER_SPAN))
     joints, bases, palm = _crease_depths(hand)
