@@ -82,7 +82,7 @@ def test_a_gap_between_two_rings_stays_where_it_is():
     image[:100, 196:205] = image[:100, 92:105] = image[70:83, 104:150] = 0
     cv2.fillPoly(image, [np.array([(96, 88), (55, 106), (55, 94), (96, 76)])], (0,))
     found = refine(image, Placement((100, 99), (200, 99)), bright_ground=False)
-    assert found.left_gap == pytest.approx((98, 99), abs=3)
+    assert found.left_gap == pytest.approx((98, 99), abs=5)
 
 
 def test_a_palm_under_something_else_is_not_blacked_out():

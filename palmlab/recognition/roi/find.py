@@ -10,7 +10,7 @@ from palmlab.core.cube import ArrayCube, Cube
 from palmlab.core.errors import RoiError
 from palmlab.core.references import References
 from palmlab.recognition.roi.evidence import IN_CLOSE_UP, Evidence
-from palmlab.recognition.roi.gap_ends import UNCLEAR_GAPS, at_the_black, gaps_are_black, settle
+from palmlab.recognition.roi.gap_ends import TOUCHING, UNCLEAR_GAPS, at_the_black, gaps_are_black, settle
 from palmlab.recognition.roi.locate import NO_HAND, SPREAD_FINGERS, locate
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import cut_nearest
@@ -45,7 +45,8 @@ def find_palm(cube: Cube) -> tuple[Placement, int]:
             if reason == NO_HAND:
                 reason = str(error)
             continue
-        if not placement.doubt and shows_back(cube, placement, band):
+        # The veins on the back of a hand can pass for the groove between two fingers.
+        if placement.doubt in ("", TOUCHING) and shows_back(cube, placement, band):
             placement = replace(placement, hand=None, doubt=BACK_OF_HAND)
         return placement, band
     raise RoiError(reason)

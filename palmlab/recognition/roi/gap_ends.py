@@ -11,6 +11,7 @@ from palmlab.recognition.roi.refine import refine
 from palmlab.recognition.roi.resample import binned, cut, part_about
 
 UNCLEAR_GAPS = "The gaps between the fingers are unclear. Spread your fingers."
+TOUCHING = "The fingers touch. Spread your fingers."
 CLUTTERED_GAPS = "The finger gaps do not stand out from what lies behind them. Move the hand a little."
 
 _PX_PER_SPAN = 100
@@ -40,9 +41,11 @@ def settle(image: Array, rough: Placement, bright_ground: bool) -> Placement:
         np.array([_width_px(strip, column) for column in _GAP_COLUMNS]),
         lines[:, 1] >= _LONGEST_SHADE_PX,
     )
-    doubt, touching = "", any(_groove_depth(strip, column) > _GROOVE_DEPTH for column in _GAP_COLUMNS)
-    if touching or (long & (widths_px >= _BLUNT_PX)).any() or lines[:, 1].max() >= _LONGEST_LINE_PX:
+    doubt = ""
+    if (long & (widths_px >= _BLUNT_PX)).any() or lines[:, 1].max() >= _LONGEST_LINE_PX:
         doubt = UNCLEAR_GAPS
+    elif any(_groove_depth(strip, column) > _GROOVE_DEPTH for column in _GAP_COLUMNS):
+        doubt = TOUCHING
     elif any(_is_cluttered(strip, column) for column in _GAP_COLUMNS):
         doubt = CLUTTERED_GAPS
     lines = lines * (long | (widths_px <= _POINTED_PX))[:, None]
