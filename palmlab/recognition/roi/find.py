@@ -45,8 +45,7 @@ def find_palm(cube: Cube) -> tuple[Placement, int]:
             if reason == NO_HAND:
                 reason = str(error)
             continue
-        # The veins on the back of a hand can pass for the groove between two fingers.
-        if placement.doubt in ("", TOUCHING) and shows_back(cube, placement, band):
+        if not placement.doubt and shows_back(cube, placement, band):
             placement = replace(placement, hand=None, doubt=BACK_OF_HAND)
         return placement, band
     raise RoiError(reason)
@@ -75,7 +74,8 @@ def _find_in_band(cube: Cube, band: int, thorough: bool) -> Placement:
     agreed = False
     if plain and not plain.doubt:
         checked, proven = _checked(evidence, plain, quick=True)
-        agreed = not checked.doubt and checked.apart(plain) < _SAME
+        # A groove that only the blacked-out picture shows is a vein.
+        agreed = checked.doubt in ("", TOUCHING) and checked.apart(plain) < _SAME
         # A placement that is far out takes the ground for skin, blacks out nothing, and agrees with itself.
         # On a bright ground it may also have taken the wrong gaps, which only the whole frame shows.
         dark_ground = np.percentile(image[::8, ::8], 30) < _DARK * np.median(cut_nearest(image, plain))

@@ -25,7 +25,7 @@ _FLANK_PX, _LINE_DEPTH = 4, 0.1
 _LEAST_LINE_PX, _LONGEST_SHADE_PX, _LONGEST_LINE_PX = 12, 16, 50
 _POINTED_PX, _BLUNT_PX = 4, 9
 # Fingers that touch leave a broad groove, whose end is known only to 0.1 spans. Shade is shorter.
-_GROOVE_FLANK_PX, _GROOVE_ROWS, _GROOVE_DEPTH = 8, np.arange(4, 22), 0.14
+_GROOVE_FLANK_PX, _GROOVE_ROWS, _GROOVE_DEPTH = 8, np.arange(4, 22), 0.15
 
 
 def settle(image: Array, rough: Placement, bright_ground: bool) -> Placement:
