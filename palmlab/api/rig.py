@@ -191,6 +191,7 @@ class Rig(OpenStudy):
         *,
         bands_nm: Sequence[float] | None = None,
         exposure_s: float | None = None,
+        overwrite: bool = False,
         monitor: Monitor | None = None,
     ) -> list[Path]:
         """Sweep any object to a new file, and return the files. With `exposure_s`, no calibration is used."""
@@ -200,5 +201,11 @@ class Rig(OpenStudy):
 
         with Station(self._study, real_time=False) as station:
             return bench_sweep(
-                station, Unattended(), Path(path), monitor or Monitor(), band_list(bands_nm), exposure_s
+                station,
+                Unattended(),
+                Path(path),
+                monitor or Monitor(),
+                band_list(bands_nm),
+                exposure_s,
+                overwrite=overwrite,
             )

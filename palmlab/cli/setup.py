@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from palmlab.cli.console import Bands, Json, StudyArgument, bands_of, command
+from palmlab.cli.console import Bands, Json, Overwrite, StudyArgument, bands_of, command
 from palmlab.core.bands import describe_bands
 from palmlab.core.errors import InputError
 
@@ -200,6 +200,7 @@ def bench(
     exposure_ms: Annotated[
         float | None, typer.Option(help="One exposure for every band, in place of the calibration.")
     ] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Sweep any object to a file, with no volunteer. It can never join a study."""
@@ -212,7 +213,9 @@ def bench(
         with Station(console.study(folder), real_time=False) as station:
             exposure_s = None if exposure_ms is None else exposure_ms / 1e3
             operator = real_operator(console, station, "object")
-            files = bench_sweep(station, operator, file, console.monitor, bands_nm, exposure_s)
+            files = bench_sweep(
+                station, operator, file, console.monitor, bands_nm, exposure_s, overwrite=overwrite
+            )
             console.report({"files": files, "simulated": station.config.simulated}, f"Saved {file}.")
 
 

@@ -74,6 +74,9 @@ def test_the_bench_needs_no_calibration_and_replaces_no_file(tmp_path):
         (tmp_path / "a.h5", ("--exposure-ms", 0), "The camera exposes for"),
     ):
         assert message in refused("bench", study.folder, file, *options)
+    ok("bench", study.folder, path, "--bands", 700, "--exposure-ms", 5, "--overwrite")
+    with api.open_cube(path) as cube:
+        assert cube.wavelengths_nm.tolist() == [700]
 
 
 def test_the_lamp_guard_holds_on_the_bench(tmp_path):
