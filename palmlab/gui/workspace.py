@@ -92,8 +92,7 @@ class Workspace(QWidget):
         analyses_only = session.readiness.config is None and not session.readiness.rig_problem
         self.go((self.editor if edit_rig else self.review if analyses_only else self.setup).title)
         self.volunteer.restore()
-        if session.readiness.config:  # So that the first capture does not wait for it.
-            session.workers.run(session.station.keeper.analyst, lambda _: None)
+        session.start_analyst()
 
     def stop(self) -> None:
         for timer in (*self._timers, self.feed.timer):

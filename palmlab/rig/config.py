@@ -51,16 +51,9 @@ _KEEP_A_CALIBRATION: dict[str, Any] = {
 _FLAWS = {"fixed_pattern", "dust_specks", "fringes"}  # Stored fingerprints lack them unless they were set.
 # Stored calibrations hold fingerprints of one table for all drivers, with these values where none was set.
 _UNSET_FILTER = {"interpolate": False, "range_nm": None, "profile": asdict(Profile())}
-_UNSET_CAMERA = {
-    "crop_origin",
-    "discard_frames",
-    "binning",
-    "board",
-    "roi_blocks",
-    "extended_gain",
-    "em_gain",
-}
-_UNSET_CAMERA |= {"fast", "high_aligned", "interface", "serial", "roi", "adapter", "device", "properties"}
+_UNSET_CAMERA = {"crop_origin", "discard_frames", "binning", "board", "roi_blocks", "extended_gain"}
+_UNSET_CAMERA |= {"em_gain", "fast", "high_aligned", "interface", "serial", "roi"}
+_UNSET_CAMERA |= {"adapter", "device", "properties"}
 
 
 class LampConfig(WiredSettings):

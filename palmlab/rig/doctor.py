@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from palmlab.core.arrays import Counts
+from palmlab.core.bands import describe_bands
 from palmlab.core.clock import RealClock
 from palmlab.core.errors import DeviceError, PalmlabError
 from palmlab.rig.config import RigConfig, parse_rig
@@ -120,9 +121,7 @@ def _failure(name: str, error: PalmlabError) -> Check:
 
 
 def _describe(config: RigConfig) -> str:
-    bands_nm = config.bands_nm
-    described = f"{len(bands_nm)} bands from {bands_nm[0]:g} to {bands_nm[-1]:g} nm."
-    return f"Simulated rig. {described}" if config.simulated else described
+    return f"{'Simulated rig. ' * config.simulated}{describe_bands(config.bands_nm)}."
 
 
 def _list_ports(_: ExitStack) -> str:

@@ -1,8 +1,13 @@
-import shutil
+import time
 from functools import partial
 from random import Random
 
 import pytest
+
+from palmlab.core.clock import FastClock
+from palmlab.station import preview
+from tests import in_process
+from tests.support import copy_of
 
 pytest.importorskip("PySide6.QtWidgets", reason="Qt's system libraries are missing", exc_type=ImportError)
 
@@ -15,7 +20,6 @@ from palmlab.gui.live import simulator_panel
 from palmlab.gui.volunteer import tones
 from palmlab.station.calibrate import calibrate
 from palmlab.station.station import Station
-from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import create_study
 from palmlab.study.settings import change_settings
 from palmlab.study.volunteers import enrol
@@ -25,8 +29,30 @@ from tests.support import take
 
 
 @pytest.fixture
-def operator(qtbot, qapp, tmp_path, monkeypatch):
+def simulated_time(monkeypatch):
+    """What the simulators show does not depend on this computer's speed, and a sweep waits for nothing."""
+
+    def paced(*arguments, take=preview.preview_frame):
+        time.sleep(0.04)
+        return take(*arguments)
+
+    monkeypatch.setattr(Station, "new_clock", lambda _: FastClock())
+    monkeypatch.setattr(preview, "preview_frame", paced)
+    monkeypatch.setattr(preview, "_CHECK_EVERY_S", 0.04)
+
+
+@pytest.fixture
+def processes():
+    """For a test whose analyses run in processes of their own, as they do for users."""
+
+
+@pytest.fixture
+def operator(qtbot, qapp, tmp_path, monkeypatch, request, simulated_time):
     """qtbot fails a test on an exception in a slot."""
+    if "processes" not in request.fixturenames:
+        in_process.judge_here(monkeypatch)
+        for module in ("window", "pages.bands", "pages.identify", "pages.suspects_panel"):
+            monkeypatch.setattr(f"palmlab.gui.{module}.run_in_process", in_process.run_in_process)
     qapp.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     monkeypatch.setattr(simulator_panel, "Random", partial(Random, 1))
     heard = []
@@ -40,24 +66,22 @@ def operator(qtbot, qapp, tmp_path, monkeypatch):
         operator.window.deleteLater()
 
 
-@pytest.fixture(scope="session")
-def first_study(tmp_path_factory):
+def window_study(folder):
     """Calibrated, with one cube of each of PAA's and PBB's hands."""
-    folder = tmp_path_factory.mktemp("window")
-    study = create_study(folder / "study", write_rig(folder / "rig.toml"))
+    study = create_study(folder, write_rig(folder.with_suffix(".toml")))
     change_settings(study, samples_per_hand=2, consent_version="v1")
-    with Station(study, real_time=False) as station:
+    with pytest.MonkeyPatch.context() as patch, Station(study, real_time=False) as station:
+        in_process.judge_here(patch)
         calibrate(station, SimulatedOperator(), Monitor())
         for subject in ("PAA", "PBB"):
             enrol(study, subject, "v1")
             for hand in ("left", "right"):
                 assert take(station, subject, hand, 1).usable
-    return study.folder
 
 
 @pytest.fixture
-def study(first_study, tmp_path):
-    return StudyFolder.open(shutil.copytree(first_study, tmp_path / "study"))
+def study(tmp_path_factory, tmp_path):
+    return copy_of(window_study, tmp_path_factory, tmp_path / "study")
 
 
 @pytest.fixture

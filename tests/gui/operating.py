@@ -3,20 +3,24 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 from PySide6.QtCore import QEventLoop, QSettings, Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QLabel, QLineEdit, QPushButton
 
+from palmlab.acquisition.delivery import Delivery
 from palmlab.core.monitor import BandTaken
 from palmlab.gui.widgets.basic import Passage
 from palmlab.gui.window import Window
 
-PATIENCE_S = 120  # The first run compiles the matcher.
+PATIENCE_S = 300  # The first run compiles the matcher.
 
 
 def pause(seconds):
@@ -93,7 +97,7 @@ class Operator:
         QTest.keyClick(target, combination.key(), combination.keyboardModifiers())
 
     def type(self, text, field=None):
-        field = field or QApplication.focusWidget()
+        field = getattr(field, "entry", field) or QApplication.focusWidget()
         field.setFocus()
         field.selectAll()
         QTest.keyClick(field, Qt.Key.Key_Backspace)
@@ -157,14 +161,21 @@ class Operator:
 
     def sweep(self, key="Space"):
         """Take one sweep, and return the headline and the detail of what came of it."""
-        page = self.space.page
+        page, changed, started = self.space.page, self.space.session.changed, []
+
+        def pause_the_visit():
+            if page.working and not started:
+                started.append(True)
+                if page.armed:
+                    self.key("Space")
+
+        changed.connect(pause_the_visit)
         if key != "Space":
-            self.until(page.anyway.isEnabled)
-        if not (page.armed and key == "Space"):
+            self.until(lambda: started or page.anyway.isEnabled())
+        if not (started or (page.armed and key == "Space")):
             self.key(key)
-        self.until(lambda: page.working)
-        if page.armed:
-            self.key("Space")  # Pause the visit after this one.
+        self.until(lambda: started)
+        changed.disconnect(pause_the_visit)
         return self.outcome()
 
     def menu(self, menu, entry):
@@ -175,6 +186,25 @@ class Operator:
         page = self.space.page
         self.until(lambda: not page.working and not page.waiting())
         return page.outcome.headline.text(), page.outcome.detail.text()
+
+    @contextmanager
+    def mid_sweep(self, start="Space"):
+        """Start a sweep by a key or a call. Hold it at its second frame, until a cancel or the end."""
+        session, over, numbers = self.space.session, threading.Event(), count(1)
+
+        def put_and_wait(delivery, frame, put=Delivery.put):
+            put(delivery, frame)
+            if next(numbers) == 2:
+                while not (over.wait(0.01) or session.job.monitor.cancel.is_set()):
+                    pass
+
+        with patch.object(Delivery, "put", put_and_wait):
+            try:
+                start() if callable(start) else self.key(start)
+                self.until_mid_sweep()
+                yield
+            finally:
+                over.set()
 
     def until_mid_sweep(self):
         session = self.space.session

@@ -1,4 +1,4 @@
-"""A simulated rig that is quick, yet slow enough to be interrupted."""
+"""A small simulated rig."""
 
 BANDS_NM = [460, 540, 620, 700, 760, 880, 920, 970, 1040]
 RIG = f"""
@@ -20,6 +20,7 @@ sensor_shape = [320, 320]
 """
 
 
-def write_rig(path, more=""):
-    path.write_text(RIG + more, "utf-8")
+def write_rig(path, lamp=""):
+    """Its limit for a hand is one that no slow computer reaches."""
+    path.write_text(f"{RIG}[lamp]\nlimit_s = 3600\n{lamp}", "utf-8")
     return path

@@ -2,13 +2,15 @@ from pathlib import Path
 
 from palmlab.core.monitor import Monitor
 from palmlab.demo.synthetic_study import simulate_study
+from palmlab.gui.pages import bands
 from palmlab.gui.pages.suspects_panel import SuspectsPanel
+from palmlab.jobs.pools import run_in_process
 from palmlab.study.folder import StudyFolder
 from tests.recognition.textures import placed
 from tests.studies.textured import honest, import_images
 
 
-def test_the_band_study_is_cancelled_run_and_adopted(operator, tmp_path):
+def test_the_band_study_is_cancelled_run_and_adopted(operator, tmp_path, monkeypatch):
     study = simulate_study(tmp_path / "study", 6, 2, 0, Monitor(), cropped=True, bands_nm=(540, 700, 880))
     study.rig_file.unlink(missing_ok=True)
     page = operator.open(study.folder).bands
@@ -22,9 +24,11 @@ def test_the_band_study_is_cancelled_run_and_adopted(operator, tmp_path):
     operator.reads("is not a list of shares")
     operator.type("0.95", page.cu)
     operator.type("2", page.most)
-    operator.click("Run the band study")
-    operator.key("Esc")
-    operator.reads("Cancelled")
+    with monkeypatch.context() as patch:
+        patch.setattr(bands, "run_in_process", run_in_process)
+        operator.click("Run the band study")
+        operator.key("Esc")
+        operator.reads("Cancelled")
     assert page.findings is None
 
     operator.click("Run the band study")

@@ -17,6 +17,12 @@ from tests.gui.operating import pause, sweeping_elsewhere
 from tests.gui.rigs import write_rig
 
 
+def set_lamps(space, **settings):
+    """Bring a limit or a rest to its end now, where waiting for it would be a race."""
+    lamps = space.session.station.lamps
+    lamps.config = lamps.config.model_copy(update=settings)
+
+
 def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     space = operator.open(study.folder)
     operator.check_in("paa")
@@ -41,11 +47,10 @@ def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     assert space.session.job is None
     assert not space.capture.armed
     monkeypatch.setattr(pedal, "_BOUNCE_MS", 0)
-    QTest.keyPress(window, Qt.Key.Key_Space)
-    operator.until_mid_sweep()
-    operator.key("Space")
-    operator.key("Ctrl+4")
-    assert space.page is space.capture
+    with operator.mid_sweep(lambda: QTest.keyPress(window, Qt.Key.Key_Space)):
+        operator.key("Space")
+        operator.key("Ctrl+4")
+        assert space.page is space.capture
     assert operator.outcome()[0] == "✓ Pass"
     assert tick.isChecked()
     assert space.live.picture.box.viewRange() == zoomed
@@ -56,15 +61,13 @@ def test_the_pedal_and_the_lift(operator, study, monkeypatch):
     pause(0.3)
     assert space.session.job is None
     assert space.live.picture.caption.text() == "700 nm"
-    operator.key("Shift+Space")
-    operator.until_mid_sweep()
-    operator.key("Esc")
+    with operator.mid_sweep("Shift+Space"):
+        operator.key("Esc")
     assert operator.outcome()[0] == "! Aborted"
 
     operator.choose(space.live.simulator.mishap, "Nothing wrong")
-    operator.key("Space")
-    operator.until_mid_sweep()
-    operator.quit()
+    with operator.mid_sweep():
+        operator.quit()
     assert [r.status for r in study.registry.cubes("PAA")[2:]] == ["pass", "incomplete", "incomplete"]
     assert not study.spools()
     with holding(study):
@@ -83,9 +86,7 @@ def test_a_lift_is_seen_where_clutter_passes_for_a_hand(operator, study, monkeyp
 
 
 def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
-    rig = write_rig(
-        tmp_path / "lamps.toml", '[lamp]\ndriver = "scpi"\nport = "simulated"\nlimit_s = 3\nrest_s = 2\n'
-    )
+    rig = write_rig(tmp_path / "lamps.toml", 'driver = "scpi"\nport = "simulated"\nrest_s = 3600\n')
     space = operator.open(study.folder)
     operator.menu(space.setup.more, "Use another rig…")
     choice = operator.dialog().focusWidget()
@@ -108,6 +109,7 @@ def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
     assert light.lamp_on
     operator.until(lambda: space.session.station.lamps.status().hand_s)
     operator.key("Ctrl+7")  # The limit holds on every page.
+    set_lamps(space, limit_s=0.1)
     operator.reads("The lamps were put out: a hand had been under them")
     operator.until(lambda: not light.lamp_on)
 
@@ -116,6 +118,7 @@ def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
     assert space.session.job is None
     operator.choose(space.live.simulator.mishap, "Nothing wrong")
     operator.until(lambda: not space.live.simulator.moving)
+    set_lamps(space, limit_s=3600, rest_s=0)
     operator.click("○ Lamps are off")
     operator.reads("Lamps are on")
     cable = space.session.station.rig.simulators.lamp_cable
@@ -134,7 +137,6 @@ def test_a_new_rig_its_test_and_its_lamps(operator, study, tmp_path):
 
 
 def test_an_overrun_under_lamps_that_are_switched_by_hand_is_seen_and_heard(operator, study, monkeypatch):
-    write_rig(study.rig_file, "[lamp]\nlimit_s = 1.5\n")
     beeps = []
     monkeypatch.setattr(QApplication, "beep", lambda: beeps.append(1))
     space = operator.open(study.folder)
@@ -142,6 +144,7 @@ def test_an_overrun_under_lamps_that_are_switched_by_hand_is_seen_and_heard(oper
     operator.choose(space.live.simulator.mishap, "Is never lifted")
     operator.reads("The hand is ready")
     operator.key("Ctrl+4")
+    set_lamps(space, limit_s=0.5)
     operator.reads("Lift the hand now")
     operator.until(lambda: len(beeps) > 1)
     operator.key("Ctrl+3")
@@ -149,7 +152,7 @@ def test_an_overrun_under_lamps_that_are_switched_by_hand_is_seen_and_heard(oper
     operator.until(lambda: not space.lamps.isVisible())
     operator.quit()
     assert study.registry.audit("lamp overrun")[0].subject == "PBB"
-    assert study.registry.lamp_times_s()["PBB", 1] > 1.5
+    assert study.registry.lamp_times_s()["PBB", 1] > 0.5
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM that a process can handle")

@@ -33,7 +33,7 @@ def start_a_study(operator, folder, rig_file):
     operator.click("At a glance")
 
 
-def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
+def test_three_volunteers_and_all_that_goes_wrong(processes, operator, tmp_path):
     folder = tmp_path / "study"
     start_a_study(operator, folder, write_rig(tmp_path / "rig.toml"))
     study, simulator = StudyFolder.open(folder), operator.space.live.simulator
@@ -65,9 +65,8 @@ def test_three_volunteers_and_all_that_goes_wrong(operator, tmp_path):
     assert operator.sweep()[0] == "✓ Pass"
 
     # The filter's cable comes out in the middle of a sweep.
-    operator.key("Space")
-    operator.until_mid_sweep()
-    operator.click(simulator.unplugged)
+    with operator.mid_sweep():
+        operator.click(simulator.unplugged)
     headline, detail = operator.outcome()
     assert headline == "✕ Stopped"
     assert "kept, marked incomplete" in detail

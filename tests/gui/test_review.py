@@ -10,11 +10,10 @@ from PySide6.QtTest import QTest
 
 from palmlab.api import Study
 from palmlab.gui.widgets.basic import Choice
-from palmlab.storage.cube_file import write_cube
 from palmlab.storage.formats.opening import open_cube
+from palmlab.storage.formats.saving import files_saved_as
 from palmlab.study.corrections import relabel
 from palmlab.study.volunteers import enrol
-from palmlab_simulators.hand.roi_cube import roi_cube
 from tests.gui.operating import pause
 from tests.gui.rigs import BANDS_NM
 
@@ -66,8 +65,9 @@ def test_every_view_of_a_cube(operator, review):
 def test_replay_gives_the_same_counts(operator, review, rigless):
     source = review.path
     operator.menu(review.more, "Replay…")
-    operator.answer()
-    operator.until(lambda: review.browser.picture.caption.text().startswith("Replay, "))
+    operator.dialog()
+    with operator.mid_sweep("Return"):
+        operator.until(lambda: review.browser.picture.caption.text().startswith("Replay, "))
     operator.reads("Replayed as PBB right")
     operator.reads("Replay, left out of analysis")
     assert review.path != source
@@ -215,16 +215,27 @@ def test_levels_pins_and_two_cubes_side_by_side(operator, review):
 
 def test_import_and_the_export_of_all_rois(operator, review, rigless, tmp_path):
     (folder := tmp_path / "in").mkdir()
-    write_cube(folder / "PDD_left_1.h5", roi_cube("PDD", "left", 1, 1, BANDS_NM))
+    np.save(folder / "PDD_right_1.npy", values_of(review.path))
     operator.menu(review.files, "Import…")
-    operator.answer(manifest_or_folder=folder, pattern="{subject}_{hand}_{sample}.h5")
+    operator.answer(folder=folder)
+    operator.reads("a folder and its pattern")
+    operator.answer(pattern="{subject}_{hand}_{sample}.npy", wavelengths=", ".join(map(str, BANDS_NM)))
     operator.reads("Imported 1 cube.")
     (dest := tmp_path / "out").mkdir()
     operator.menu(review.files, "Export all ROIs…")
-    operator.click("Choose where…")
+    operator.answer(units="reflectance")
     operator.name_file(dest)
-    operator.reads("Wrote 5 samples")
-    assert np.load(dest / "rois-simulated.npy").shape == (5, len(BANDS_NM), 128, 128)
+    operator.reads("Wrote 4 samples")
+    assert np.load(dest / "rois-simulated.npy").shape == (4, len(BANDS_NM), 128, 128)
+
+
+def test_an_export_replaces_no_file_that_the_dialog_did_not_ask_about(operator, review, tmp_path):
+    (data := files_saved_as(tmp_path / "copy.hdr")[-1]).write_bytes(b"Somebody else's")
+    operator.menu(review.more, "Export…")
+    operator.click("Choose where…")
+    operator.name_file(tmp_path / "copy.hdr")
+    operator.reads("exists already")
+    assert data.suffix != ".hdr" and data.read_bytes() == b"Somebody else's"
 
 
 def test_exports_and_other_files_open(operator, review, tmp_path):

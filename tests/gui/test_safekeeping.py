@@ -57,6 +57,6 @@ def test_enter_alone_replaces_no_rig(operator, study):
     operator.key("Ctrl+1")
     operator.menu(operator.space.setup.more, "Use another rig…")
     operator.answer()
-    operator.reads("Choose a rig file")
+    operator.reads("Choose the rig file")
     assert study.rig_file.read_bytes() == before
     operator.click("Cancel")

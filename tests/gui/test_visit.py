@@ -1,5 +1,7 @@
 """A visit that runs itself, what the volunteer sees and hears, and the slips that would mislabel."""
 
+import time
+from concurrent.futures import Future
 from datetime import date, timedelta
 from itertools import combinations
 
@@ -22,7 +24,7 @@ def words_of(window):
     return " ".join(label.text() for label in window.findChildren(QLabel) if label.isVisible())
 
 
-def test_fourteen_cubes_and_two_retakes_take_one_press(operator, study):
+def test_fourteen_cubes_and_two_retakes_take_one_press(operator, study, monkeypatch):
     change_settings(study, samples_per_hand=7)
     space = operator.open(study.folder)
     operator.menu(space.options, "Volunteer's screen…")
@@ -30,14 +32,18 @@ def test_fourteen_cubes_and_two_retakes_take_one_press(operator, study):
     operator.enrol("PCC")
     screen, page, said = space.volunteer, space.capture, set()
 
-    def watch_until(condition):
-        operator.until(lambda: said.add(words_of(screen)) or condition())
+    def read_and_follow(cue, follow=screen.follow):
+        follow(cue)
+        said.add(words_of(screen))
 
+    def fidget(sound):  # The volunteer's doing, not a key.
+        if sound == "pass" and page.visit.done(1) in (2, 9):
+            space.live.simulator.mishap.setCurrentText("Moves in the sweep")
+
+    monkeypatch.setattr(screen, "follow", read_and_follow)
+    space.session.sounded.connect(fidget)
     operator.key("Space")
-    for passed in (2, 9):
-        watch_until(lambda passed=passed: page.visit.done(1) == passed)
-        space.live.simulator.mishap.setCurrentText("Moves in the sweep")  # The volunteer's doing, not a key.
-    watch_until(lambda: "Thank you" in screen.instruction.text())
+    operator.until(lambda: "Thank you" in screen.instruction.text() and operator.heard.count("pass") == 14)
     operator.idle()
 
     taken = labels(study, "PCC")
@@ -89,6 +95,18 @@ def test_the_wrong_person_is_told_before_anything_is_stored(operator, study):
     assert (headline, space.capture.armed) == ("✕ Not started", False)
     assert 'already enrolled as "PBB"' in detail
     assert (len(study.registry.cubes()), study.spools()) == (4, [])
+
+
+def test_no_hand_is_asked_in_while_the_analysis_starts(operator, study):
+    space = operator.open(study.folder)
+    space.session.station.keeper.analyst().ready = ready = Future()
+    operator.check_in("PAA")
+    operator.key("Space")
+    operator.reads("Keep hands clear while the analysis starts")
+    operator.key("Shift+Space")
+    assert (space.capture.armed, space.session.job, space.capture.cue().sentence) == (True, None, "Waiting")
+    ready.set_result(None)
+    assert operator.sweep()[0] == "✓ Pass"
 
 
 def test_a_dim_hand_never_previews_as_ready(operator, study):
@@ -170,11 +188,13 @@ def test_what_the_header_shows_is_what_is_asked_for(operator, study):
 
 def test_the_time_of_a_hand_that_is_identified_is_not_the_seated_volunteers(operator, study):
     space = operator.open(study.folder)
+    before_s, start_s = study.registry.lamp_times_s()["PAA", 1], time.monotonic()
     operator.check_in("PAA")
     operator.key("Ctrl+5")
-    operator.until(lambda: space.session.station.lamps.status().hand_s > 3)
+    seated_s = time.monotonic() - start_s
+    operator.until(lambda: space.session.station.lamps.status().hand_s > seated_s + 0.5)
     operator.quit()
-    assert study.registry.lamp_times_s().get(("PAA", 1), 0) < 2
+    assert study.registry.lamp_times_s()["PAA", 1] <= before_s + seated_s
 
 
 def test_a_protocol_can_take_one_hand_after_the_other(study):

@@ -125,9 +125,8 @@ class MicroManagerCamera(CameraDriver):
         return round(self._call(set_and_read_ms, self._exposure_s + self._common.timeout_s) / 1e3, 9)
 
     def _trigger(self) -> None:
-        self._call(
-            lambda: None, self._exposure_s + self._common.timeout_s
-        )  # A cancelled snap must end first.
+        # A cancelled snap must end first.
+        self._call(lambda: None, self._exposure_s + self._common.timeout_s)
         snapped = self._snapped = self._submit(lambda: self._core.snapImage() or True)
         # After a failed snap, getImage would give the frame before.
         self._image = self._submit(lambda: snapped.result() and self._core.getImage())

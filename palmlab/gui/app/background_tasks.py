@@ -143,5 +143,6 @@ def find_suspects(study: StudyFolder, monitor: Monitor) -> tuple[int, list[Shown
 
 def _left_out(summary: dict[str, Any]) -> str:
     text = f"Samples: {summary['samples']:,}. Failed to acquire: {summary['failed_to_acquire']:,}."
-    lacking = summary["lacking_bands"]
-    return f"{text} Left out, as taken in other bands: {lacking:,}." if lacking else text
+    for key, what in (("lacking_bands", "bands"), ("other_units", "units")):
+        text += f" Left out, as taken in other {what}: {summary[key]:,}." * bool(summary[key])
+    return text

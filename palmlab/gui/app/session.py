@@ -14,8 +14,9 @@ from palmlab.core.errors import PalmlabError
 from palmlab.core.monitor import Monitor, Progress
 from palmlab.core.records import Settings
 from palmlab.gui.app import background_tasks
-from palmlab.gui.app.threads import Failed, Failure, Latest, Workers
+from palmlab.gui.app.threads import Failed, Latest, Workers, shown_in
 from palmlab.gui.widgets.basic import Notice
+from palmlab.jobs.analyst import Analyst
 from palmlab.jobs.pools import run_in_process
 from palmlab.station.preview import Preview
 from palmlab.station.readiness import Readiness, read_readiness
@@ -85,18 +86,24 @@ class Session(QObject):
         self.preview = Preview(self.station)
         self.study, self._study_id = opened.station.study, opened.study_id
         self.notice, self.preferences = notice, preferences
-        self.workers = Workers(self.report)
+        self.workers = Workers(shown_in(notice))
         self.job: Job | None = None
         self.seated: str | None = None
         self._reading = Latest(self.workers)
+        self._analyst: Analyst | None = None
 
     @property
     def rig_busy(self) -> bool:
         return bool(self.job and self.job.uses_rig)
 
     @property
-    def lamps_off(self) -> bool:
-        return self.station.lamps.status().state != "on"
+    def analyst_ready(self) -> bool:
+        """Until it is, no hand is asked in: it would wait under the lamps, and use up its time."""
+        return self._analyst is not None and self._analyst.ready.done()
+
+    def start_analyst(self) -> None:
+        if self.readiness.config and not self._analyst:
+            self.workers.run(self.station.keeper.analyst, partial(setattr, self, "_analyst"))
 
     def start(
         self,
@@ -124,7 +131,7 @@ class Session(QObject):
             tell(outcome)
             self.changed.emit()
 
-        self.workers.run(run, partial(finish, done), partial(finish, failed or self.report))
+        self.workers.run(run, partial(finish, done), partial(finish, failed or self.workers.failed))
         self.changed.emit()
 
     def start_without_rig(
@@ -153,6 +160,7 @@ class Session(QObject):
                     self.readiness = read_readiness(self.station)
 
         self._reading.forget()
+        self._analyst = None
         self.start(owner, title, run, done, failed, uses_rig=True)
 
     def cancel(self) -> None:
@@ -174,9 +182,6 @@ class Session(QObject):
 
     def remembered(self, name: str) -> str:
         return str(self.preferences.value(f"{self._study_id}/{name}", ""))
-
-    def report(self, failure: Failure) -> None:
-        self.notice.tell(failure.tone, failure.message)
 
     def set_settings(self, settings: Settings) -> None:
         self.settings = settings

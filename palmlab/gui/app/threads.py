@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from palmlab.core.errors import Cancelled, HandError
 from palmlab.gui.app.wording import REMEDIES, with_visits
-from palmlab.gui.widgets.basic import Tone
+from palmlab.gui.widgets.basic import Notice, Text, Tone
 from palmlab.jobs.log import explain
 
 Result = TypeVar("Result")
@@ -29,6 +29,11 @@ class Failure:
 
 
 Failed = Callable[[Failure], object]
+
+
+def shown_in(place: Notice | Text) -> Failed:
+    """Return a handler that shows a failure there."""
+    return lambda failure: place.tell(failure.tone, failure.message)
 
 
 class Workers(QObject):

@@ -80,7 +80,7 @@ class SimulatorPanel(Card):
             subject = _STRANGER if index == 1 else self.who.currentText()
         hand = (hand, *HANDS)[self.hand.currentIndex()]
         stays = self.mishap.currentText() == _STAYS
-        if (self._feed.tracker.lift_needed or self.waits) and not stays:
+        if (self._feed.tracker.lift_needed or self.waits or not self._session.analyst_ready) and not stays:
             subject = None
         material, spoil = _MISHAPS[self.mishap.currentText()]
         wanted = (station, subject and (subject, hand, visit, material, spoil))

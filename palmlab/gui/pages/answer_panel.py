@@ -1,6 +1,6 @@
 """An answer in one line, and its details: the reasons, and the ROI beside those of the nearest palms."""
 
-from PySide6.QtGui import QImage, QPixmap
+from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QLabel, QPlainTextEdit, QWidget
 
 from palmlab.analysis.answers import Answer
@@ -8,6 +8,7 @@ from palmlab.analysis.browsing import stretched
 from palmlab.core.arrays import Floats
 from palmlab.core.bands import describe_bands
 from palmlab.gui.widgets.basic import Card, Text, Tone, column, row
+from palmlab.gui.widgets.picture import grey_image
 
 _TILES = 6
 _LEAST_TILE_PX, _MOST_TILE_PX = 56, 128
@@ -32,11 +33,6 @@ def line_of(answer: Answer) -> str:
     return f"Distance {nearest.distance:.3f}, limit {nearest.threshold:.3f}."
 
 
-def _matching(answer: Answer) -> set[int]:
-    """The places of the candidates that are within the threshold."""
-    return {place for place, one in enumerate(answer.candidates) if one.distance <= one.threshold}
-
-
 class _Tile(QWidget):
     def __init__(self) -> None:
         super().__init__()
@@ -50,10 +46,7 @@ class _Tile(QWidget):
         self.image.setFixedHeight(self.width())
 
     def display(self, roi: Floats, tone: Tone, name: str, figure: str) -> None:
-        pixels = stretched(roi)
-        rows, columns = pixels.shape
-        image = QImage(pixels.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
-        self.image.setPixmap(QPixmap.fromImage(image.copy()))
+        self.image.setPixmap(QPixmap.fromImage(grey_image(stretched(roi))))
         self.name.tell(tone, name)
         self.figure.setText(figure)
         self.show()
@@ -80,8 +73,8 @@ class AnswerPanel(Card):
         if answer is None or answer.roi is None:
             return
         self.tiles[0].display(answer.roi, "info", "This palm", "")
-        for place, (tile, candidate) in enumerate(zip(self.tiles[1:], answer.candidates, strict=False)):
-            tone = tone_of(answer) if place in _matching(answer) else "info"
+        for tile, candidate in zip(self.tiles[1:], answer.candidates, strict=False):
+            tone = tone_of(answer) if candidate.distance <= candidate.threshold else "info"
             figure = f"{candidate.cube.hand or 'palm'}, {candidate.distance:.3f}"
             tile.display(candidate.roi, tone, candidate.cube.subject, figure)
 

@@ -3,10 +3,10 @@
 from palmlab.core.monitor import Monitor
 from palmlab.demo.simulated_operator import operator_for
 from palmlab.gui.app.session import Session
-from palmlab.gui.app.threads import Failure
+from palmlab.gui.app.threads import shown_in
 from palmlab.gui.pages.page import Page
-from palmlab.gui.widgets.basic import Button, Card, Choice, Entry, Text, row
-from palmlab.gui.widgets.dialogs import ask_path
+from palmlab.gui.widgets.basic import Button, Card, Choice, Text, column, row
+from palmlab.gui.widgets.dialogs import PathField
 from palmlab.gui.widgets.plot import Plot
 from palmlab.station.axis_check import check_axis
 from palmlab.station.operator import AtWindow
@@ -30,21 +30,21 @@ _SOURCES = {
 
 class AxisPanel(Card):
     def __init__(self, session: Session, page: Page) -> None:
-        source, standard = Choice("Check against", _SOURCES), Entry("Standard", hint="453.6, 536.4, 641.0")
-        check, browse = Button("Check the wavelengths", self._check), Button("File…", self._browse)
-        hint, finding, plot = Text("", "muted"), Text(), Plot("Spectrum of the check", guide_angle=90)
-        super().__init__(row((source, 1), check), row((standard, 1), browse), hint, finding, (plot, 1))
-        self.source, self.standard, self.check, self.finding, self.plot = (
-            source,
-            standard,
-            check,
-            finding,
-            plot,
-        )
-        self._session, self._page, self._browse_button, self._hint = session, page, browse, hint
+        super().__init__()
+        self._session, self._page = session, page
         self._shown: Calibration | None = None
-        plot.guide.hide()
-        source.currentIndexChanged.connect(self._choose)
+        self.source, self.check = (
+            Choice("Check against", _SOURCES),
+            Button("Check the wavelengths", self._check),
+        )
+        self.standard = PathField("Standard", "file", hint="453.6, 536.4, 641.0")
+        self._hint, self.finding = Text("", "muted"), Text()
+        self.plot = Plot("Spectrum of the check", guide_angle=90)
+        self.plot.guide.hide()
+        self.box.addLayout(
+            column(row((self.source, 1), self.check), self.standard, self._hint, self.finding, (self.plot, 1))
+        )
+        self.source.currentIndexChanged.connect(self._choose)
         self._choose()
         self._show(None)
 
@@ -62,13 +62,9 @@ class AxisPanel(Card):
                 "info", "Not checked since this calibration." if calibration else "Calibrate first."
             )
             return
-        self.finding.tell(
-            "bad" if check.problem else "good",
-            f"{'SIMULATED. ' * calibration.simulated}{check.problem} {check.finding} ".replace(
-                "  ", " "
-            ).lstrip()
-            + "The measured spectrum is in blue, beside the expected one.",
-        )
+        said = ["SIMULATED." * calibration.simulated, check.problem, check.finding]
+        said += ["The measured spectrum is in blue, beside the expected one."] * bool(check.wavelengths_nm)
+        self.finding.tell("bad" if check.problem else "good", " ".join(filter(None, said)))
         if check.wavelengths_nm:
             nm, measured, expected = check.curves()
             self.plot.display(nm, measured, "Stated wavelength (nm)", "Relative signal")
@@ -78,22 +74,14 @@ class AxisPanel(Card):
         named, instruction = _SOURCES[self.source.currentText()]
         self._hint.setText(instruction)
         self.standard.setVisible(not named)
-        self._browse_button.setVisible(not named)
-
-    def _browse(self) -> None:
-        ask_path(self, "The standard's spectrum", "file", lambda path: self.standard.setText(str(path)))
 
     def _check(self) -> None:
         session, station = self._session, self._session.station
-        against = _SOURCES[self.source.currentText()][0] or self.standard.text()
+        against = _SOURCES[self.source.currentText()][0] or self.standard.entry.text().strip('" ')
 
         def check(monitor: Monitor) -> Readiness:
             check_axis(station, operator_for(station, AtWindow()), monitor, parse_standard(against))
             return read_readiness(station)
 
-        def failed(failure: Failure) -> None:
-            self.finding.tell(failure.tone, failure.message)
-
-        session.start(
-            self._page, "Checking the wavelengths", check, session.set_readiness, failed, uses_rig=True
-        )
+        done, failed = session.set_readiness, shown_in(self.finding)
+        session.start(self._page, "Checking the wavelengths", check, done, failed, uses_rig=True)

@@ -4,16 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QWidget
-
 from palmlab.analysis.check import CheckResult, check_study
-from palmlab.core.errors import InputError
 from palmlab.core.words import counted
-from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure, Latest
 from palmlab.gui.pages.backup_questions import ask_protection
-from palmlab.gui.widgets.basic import Button, Card, Entry, Notice, Text, Tick, column, form, row
-from palmlab.gui.widgets.dialogs import ask_path, typed_path
+from palmlab.gui.pages.page import Page
+from palmlab.gui.widgets.basic import Button, Card, Text, Tick, column, form, row
+from palmlab.gui.widgets.dialogs import PathField
 from palmlab.storage.copies import KnownBackup
 from palmlab.study.backup import Backup, back_up
 from palmlab.study.backup_checks import is_begun
@@ -21,23 +18,24 @@ from palmlab.study.visits import local_time
 
 
 class BackupPanel(Card):
-    """Its jobs belong to `page`, and their results go to `outcome`. `changed` is called after each."""
+    """Its jobs and their results belong to `page`. `changed` is called after each."""
 
-    def __init__(self, session: Session, page: QWidget, outcome: Notice, changed: Callable[[], None]) -> None:
+    def __init__(self, page: Page, changed: Callable[[], None]) -> None:
         super().__init__()
-        self._session, self._page, self._outcome, self._changed = session, page, outcome, changed
-        self._loading = Latest(session.workers)
+        self._session, self._page, self._outcome, self._changed = page.session, page, page.outcome, changed
+        self._loading = Latest(page.session.workers)
         self.known, self._earlier_key = Text("", "muted"), ""
-        self.destination = Entry("Backup folder", session.remembered("backup"), "On another disk")
-        self.destination.returnPressed.connect(self._back_up)
+        self.destination = PathField(
+            "Backup folder", "folder", page.session.remembered("backup"), "On another disk"
+        )
+        self.destination.entry.returnPressed.connect(self._back_up)
         self.quick = Tick("Quick: do not read earlier copies again")
         self.backup = Button("Back up", self._back_up, "primary")
         self.check = Button("Check every cube", self._check)
-        choose = Button("Choose…", partial(ask_path, self, "Backup folder", "folder", self._name_destination))
         self.box.addLayout(
             column(
                 Text("Backup", "heading"),
-                form([("To", row((self.destination, 1), choose))]),
+                form([("To", self.destination)]),
                 self.quick,
                 row(self.backup, None, self.check),
                 self.known,
@@ -45,7 +43,7 @@ class BackupPanel(Card):
         )
 
     def enter(self) -> None:
-        (self.backup if self.destination.text() else self.destination).setFocus()
+        (self.backup if self.destination.given else self.destination).setFocus()
         self._load()
 
     def refresh(self) -> None:
@@ -60,12 +58,6 @@ class BackupPanel(Card):
         behind = any(backup.erasures_behind for backup in backups)
         self.known.tell("warn" if behind else "info", "\n".join(map(_describe, reversed(backups))))
 
-    def _name_destination(self, folder: Path) -> None:
-        self.destination.setText(str(folder))
-
-    def _failed(self, failure: Failure) -> None:
-        self._outcome.tell(failure.tone, failure.message)
-
     def _tell(self, headline: str, detail: str, problems: tuple[str, ...], *, warn: bool = False) -> None:
         if problems:
             self._outcome.tell("bad", "\n".join([*problems, detail]), f"Problems: {len(problems):,}")
@@ -75,10 +67,8 @@ class BackupPanel(Card):
         self._changed()
 
     def _back_up(self) -> None:
-        try:
-            folder = typed_path(self.destination, "Choose a folder for the backup, on another disk.")
-        except InputError as error:
-            self._outcome.tell("warn", str(error))
+        if not (folder := self.destination.given):
+            self._outcome.tell("warn", "Choose a folder for the backup, on another disk.")
             return
 
         def looked(begun: bool) -> None:
@@ -89,8 +79,7 @@ class BackupPanel(Card):
                     self, self._session.study, folder, self._earlier_key, partial(self._start, folder)
                 )
 
-        self._outcome.hide()
-        self._session.start(self._page, "The backup", lambda _: is_begun(folder), looked, self._failed)
+        self._page.start("The backup", lambda _: is_begun(folder), looked)
 
     def _start(self, folder: Path, recipient: str | None, reminder: str) -> None:
         def done(backup: Backup) -> None:
@@ -120,9 +109,7 @@ class BackupPanel(Card):
                 result.problems,
             )
 
-        self._outcome.hide()
-        work = partial(check_study, self._session.study)
-        self._session.start(self._page, "The check", work, done, self._failed)
+        self._page.start("The check", partial(check_study, self._session.study), done)
 
 
 def _describe(backup: KnownBackup) -> str:

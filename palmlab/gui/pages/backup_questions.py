@@ -3,42 +3,24 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from PySide6.QtWidgets import QWidget
 
 from palmlab.analysis.check import Mended, rebuild, restore
 from palmlab.core.errors import InputError, PalmlabError
-from palmlab.gui.widgets.basic import Button, Choice, Entry, Text, Tick, column, panel, row
-from palmlab.gui.widgets.dialogs import Question, ask_path, typed_path
+from palmlab.gui.widgets.basic import Choice, Entry, Text, Tick, column, panel
+from palmlab.gui.widgets.dialogs import PathField, Question
 from palmlab.study.backup import make_key, on_same_disk
 from palmlab.study.folder import StudyFolder
 
 Mending = Callable[..., Mended]  # It takes `monitor`, and can be sent to another process.
+_KEY_FILE = "palmlab-backup-key.txt"
 _SAME_KEY, _NEW_KEY, _OWN_KEY, _PLAIN = (
     "Encrypted, with the same key as before",
     "Encrypted, with a new key",
     "Encrypted, with an age public key that I have",
     "Not encrypted",
 )
-
-
-class PathField(QWidget):
-    """A path that is typed or chosen."""
-
-    def __init__(
-        self, name: str, kind: Literal["file", "folder", "new"], text: str = "", hint: str = ""
-    ) -> None:
-        super().__init__()
-        self.entry = Entry(name, text, hint)
-        suggestion = "palmlab-backup-key.txt" if kind == "new" else ""
-        ask = partial(ask_path, self, name, kind, lambda path: self.entry.setText(str(path)), "", suggestion)
-        self.setLayout(row((self.entry, 1), Button("Choose…", ask)))
-        self.setFocusProxy(self.entry)
-
-    def path(self) -> Path:
-        """Return the path. Raise `InputError` if there is none."""
-        return typed_path(self.entry, f"Choose the {self.entry.accessibleName().lower()}.")
 
 
 def ask_protection(
@@ -50,10 +32,8 @@ def ask_protection(
 ) -> None:
     """Ask how to protect a new backup. Call `go` with its public key or None, and with what to remember."""
     kind = Choice("Protection", [*[_SAME_KEY] * bool(earlier_key), _NEW_KEY, _OWN_KEY, _PLAIN])
-    key_file, public = (
-        PathField("Secret key's file", "new", hint="Where to save the secret key"),
-        Entry("Public key", hint="age1…"),
-    )
+    key_file = PathField("Secret key's file", "new", "", "Where to save the secret key", ["", _KEY_FILE])
+    public = Entry("Public key", hint="age1…")
     understood = Tick("I will keep this file safe, away from this computer")
     warning = "Only the secret key opens the backup, and nobody can make it again. Save it on a USB stick or "
     parts = {
@@ -120,11 +100,10 @@ def ask_restore(parent: QWidget, go: Callable[[Mending], object]) -> None:
     key = PathField("Secret key's file", "file", hint="Only for an encrypted backup")
 
     def accepted() -> None:
-        identity = key.path() if key.entry.text().strip() else None
-        go(partial(restore, backup.path(), study.path(), identity=identity))
+        go(partial(restore, backup.path(), study.path(), identity=key.given))
 
     explanation = (
         "Into a new folder, this makes the whole study. A study that exists gets back only what it has lost."
     )
-    fields: list[tuple[str, QWidget]] = [("Backup", backup), ("Study", study), ("Secret key", key)]
+    fields = [("Backup", backup), ("Study", study), ("Secret key", key)]
     Question(parent, "Restore from a backup", explanation, fields, "Restore", accepted)

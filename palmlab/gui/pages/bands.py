@@ -3,11 +3,9 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
-from typing import Literal
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QLayout
 
 from palmlab.core.bands import describe_bands, parse_bands
 from palmlab.core.errors import InputError
@@ -16,7 +14,7 @@ from palmlab.gui.app import background_tasks
 from palmlab.gui.app.background_tasks import Findings
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure, Latest
-from palmlab.gui.pages.findings_panel import Figures, FindingsPanel, load_figures, scrolled
+from palmlab.gui.pages.findings_panel import Figures, FindingsPanel, load_figures
 from palmlab.gui.pages.page import Page
 from palmlab.gui.widgets.basic import (
     Bar,
@@ -24,16 +22,16 @@ from palmlab.gui.widgets.basic import (
     Card,
     Choice,
     Entry,
-    Notice,
     Number,
     Text,
     column,
     form,
     panel,
     row,
+    scrolling,
     set_tone,
 )
-from palmlab.gui.widgets.dialogs import ask_path, typed_path
+from palmlab.gui.widgets.dialogs import PathField
 from palmlab.jobs.pools import run_in_process
 from palmlab.recognition.matchers.registry import describe_matcher, matcher_names
 from palmlab.study.folder import StudyFolder
@@ -57,15 +55,18 @@ class BandsPage(Page):
         self.about, self._describing = Text("", "muted"), Latest(session.workers)
         self.most = Number("Most bands", 3, 1, _MOST_BANDS)
         self.only = Entry("Only", hint="All, or 660, 850, 940")
-        self.width_nm = Entry("LED width", hint="None")
-        self.parts, self.budget = Entry("Table of parts", hint="None"), Entry("Budget", hint="Any")
-        self.folder = Entry("Folder for reports", str(session.study.folder / "reports"))
+        self.width_nm, self.units = Entry("LED width", hint="None"), Entry("Units", hint="Any, or counts")
+        self.parts, self.budget = (
+            PathField("Table of parts", "file", hint="None"),
+            Entry("Budget", hint="Any"),
+        )
+        self.folder = PathField("Folder for reports", "folder", str(session.study.folder / "reports"))
         self.run, self.progress, self.stage = Button("", self._run, "primary"), Bar(), Text("", "muted")
         self.evaluate = Button("Measure their accuracy", self._evaluate)
         self.default = Button("Use the default bands", partial(self._adopt, ()))
         self.adopt = Button("", self._adopt_or_score)
         self.report = Button("Open the report", self._open_report)
-        self.in_use, self.outcome = Text(), Notice(dismissable=True)
+        self.in_use = Text()
         self.results, self._loading = FindingsPanel(self.adopt, self.report), Latest(session.workers)
         self._fields = form(
             [
@@ -74,9 +75,10 @@ class BandsPage(Page):
                 ("Most bands", self.most),
                 ("Only (nm)", self.only),
                 ("LED width (nm)", self.width_nm),
-                ("Or parts", self._with_chooser(self.parts, "file")),
+                ("Or parts", self.parts),
                 ("Budget", self.budget),
-                ("Save in", self._with_chooser(self.folder, "folder")),
+                ("Only in units", self.units),
+                ("Save in", self.folder),
             ]
         )
         self._fields.setSpacing(6)
@@ -90,16 +92,11 @@ class BandsPage(Page):
                 self.default,
                 margin=10,
             ),
+            None,
             spacing=6,
         )
-        side = column((scrolled(panel(cards)), 1), self.stage, self.progress, self.run, spacing=6)
+        side = column((scrolling(cards), 1), self.stage, self.progress, self.run, spacing=6)
         self.setLayout(row(panel(side, 290), (column(self.outcome, (self.results, 1), spacing=6), 1)))
-
-    def _with_chooser(self, entry: Entry, kind: Literal["file", "folder"]) -> QLayout:
-        name = entry.accessibleName()
-        choose = Button("…", partial(ask_path, self, name, kind, lambda path: entry.setText(str(path))))
-        choose.setAccessibleName(f"Choose the {name.lower()}")
-        return row((entry, 1), choose, spacing=6)
 
     @property
     def _recommended_nm(self) -> tuple[float, ...]:
@@ -143,7 +140,7 @@ class BandsPage(Page):
 
         def failed(failure: Failure) -> None:
             show(("It does not load.", False))
-            self._failed(failure)
+            self.failed(failure)
 
         show(("Loading…", False))
         self.outcome.hide()
@@ -154,44 +151,31 @@ class BandsPage(Page):
         if self.working:
             self.session.cancel()
             return
-        try:
-            only = self.only.text().strip()
+        with self.outcome.refusing():
+            only, fwhm_nm = self.only.text().strip(), self.width_nm.number()
             work = partial(
                 background_tasks.study_bands,
                 matcher=self.matcher.currentText(),
                 cu=_shares(_CU if self.cu.isHidden() else self.cu.text()),
                 max_bands=self.most.value(),
+                units=self.units.text().strip() or None,
                 only_nm=parse_bands(only) if only else None,
-                lighting={
-                    "fwhm_nm": _number(self.width_nm),
-                    "parts": typed_path(self.parts, "") if self.parts.text().strip() else None,
-                    "budget": _number(self.budget),
-                },
+                lighting={"fwhm_nm": fwhm_nm, "parts": self.parts.given, "budget": self.budget.number()},
             )
-        except InputError as error:
-            self.outcome.tell("bad", str(error))
-        else:
             self._analyse("The band study", "bands", work)
 
     def _evaluate(self) -> None:
         self._analyse("The evaluation", "accuracy", background_tasks.evaluate)
 
     def _analyse(self, title: str, name: str, work: Callable[..., Findings]) -> None:
-        try:
-            reports = typed_path(self.folder, "Name a folder for the report.")
-        except InputError as error:
-            self.outcome.tell("bad", str(error))
-            return
-        apart_work = partial(work, self.session.study, reports / f"{name}-{datetime.now():%Y%m%d-%H%M%S}")
-
         def done(found: tuple[Findings, Figures]) -> None:
             self._loading.forget()
             self._show(found)
 
-        self.outcome.hide()
-        self.session.start(
-            self, title, lambda monitor: load_figures(run_in_process(apart_work, monitor)), done, self._failed
-        )
+        with self.outcome.refusing():
+            report = self.folder.path() / f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+            work = partial(work, self.session.study, report)
+            self.start(title, lambda monitor: load_figures(run_in_process(work, monitor)), done)
 
     def _show(self, found: tuple[Findings, Figures] | None) -> None:
         if found is None:
@@ -208,14 +192,9 @@ class BandsPage(Page):
             self.matcher.setCurrentText(_IDENTIFYING)
             self._run()
 
-    def _failed(self, failure: Failure) -> None:
-        self.outcome.tell(failure.tone, failure.message)
-
     def _adopt(self, bands_nm: Sequence[float]) -> None:
-        study, done = self.session.study, self.session.set_settings
-        self.session.start(
-            self, "Adopting the bands", lambda _: adopt_bands(study, bands_nm), done, self._failed
-        )
+        session = self.session
+        self.start("Adopting the bands", lambda _: adopt_bands(session.study, bands_nm), session.set_settings)
 
     def _open_report(self) -> None:
         if self.findings and not QDesktopServices.openUrl(QUrl.fromLocalFile(self.findings.report)):
@@ -225,13 +204,6 @@ class BandsPage(Page):
 def _last_study(study: StudyFolder) -> tuple[Findings, Figures] | None:
     findings = background_tasks.last_band_study(study)
     return load_figures(findings) if findings else None
-
-
-def _number(entry: Entry) -> float | None:
-    try:
-        return float(text.replace(",", ".")) if (text := entry.text().strip()) else None
-    except ValueError:
-        raise InputError(f"{entry.accessibleName()}: {text[:40]!r} is not a number.") from None
 
 
 def _shares(text: str) -> list[float]:

@@ -5,14 +5,13 @@ from functools import partial
 from pathlib import Path
 
 from palmlab.core.errors import InputError
-from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Frame, Step
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Latest
 from palmlab.gui.live.feed import Feed
 from palmlab.gui.live.live_panel import GREYS_AND_SATURATION, Histogram, preview_pixels
 from palmlab.gui.pages.page import Page
-from palmlab.gui.widgets.basic import Button, Entry, Notice, Text, Tick, column, form, row, scrolling
+from palmlab.gui.widgets.basic import Button, Entry, Text, Tick, column, form, row, scrolling
 from palmlab.gui.widgets.dialogs import ask_path
 from palmlab.gui.widgets.picture import Picture
 from palmlab.station.bench import bench_sweep, sharpness
@@ -34,7 +33,7 @@ class BenchPage(Page):
         self._measuring = Latest(session.workers)
         self.picture, self.histogram = Picture("Bench picture"), Histogram()
         self.wavelength, self.exposure = Entry("Wavelength"), Entry("Exposure", "10")
-        self.focus, self.counts, self.outcome = Text(), Text(), Notice()
+        self.focus, self.counts = Text(), Text()
         self.snapshot = Button("Snapshot…", partial(self._ask, False))
         self.sweep = Button("Sweep to a file…", partial(self._ask, True))
         self.calibrated = Tick("Sweep with the calibration", True)
@@ -75,21 +74,22 @@ class BenchPage(Page):
     def _apply(self) -> Step | None:
         if self.isHidden():  # Leaving the page ends the editing of a field.
             return None
-        try:
-            step = Step(_number(self.wavelength), _number(self.exposure) / 1e3)
+        with self.outcome.refusing():
+            wavelength_nm, exposure_ms = self.wavelength.number(), self.exposure.number()
+            if not (wavelength_nm and exposure_ms):
+                raise InputError("Give a wavelength and an exposure.")
+            step = Step(wavelength_nm, exposure_ms / 1e3)
             if (rig := self.session.station.held_rig) and rig.is_open:
                 rig.devices.filter.check_range([step.wavelength_nm])
             if rig and (camera := rig.camera):
                 camera.check_exposures([step.exposure_s])
-        except InputError as error:
-            self.outcome.tell("bad", str(error))
-            return None
-        if step != self._feed.bench:
-            self._feed.bench, self._best = step, 0.0
-            self._measuring.forget()
-        if self.outcome.property("tone") == "bad":
-            self.outcome.hide()
-        return step
+            if step != self._feed.bench:
+                self._feed.bench, self._best = step, 0.0
+                self._measuring.forget()
+            if self.outcome.property("tone") == "bad":
+                self.outcome.hide()
+            return step
+        return None
 
     def _show_frame(self, frame: Frame) -> None:
         rig = self.session.station.held_rig
@@ -128,31 +128,14 @@ class BenchPage(Page):
 
     def _take(self, step: Step, whole: bool, path: Path) -> None:
         calibrated = whole and self.calibrated.isVisible() and self.calibrated.isChecked()
-        bands_nm, exposure_s = (
-            None if whole else [step.wavelength_nm],
-            None if calibrated else step.exposure_s,
+        work = partial(
+            bench_sweep,
+            self.session.station,
+            AtWindow(insists=True),
+            path,
+            bands_nm=None if whole else [step.wavelength_nm],
+            exposure_s=None if calibrated else step.exposure_s,
+            overwrite=path.exists(),  # The dialog asked about that file, and not about an ENVI header's data.
         )
-
-        def take(monitor: Monitor) -> list[Path]:
-            station, operator = self.session.station, AtWindow(insists=True)
-            return bench_sweep(station, operator, path, monitor, bands_nm, exposure_s, overwrite=True)
-
-        self.outcome.hide()
-        self.session.start(
-            self,
-            "Sweeping" if whole else "Taking a snapshot",
-            take,
-            lambda _: self.outcome.tell("good", f"Saved {path}."),
-            lambda failure: self.outcome.tell(failure.tone, failure.message),
-            uses_rig=True,
-        )
-
-
-def _number(entry: Entry) -> float:
-    try:
-        number = float(entry.text().replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if not 0 < number < math.inf:
-        raise InputError(f"{entry.accessibleName()} must be a number above 0.")
-    return number
+        title = "Sweeping" if whole else "Taking a snapshot"
+        self.start(title, work, lambda _: self.outcome.tell("good", f"Saved {path}."), uses_rig=True)

@@ -28,12 +28,8 @@ class BrowserPanel(QWidget):
         self._band_nm, self._unit = _FIRST_BAND_NM, ""
         self.on_click: Callable[[Pixel], object] | None = None  # Takes the clicks that would pin a spectrum.
         self.picture, self.beside = CubeView(workers), CubeView(workers)
-        self.spectra, self.levels, self.mode = (
-            SpectraPanel(workers, self.picture),
-            Levels(),
-            Switch([*VIEWS, _QUALITY]),
-        )
-        self.quality = InspectionPanel(workers)
+        self.spectra, self.quality = SpectraPanel(workers, self.picture), InspectionPanel(workers)
+        self.levels, self.mode = Levels(), Switch([*VIEWS, _QUALITY])
         self.values, self.outline = Choice("Values", ["Reflectance", "Raw"]), Tick("ROI outline", True)
         self.slider, self.band_text = QSlider(Qt.Orientation.Horizontal), Text(wrap=False)
         self.slider.setAccessibleName("Band")

@@ -108,7 +108,7 @@ class CapturePage(LivePage):
     def press(self) -> None:
         """The pedal pauses a visit that is running, and lets a sweep that is under way finish."""
         if self.armed:
-            self.disarm()
+            self.armed = False
         else:
             self._retakes = 0
             super().press()
@@ -145,12 +145,10 @@ class CapturePage(LivePage):
 
     def _retake(self, reason: str) -> None:
         self._retakes += 1
-        self.armed &= self._retakes < _MOST_RETAKES_RUNNING
-        paused = f" Paused, after {counted(self._retakes, 'retake')} running." * (
-            self._retakes >= _MOST_RETAKES_RUNNING
-        )
+        if self._retakes >= _MOST_RETAKES_RUNNING:
+            self.armed, reason = False, f"{reason} Paused, after {counted(self._retakes, 'retake')} running."
         self.session.sounded.emit("retake")
-        (self.outcome if self.isVisible() else self.session.notice).tell("bad", reason + paused, "Retake")
+        (self.outcome if self.isVisible() else self.session.notice).tell("bad", reason, "Retake")
 
     def _seat(self, visit: VisitProgress) -> None:
         self._counting.forget()
@@ -164,7 +162,7 @@ class CapturePage(LivePage):
             self.header.ask_which(visit)
 
     def _choose_visit(self) -> None:
-        self.disarm()  # A press was for the label that was shown then.
+        self.armed = False  # A press was for the label that was shown then.
         warnings = []
         if (visit := self.visit) and self.header.visit_number == 2 and visit.missing(2):
             warnings += ["The first visit is unfinished."] * bool(visit.missing(1))
@@ -180,7 +178,7 @@ class CapturePage(LivePage):
                 self.visit = replace(self.visit, hands=HAND_CHOICES[choice])
 
         if subject := self.session.seated:
-            self.disarm()
+            self.armed = False
             work = partial(choose_hands, self.session.study, subject, choice)
             self.session.start(self.header, "Choosing the hands", lambda _: work(), chosen)
 

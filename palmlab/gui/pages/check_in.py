@@ -18,7 +18,6 @@ from palmlab.gui.widgets.basic import (
     Choice,
     Entry,
     Menu,
-    Notice,
     Text,
     Tick,
     Tone,
@@ -52,7 +51,7 @@ class CheckInPage(Page):
         self.more = Menu(
             "More", {"Record new consent…": self._ask_consent, "Withdraw…": self._ask_withdrawal}
         )
-        self.form, self.outcome = EnrolForm(session, self), Notice(dismissable=True)
+        self.form = EnrolForm(session, self)
         self._receipt, self.receipt = "", Button("Receipt…", self._save_receipt)
         self.receipt.hide()
         self.operator = Entry("Operator", session.study.registry.operator, "Your ID, for the audit trail")

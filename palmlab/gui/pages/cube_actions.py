@@ -16,7 +16,8 @@ from palmlab.core.words import counted
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure
 from palmlab.gui.app.wording import name_of
-from palmlab.gui.widgets.basic import Choice, Entry, Notice, Tone
+from palmlab.gui.pages.page import Page
+from palmlab.gui.widgets.basic import Choice, Entry, Tone
 from palmlab.gui.widgets.dialogs import Question
 from palmlab.recognition.roi.placement import Placement
 from palmlab.station.replay import replay
@@ -35,10 +36,8 @@ class _LabelFields:
             values.pop() if len(values := {getattr(record, name) for record in records}) == 1 else None
             for name in ("subject", "hand", "session")
         )
-        self._subject, self._session = (
-            Entry("Volunteer", subject or "", blank),
-            Entry("Visit", str(session or ""), blank),
-        )
+        self._subject = Entry("Volunteer", subject or "", blank)
+        self._session = Entry("Visit", str(session or ""), blank)
         self._hands: list[Hand | None] = [*HANDS] if hand else [None, *HANDS]
         self._hand = Choice("Hand", [one or blank or "not stated" for one in self._hands])
         self._hand.setCurrentIndex(self._hands.index(hand))
@@ -62,8 +61,7 @@ class _LabelFields:
 @dataclass(frozen=True)
 class CubeActions:
     session: Session
-    page: QWidget
-    outcome: Notice
+    page: Page
     release_files: Callable[[str], None]
     reload: Callable[[], None]
 
@@ -124,10 +122,8 @@ class CubeActions:
 
     def overrule(self, records: Sequence[CubeRecord]) -> None:
         verdicts: list[Verdict] = ["retake", "pass"]
-        choice, reason = (
-            Choice("Verdict", ["Retake: left out of analysis", "Pass: used in analysis"]),
-            Entry("Reason"),
-        )
+        choice = Choice("Verdict", ["Retake: left out of analysis", "Pass: used in analysis"])
+        reason = Entry("Reason")
         choice.setCurrentIndex(all(record.verdict != "pass" for record in records))
 
         def start() -> None:
@@ -167,35 +163,19 @@ class CubeActions:
 
     def place_gaps(self, record: CubeRecord, placement: Placement | None) -> None:
         """Ask why, and use this placement from now on, or with None the locator's own again."""
-        reason = Entry("Reason")
-        gaps = (placement.left_gap, placement.right_gap) if placement else (None, None)
+        reason, said = Entry("Reason"), "The ROI has moved."
+        left, right = (placement.left_gap, placement.right_gap) if placement else (None, None)
+        if record.verdict == "retake":
+            said += " It is still a retake: overrule that if the ROI was its only fault."
 
         def start() -> None:
-            act = partial(
-                place_gaps,
-                self.session.study,
-                left_xy=gaps[0],
-                right_xy=gaps[1],
-                reason=parse_note(reason.text(), "The reason"),
-            )
-            still = " It is still a retake: overrule that if the ROI was its only fault." * (
-                record.verdict == "retake"
-            )
-            self.each("Placing the gaps", [record], act, f"The ROI has moved.{still}")
+            why = parse_note(reason.text(), "The reason")
+            act = partial(place_gaps, self.session.study, left_xy=left, right_xy=right, reason=why)
+            self.each("Placing the gaps", [record], act, said)
 
-        explanation = (
-            "Analysis will use the outlined ROI."
-            if placement
-            else "The gaps will be found automatically again."
-        )
-        Question(
-            self.page,
-            "Place the gaps",
-            f"{explanation} Your reason goes into the audit trail.",
-            [("Reason", reason)],
-            "Use them",
-            start,
-        )
+        used = "the outlined ROI" if placement else "the gaps that it finds itself"
+        explanation = f"Analysis will use {used}. Your reason goes into the audit trail."
+        Question(self.page, "Place the gaps", explanation, [("Reason", reason)], "Use them", start)
 
     def each(
         self, title: str, records: Sequence[CubeRecord], act: Callable[[str], object], said: str
@@ -212,7 +192,7 @@ class CubeActions:
         """Run a job with the browser's files let go, and show how it ended."""
 
         def finish(told: Told) -> None:
-            self.outcome.tell(*told)
+            self.page.outcome.tell(*told)
             if self.page.isVisible():
                 self.reload()
             self.session.cubes_changed.emit()
@@ -220,7 +200,7 @@ class CubeActions:
         def failed(failure: Failure) -> None:
             finish((failure.tone, failure.message))
 
-        self.outcome.hide()
+        self.page.outcome.hide()
         self.release_files(f"{title}…")
         self.session.start(self.page, title, work, finish, failed, uses_rig=uses_rig)
 

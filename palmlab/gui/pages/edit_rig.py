@@ -15,7 +15,7 @@ from palmlab.gui.live.live_panel import GREYS_AND_SATURATION, preview_pixels
 from palmlab.gui.pages.page import Page
 from palmlab.gui.rig_editor.console import ConsolePanel
 from palmlab.gui.rig_editor.form import TableForm
-from palmlab.gui.widgets.basic import Button, Menu, Notice, Text, column, row, scrolling
+from palmlab.gui.widgets.basic import Button, Menu, Text, column, row, scrolling
 from palmlab.gui.widgets.dialogs import ask_bundle
 from palmlab.gui.widgets.picture import Picture
 from palmlab.gui.widgets.tabs import Switch
@@ -53,7 +53,7 @@ class RigEditor(Page):
         self.more = Menu(
             "More", {"Undo all changes": self._revert, "Save a support bundle…": self._ask_bundle}
         )
-        self.test, self.outcome, self.state = Button("", self._test), Notice(dismissable=True), Text()
+        self.test, self.state = Button("", self._test), Text()
         self.console = ConsolePanel(session, lambda: self.draft, self._transcript.append)
         self.picture = Picture("Camera's picture")
         self.picture.setMinimumSize(120, 120)
@@ -219,7 +219,7 @@ class RigEditor(Page):
             self._show_state()
 
         self.state.tell("info", "Testing…")
-        self.session.start(self, f"Testing the {tab.lower()}", test, tested, self._failed)
+        self.start(f"Testing the {tab.lower()}", test, tested)
 
     def _show_first_problem(self) -> bool:
         if tab := next((tab for tab in (*_TABS, _FILE) if self._problem(tab) and not self._unreadable), ""):
@@ -231,7 +231,7 @@ class RigEditor(Page):
             self.outcome.tell("bad", "It cannot be saved yet. Close keeps what you have typed for next time.")
             return
         work = partial(save_rig, self.session.study, self.draft.toml.text)
-        self.session.start(self, "Saving the rig", lambda _: work(), self._was_saved, self._failed)
+        self.start("Saving the rig", lambda _: work(), self._was_saved)
 
     def _was_saved(self, _: object) -> None:
         self.session.remember("rig draft", "")
@@ -256,10 +256,10 @@ class RigEditor(Page):
                 save_support_bundle(self.session.study, path, text, earlier, overwrite=True)
 
             saved = partial(self.outcome.tell, "good", f"Saved {path}. It holds no palm and no ID.")
-            self.session.start(self, "Testing the rig", work, lambda _: saved(), self._failed)
+            self.start("Testing the rig", work, lambda _: saved())
 
         ask_bundle(self, save)
 
-    def _failed(self, failure: Failure) -> None:
-        self.outcome.tell(failure.tone, failure.message)
+    def failed(self, failure: Failure) -> None:
+        super().failed(failure)
         self._show_state()

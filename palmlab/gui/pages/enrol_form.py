@@ -10,6 +10,7 @@ from palmlab.core.labels import parse_note
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import Volunteer
 from palmlab.gui.app.session import Session
+from palmlab.gui.app.threads import shown_in
 from palmlab.gui.widgets.basic import Button, Card, Choice, Consent, Entry, Notice, Text, column, form, panel
 from palmlab.gui.widgets.dialogs import Question
 from palmlab.study.visits import VisitProgress, roster
@@ -77,26 +78,15 @@ class EnrolForm(Card):
             self.notice.tell("warn", _UNSIGNED)
             self.signed.setFocus()
             return
-        session, subject, version, fields = (
-            self._session,
-            self.subject.text(),
-            self.version.text(),
-            _typed(self.fields),
-        )
-        share = _SHARING[self.sharing.currentText()]
+        session, subject, version = self._session, self.subject.text(), self.version.text()
+        fields, share = _typed(self.fields), _SHARING[self.sharing.currentText()]
         session.remember("consent", version)
 
         def work(_: Monitor) -> VisitProgress:
             volunteer = enrol(session.study, subject, version, fields, share=share, only_new=True)
             return roster(session.study, volunteer.subject)[0]
 
-        session.start(
-            self._page,
-            "Enrolling",
-            work,
-            session.visit_started.emit,
-            lambda f: self.notice.tell("bad", f.message),
-        )
+        session.start(self._page, "Enrolling", work, session.visit_started.emit, shown_in(self.notice))
 
 
 def ask_new_consent(

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QWidget
-
+from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor
 from palmlab.core.words import counted
 from palmlab.exchange.convert import convert
 from palmlab.exchange.roi_export import declining, export_rois
 from palmlab.gui.pages.cube_actions import CubeActions, Told
-from palmlab.gui.widgets.basic import Button, Choice, Entry, Tick, panel, row
-from palmlab.gui.widgets.dialogs import Question, ask_path, typed_path
+from palmlab.gui.widgets.basic import Choice, Entry, Tick
+from palmlab.gui.widgets.dialogs import PathField, Question, ask_path
+from palmlab.storage.formats.options import ReadOptions, parse_options
 
 _FORMATS = {"ENVI": ".hdr", "OME-TIFF": ".ome.tif", "HDF5": ".h5"}
 _MOST_LISTED = 50
@@ -37,11 +37,11 @@ def ask_export(actions: CubeActions, paths: Sequence[Path]) -> None:
         def work(monitor: Monitor) -> Told:
             for done, (path, dest) in enumerate(zip(paths, dests, strict=True)):
                 monitor.report("Exporting", done, len(paths))
-                # The dialog has asked about replacing a single file.
-                convert(path, dest, roi=only_roi, reflectance=corrected, overwrite=len(paths) == 1)
-            return "good", f"Wrote {dests[0]}" if len(
-                paths
-            ) == 1 else f"Wrote {len(paths):,} cubes to {dests[0].parent}"
+                # The dialog asks about a single file, and not about an ENVI header's data.
+                asked = len(paths) == 1 and dest.exists()
+                convert(path, dest, roi=only_roi, reflectance=corrected, overwrite=asked)
+            written = f"{counted(len(paths), 'cube')} to {dest.parent}" if paths[1:] else dest
+            return "good", f"Wrote {written}"
 
         actions.start("Exporting", work)
 
@@ -54,65 +54,65 @@ def ask_export(actions: CubeActions, paths: Sequence[Path]) -> None:
 
 def ask_study_export(actions: CubeActions) -> None:
     """Export every usable cube's ROIs, with their labels."""
-
     study, fresh = actions.session.study, Tick("Replace the IDs with fresh, random ones")
-
-    def work(folder: Path, fresh_ids: bool, monitor: Monitor) -> Told:
-        path, count = export_rois(study, folder, monitor, fresh_ids=fresh_ids)
-        left_out = (
-            f" Left out: {counted(declined, 'volunteer')}." if (declined := len(declining(study))) else ""
-        )
-        return "good", f"Wrote {counted(count, 'sample')} to {path}, with their labels beside it.{left_out}"
+    units = Entry("Units", hint="If they are mixed: reflectance, or counts")
 
     def choose() -> None:
-        fresh_ids = fresh.isChecked()
-        title = "An empty folder for all ROIs"
-        ask_path(
-            actions.page, title, "folder", lambda to: actions.start("Exporting", partial(work, to, fresh_ids))
-        )
+        export = partial(export_rois, study, fresh_ids=fresh.isChecked(), units=units.text().strip() or None)
 
-    explanation = "Volunteers who declined sharing are left out."
-    Question(actions.page, "Export all ROIs", explanation, [("", fresh)], "Choose where…", choose)
+        def work(folder: Path, monitor: Monitor) -> Told:
+            path, count = export(folder, monitor)
+            said = f"Wrote {counted(count, 'sample')} to {path}, with their labels beside it."
+            declined = len(declining(study))
+            return "good", said + f" Left out: {counted(declined, 'volunteer')}." * bool(declined)
+
+        title = "An empty folder for all ROIs"
+        ask_path(actions.page, title, "folder", lambda to: actions.start("Exporting", partial(work, to)))
+
+    explanation, fields = "Volunteers who declined sharing are left out.", [("", fresh), ("Only in", units)]
+    Question(actions.page, "Export all ROIs", explanation, fields, "Choose where…", choose)
 
 
 def ask_import(actions: CubeActions) -> None:
     """Import the files of a manifest, or those of a folder that fit a pattern."""
-    source, cropped = Entry("Manifest or folder"), Tick("They are cropped to the palm already")
+    manifest, folder = PathField("Manifest", "file"), PathField("Folder", "folder")
     pattern = Entry("Pattern", hint="{subject}_{hand}_{wavelength_nm}_{sample}.jpg")
+    cropped = Tick("They are cropped to the palm already")
+    reading = {
+        "Wavelengths": Entry("Wavelengths", hint="If the files state none: 420-1100, or red=660, nir=880"),
+        "Dataset": Entry("Dataset", hint="If a file holds several"),
+        "Axes": Entry("Axes", hint="If their order is unclear: row, column, band"),
+    }
 
-    def name(path: Path) -> None:
-        source.setText(str(path))
-
-    choosing = (
-        Button("Manifest…", partial(ask_path, source, "Import", "file", name)),
-        Button("Folder…", partial(ask_path, source, "Import", "folder", name)),
-    )
-
-    def work(path: Path, names: str | None, are_rois: bool, monitor: Monitor) -> Told:
+    def work(path: Path, names: str | None, options: ReadOptions, are_rois: bool, monitor: Monitor) -> Told:
         from palmlab.exchange.importing import find_samples, import_samples  # It loads Numba.
 
-        done = import_samples(actions.session.study, find_samples(path, names), monitor, cropped=are_rois)
+        found = find_samples(path, names, options)
+        done = import_samples(actions.session.study, found, monitor, cropped=are_rois)
         problems = [f"{failure.path}: {failure.reason}" for failure in done.failed]
         problems += [f"{path}: it does not fit the pattern." for path in done.unmatched]
         counts = (
             f"Imported {counted(done.imported, 'cube')}. With no palm found: {done.without_roi:,}. "
             f"There already: {done.already_there:,}. Not imported: {len(problems):,}."
         )
-        return "warn" if problems or done.without_roi else "good", "\n".join(
-            [counts, *problems[:_MOST_LISTED]]
-        )
+        said = "\n".join([counts, *problems[:_MOST_LISTED]])
+        return "warn" if problems or done.without_roi else "good", said
 
     def start() -> None:
-        path = typed_path(source, "Choose a manifest, or a folder.")
-        actions.start("Importing", partial(work, path, pattern.text().strip() or None, cropped.isChecked()))
+        path, names = manifest.given or folder.given, pattern.text().strip() or None
+        if not path or (manifest.given and folder.given) or bool(folder.given) != bool(names):
+            raise InputError("Choose either a manifest, or a folder and its pattern.")
+        options = parse_options(*(entry.text().strip() or None for entry in reading.values()))
+        actions.start("Importing", partial(work, path, names, options, cropped.isChecked()))
 
     explanation = (
-        "A manifest is a table of files and their labels. A folder needs a pattern that its names follow."
+        "A manifest is a table of files and their labels. A pattern reads them from the files' names."
     )
-    fields: list[tuple[str, QWidget]] = [
-        ("From", source),
-        ("", panel(row(*choosing, None))),
+    fields = [
+        ("Manifest", manifest),
+        ("Or folder", folder),
         ("Pattern", pattern),
         ("", cropped),
+        *reading.items(),
     ]
     Question(actions.page, "Import", explanation, fields, "Import", start)

@@ -2,10 +2,10 @@
 
 from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
-from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from palmlab.gui.app.background_tasks import Findings
-from palmlab.gui.widgets.basic import Button, Card, Choice, Text, column, panel, row
+from palmlab.gui.widgets.basic import Button, Card, Choice, Text, column, panel, row, scrolling
 from palmlab.gui.widgets.table import Table
 
 Figures = dict[str, QImage]
@@ -46,7 +46,7 @@ class FindingsPanel(Card):
         self.headline, self.detail = Text("No results yet", "heading"), Text(_NOTHING_YET)
         self.mark, self.view = Text("SIMULATED", "simulated", wrap=False), Choice("Show")
         self._buttons, self._views = panel(row(self.view, None, *buttons, spacing=6)), QStackedWidget()
-        self._views.addWidget(scrolled(self.detail))
+        self._views.addWidget(scrolling(column(self.detail, None)))
         self.view.currentIndexChanged.connect(self._views.setCurrentIndex)
         self.box.addLayout(
             column(row((self.headline, 1), self.mark), (self._views, 1), self._buttons, spacing=6)
@@ -63,7 +63,7 @@ class FindingsPanel(Card):
         table.resizeColumnsToContents()
         self.detail = Text(findings.detail)
         views: dict[str, QWidget] = {
-            "Summary": panel(column((scrolled(self.detail), 1), (table, 1), spacing=4))
+            "Summary": panel(column((scrolling(column(self.detail, None)), 1), (table, 1), spacing=4))
         }
         views |= {title: FittedImage(title, image) for title, image in figures.items()}
         while earlier := self._views.widget(0):
@@ -73,15 +73,3 @@ class FindingsPanel(Card):
             self._views.addWidget(view)
         self.view.clear()
         self.view.addItems(list(views))
-
-
-def scrolled(content: QWidget) -> QScrollArea:
-    """Return `content` at the top of an area that scrolls only if it must."""
-    area = QScrollArea(widgetResizable=True)
-    area.setProperty("role", "bare")
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setWidget(inner := panel(column(content, None)))
-    for part in (inner, area.viewport()):
-        part.setAutoFillBackground(False)
-    return area

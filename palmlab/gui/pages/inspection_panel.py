@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from palmlab.analysis.inspection import FIGURES, Inspection, inspect_cube
 from palmlab.core.cube import Cube
-from palmlab.gui.app.threads import Latest, Workers
+from palmlab.gui.app.threads import Latest, Workers, shown_in
 from palmlab.gui.widgets.basic import Choice, Text, column, form, panel, row
 from palmlab.gui.widgets.plot import Plot
 
@@ -55,11 +55,7 @@ class InspectionPanel(QWidget):
     def _inspect(self) -> None:
         if cube := self._waiting:
             self._waiting = None
-            self._inspecting.run(
-                partial(inspect_cube, cube),
-                self._show,
-                lambda failure: self.verdict.tell("bad", failure.message),
-            )
+            self._inspecting.run(partial(inspect_cube, cube), self._show, shown_in(self.verdict))
 
     def _show(self, inspection: Inspection) -> None:
         self.inspection = inspection

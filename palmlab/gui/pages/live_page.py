@@ -13,7 +13,7 @@ from palmlab.gui.app.threads import Failure
 from palmlab.gui.live.live_panel import LivePanel
 from palmlab.gui.pages.page import NextStep, SteppedPage
 from palmlab.gui.volunteer.screen import Cue
-from palmlab.gui.widgets.basic import Bar, Button, Notice, Text, column, row, set_tone
+from palmlab.gui.widgets.basic import Bar, Button, Text, column, row, set_tone
 
 Result = TypeVar("Result")
 _LIFT = "Lift the hand clear of the lamps."
@@ -32,7 +32,7 @@ class LivePage(SteppedPage):
         self.armed = self._sweeping = False
         self.feed.checked.connect(lambda: self.refresh() if self.armed else None)  # Before the next tick.
         self.swept_any = False  # Whether the last job got as far as a frame.
-        self.live_slot, self.outcome = row(), Notice()
+        self.live_slot = row()
         self.anyway = Button("Start anyway  (Shift+Space)", self.insist, "small")
         self.progress, self.progress_text = Bar(), Text("", "muted", wrap=False)
         self.exposure, self.exposure_text = Bar(), Text("", "muted", wrap=False)
@@ -59,12 +59,10 @@ class LivePage(SteppedPage):
         self.live_slot.addWidget(self.live)
         self.live.show()
         self.live.simulator.list_people()
+        self.session.start_analyst()
         self.setFocus()
 
     def leave(self) -> None:
-        self.disarm()
-
-    def disarm(self) -> None:
         self.armed = False
 
     def escape(self) -> None:
@@ -85,8 +83,8 @@ class LivePage(SteppedPage):
             sentence = "Sweeping"
         elif tracker.lift_needed and lamps.state == "on":
             sentence = "Lift"
-        elif not self.armed or self._hindrance():  # No hand is asked in before its sweep.
-            sentence = "Waiting"
+        elif not (self.armed and self.session.analyst_ready) or self._hindrance():
+            sentence = "Waiting"  # No hand is asked in before its sweep.
         elif position and position.hand_in_view and not position.wrong_hand:
             sentence = "Badly placed" if position.check.prompt else "Sweeping"
         else:
@@ -140,7 +138,8 @@ class LivePage(SteppedPage):
             self.session.sounded.emit("start" if sweeping else "lift")
 
     def _may_sweep(self) -> bool:
-        return self._hindrance() is None and not self.waiting() and not self.live.simulator.moving
+        busy = self.waiting() or self.live.simulator.moving or not self.session.analyst_ready
+        return self._hindrance() is None and not busy
 
     def _hindrance(self) -> NextStep | None:
         session, readiness = self.session, self.session.readiness
@@ -178,6 +177,8 @@ class LivePage(SteppedPage):
         position = self.feed.tracker.position
         if self.feed.tracker.lift_needed:
             prompt = _LIFT
+        elif not self.session.analyst_ready:
+            prompt = "Keep hands clear while the analysis starts."
         elif position is None or not position.hand_in_view:
             prompt = self.placing_prompt()
         else:

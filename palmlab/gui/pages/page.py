@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from PySide6.QtWidgets import QWidget
 
+from palmlab.core.monitor import Monitor
 from palmlab.gui.app.session import Session
+from palmlab.gui.app.threads import Failure
 from palmlab.gui.volunteer.screen import Cue
-from palmlab.gui.widgets.basic import Button, Passage, Text, Tone, column, panel, set_tone
+from palmlab.gui.widgets.basic import Button, Notice, Passage, Text, Tone, column, panel, set_tone
+
+Result = TypeVar("Result")
 
 
 class Page(QWidget):
@@ -18,12 +23,27 @@ class Page(QWidget):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.session = session
+        self.session, self.outcome = session, Notice(dismissable=not self.watches)
 
     @property
     def working(self) -> bool:
         """Whether the running job is this page's."""
         return self.session.job is not None and self.session.job.owner is self
+
+    def start(
+        self,
+        title: str,
+        work: Callable[[Monitor], Result],
+        done: Callable[[Result], object],
+        *,
+        uses_rig: bool = False,
+    ) -> None:
+        """Start a job of this page's, whose failure goes to `failed`."""
+        self.outcome.hide()
+        self.session.start(self, title, work, done, self.failed, uses_rig=uses_rig)
+
+    def failed(self, failure: Failure) -> None:
+        self.outcome.tell(failure.tone, failure.message)
 
     def enter(self) -> None:
         """The page has come into view."""

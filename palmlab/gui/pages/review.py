@@ -21,7 +21,7 @@ from palmlab.gui.pages.cube_view import BAND
 from palmlab.gui.pages.exchange_actions import ask_export, ask_import, ask_study_export
 from palmlab.gui.pages.page import Page
 from palmlab.gui.pages.suspects_panel import SuspectsPanel
-from palmlab.gui.widgets.basic import Button, Menu, Notice, Text, Tone, column, panel, row
+from palmlab.gui.widgets.basic import Button, Menu, Text, Tone, column, panel, row
 from palmlab.gui.widgets.dialogs import CUBE_FILES, ask_path
 from palmlab.gui.widgets.table import Table
 from palmlab.recognition.roi.placement import Placement
@@ -48,9 +48,9 @@ class ReviewPage(Page):
         self.table.setSelectionMode(Table.SelectionMode.ExtendedSelection)
         self.table.normalised = lambda typed: re.sub(r"\bvisit\s+", "visit", typed)
         self.table.setToolTip("Shift or Ctrl selects several. Two are shown side by side.")
-        self.browser, self.outcome = BrowserPanel(session.workers), Notice(dismissable=True)
+        self.browser = BrowserPanel(session.workers)
         self.heading, self.verdict = Text(role="heading"), Text()
-        self.act = act = CubeActions(session, self, self.outcome, self.browser.release, self.enter)
+        self.act = act = CubeActions(session, self, self.browser.release, self.enter)
         self.files = Menu(
             "Study",
             {
@@ -190,8 +190,8 @@ class ReviewPage(Page):
             self.verdict.tell(tone, f"{first.status.capitalize()}, {used}. {first.reason}")
         else:
             people = len({record.subject for record in records})
-            self.heading.setText(f"{len(records):,} cubes of {counted(people, 'volunteer')}")
-            self.verdict.tell("info", f"{sum(record.usable for record in records):,} are used in analysis.")
+            self.heading.setText(f"{counted(len(records), 'cube')} of {counted(people, 'volunteer')}")
+            self.verdict.tell("info", f"Used in analysis: {sum(record.usable for record in records):,}.")
         if shown != [(record.cube_id, record.gaps_px) for record in records[:3]]:
             self._open()
 

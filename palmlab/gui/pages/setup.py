@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 from palmlab.core.bands import describe_bands
 from palmlab.core.monitor import Monitor
 from palmlab.gui.app.session import Session
-from palmlab.gui.app.threads import Failure
 from palmlab.gui.live.live_panel import LivePanel
 from palmlab.gui.pages.axis_panel import AxisPanel
 from palmlab.gui.pages.bench import BenchPage
@@ -21,7 +20,6 @@ from palmlab.gui.widgets.basic import (
     Button,
     Card,
     Menu,
-    Notice,
     Text,
     column,
     form,
@@ -54,7 +52,7 @@ class SetupPage(SteppedPage):
         self.live = live
         self.calibrating: TargetStep | None = None
         self._plotted: Calibration | None = None
-        self.heading, self.progress, self.outcome = Text(role="title"), Bar(), Notice()
+        self.heading, self.progress = Text(role="title"), Bar()
         self.status = {name: Text() for name in ("Filter", "Camera", "Lamps", "Calibration", "Disk")}
         self.again = Button("Calibrate again", self._begin)
         self.skip = Button("Skip: the light will not be watched", self._skip_panel, "small")
@@ -214,8 +212,7 @@ class SetupPage(SteppedPage):
             calibrate(station, AtWindow(), monitor, stage)
             return read_readiness(station)
 
-        self.outcome.hide()
-        self.session.start(self, f"Measuring {stage}", measure, self._measured, self._failed, uses_rig=True)
+        self.start(f"Measuring {stage}", measure, self._measured, uses_rig=True)
 
     def _measured(self, readiness: Readiness) -> None:
         self.calibrating = dict(pairwise(_STEPS)).get(self.calibrating or "dark")
@@ -227,9 +224,6 @@ class SetupPage(SteppedPage):
                 "Uncover the lens. Your hand can then check the filter, under Wavelengths.",
                 "Calibrated",
             )
-
-    def _failed(self, failure: Failure) -> None:
-        self.outcome.tell(failure.tone, failure.message)
 
     def _test(self) -> None:
         self.outcome.hide()

@@ -7,12 +7,11 @@ from pathlib import Path
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
-from palmlab.core.errors import InputError
 from palmlab.core.monitor import Monitor, Progress
 from palmlab.core.version import __version__
 from palmlab.gui.pages.backup_questions import ask_rebuild, ask_restore
-from palmlab.gui.widgets.basic import Bar, Button, Card, Entry, Notice, Text, column, form, panel, row
-from palmlab.gui.widgets.dialogs import RigChoice, ask_path, typed_path
+from palmlab.gui.widgets.basic import Bar, Button, Card, Notice, Text, column, form, panel, row
+from palmlab.gui.widgets.dialogs import PathField, RigChoice, ask_path
 from palmlab.gui.widgets.table import Table
 
 
@@ -30,10 +29,11 @@ class StartPage(QWidget):
         self.reopen = Button("Open", self._open_recent, "primary")
         browse = partial(ask_path, self, "Open a study's folder", "folder", self.open_wanted.emit)
         self.other = Button("Open another folder…", browse)
-        self.folder = Entry("Folder of the new study", str(Path.home() / f"palm-study-{date.today()}"))
-        self.folder.returnPressed.connect(self._create)
+        self.folder = PathField(
+            "New study's folder", "folder", str(Path.home() / f"palm-study-{date.today()}")
+        )
+        self.folder.entry.returnPressed.connect(self._create)
         self.rig, self.create_button = RigChoice(optional=True), Button("Create", self._create, "primary")
-        choose = Button("Choose…", partial(ask_path, self, "An empty folder", "folder", self._name))
         self.tried = ""  # The study that was last to be opened.
         mend = row(
             Button("Rebuild…", lambda: ask_rebuild(self, self.tried, self.mending_wanted.emit)),
@@ -50,7 +50,7 @@ class StartPage(QWidget):
         new = Card(
             Text("New study", "heading"),
             Text("A study is one folder, private to you, that holds every capture and record.", "muted"),
-            form([("Folder", row((self.folder, 1), choose)), ("Rig", self.rig)]),
+            form([("Folder", self.folder), ("Rig", self.rig)]),
             None,
             self.create_button,
         )
@@ -89,15 +89,10 @@ class StartPage(QWidget):
         self._stage.setText(self._progress.stage)
         self._bar.fill(self._progress.done, self._progress.total)
 
-    def _name(self, folder: Path) -> None:
-        self.folder.setText(str(folder))
-
     def _open_recent(self) -> None:
         if self.recent.chosen:
             self.open_wanted.emit(self.recent.chosen)
 
     def _create(self) -> None:
-        try:
-            self.new_wanted.emit(typed_path(self.folder, "Name a folder for the study."), self.rig.rig())
-        except InputError as error:
-            self.notice.tell("bad", str(error))
+        with self.notice.refusing():
+            self.new_wanted.emit(self.folder.path(), self.rig.rig())

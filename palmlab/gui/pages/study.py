@@ -3,11 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-from palmlab.core.errors import InputError
 from palmlab.core.labels import MAX_COUNT
 from palmlab.core.records import AuditEntry, Settings
 from palmlab.gui.app.session import Session
-from palmlab.gui.app.threads import Failure, Latest
+from palmlab.gui.app.threads import Latest
 from palmlab.gui.app.wording import with_visits
 from palmlab.gui.pages.backup_panel import BackupPanel
 from palmlab.gui.pages.overview_panel import OverviewPanel
@@ -16,7 +15,6 @@ from palmlab.gui.widgets.basic import (
     Button,
     Card,
     Entry,
-    Notice,
     Number,
     Text,
     Tick,
@@ -45,17 +43,14 @@ class StudyPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._loading = Latest(session.workers)
-        self.outcome = Notice(dismissable=True)
         self.audit = Table[AuditEntry]("the audit trail", _AUDIT, _cells)
-        self.backups = BackupPanel(session, self, self.outcome, self._load)
+        self.backups = BackupPanel(self, self._load)
         self.exports = {
             which: Button(text, partial(self._export, which)) for which, text in _LISTINGS.items()
         }
         self.overview = OverviewPanel()
-        self.samples, self.days = (
-            Number("Samples a hand", 1, 1, 100),
-            Number("Days between visits", 1, 1, 3650),
-        )
+        self.samples = Number("Samples a hand", 1, 1, 100)
+        self.days = Number("Days between visits", 1, 1, 3650)
         self.target = Number("Volunteers wanted", 0, 0, MAX_COUNT)
         self.target.setSpecialValueText("No target")
         self.consent = Entry("Consent form", hint="The version that everybody must have signed")
@@ -111,50 +106,36 @@ class StudyPage(Page):
         self.audit.fill(*found[:2])
         self.overview.display(found[2], self.session.settings)
 
-    def _failed(self, failure: Failure) -> None:
-        self.outcome.tell(failure.tone, failure.message)
-
     def _tell(self, headline: str, detail: str = "") -> None:
         self.outcome.tell("good", detail, headline)
         self._load()
 
     def _export(self, which: Listing) -> None:
-        def write(path: Path) -> None:
-            work = partial(
-                export_listing, self.session.study, which, path, overwrite=path.exists()
-            )  # The dialog asked.
-            self.session.start(
-                self, "The export", lambda _: work(), lambda p: self._tell("Exported", str(p)), self._failed
-            )
+        def write(path: Path) -> None:  # The dialog has asked before replacing a file.
+            work = partial(export_listing, self.session.study, which, path, overwrite=path.exists())
+            self.start("The export", lambda _: work(), lambda saved: self._tell("Exported", str(saved)))
 
         ask_path(self, "Export", "new", write, "CSV (*.csv)", f"{which}.csv")
 
     def _save(self) -> None:
-        try:
-            numbers = {
-                "samples_per_hand": self.samples.value(),
-                "revisit_days": self.days.value(),
-                "target_volunteers": self.target.value(),
-            }
-        except InputError as error:
-            self.outcome.tell("bad", str(error), "Not saved")
-            return
-        work = partial(
-            change_settings,
-            self.session.study,
-            consent_version=self.consent.text().strip(),
-            fields=tuple(name for name in self.fields.text().split(",") if name.strip()),
-            retain_until=self.retention.text(),
-            check_fakes=self.fakes.isChecked(),
-            alternate_hands=self.alternate.isChecked(),
-            **numbers,
-        )
-
         def done(settings: Settings) -> None:
             self.session.set_settings(settings)
             self._tell("Settings saved")
 
-        self.session.start(self, "Saving the settings", lambda _: work(), done, self._failed)
+        with self.outcome.refusing("Not saved"):
+            work = partial(
+                change_settings,
+                self.session.study,
+                samples_per_hand=self.samples.value(),
+                revisit_days=self.days.value(),
+                target_volunteers=self.target.value(),
+                consent_version=self.consent.text().strip(),
+                fields=tuple(name for name in self.fields.text().split(",") if name.strip()),
+                retain_until=self.retention.text(),
+                check_fakes=self.fakes.isChecked(),
+                alternate_hands=self.alternate.isChecked(),
+            )
+            self.start("Saving the settings", lambda _: work(), done)
 
 
 def _read(study: StudyFolder) -> tuple[list[AuditEntry], list[str], Overview]:

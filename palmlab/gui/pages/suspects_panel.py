@@ -6,15 +6,15 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QWidget
 
-from palmlab.core.arrays import Array
 from palmlab.core.words import counted
 from palmlab.gui.app import background_tasks
 from palmlab.gui.app.background_tasks import ShownSuspect
 from palmlab.gui.app.session import Session
-from palmlab.gui.app.threads import Failure
+from palmlab.gui.app.threads import shown_in
 from palmlab.gui.app.wording import with_visits
 from palmlab.gui.pages.findings_panel import FittedImage
 from palmlab.gui.widgets.basic import Button, Text, column, panel, row
+from palmlab.gui.widgets.picture import grey_image
 from palmlab.gui.widgets.table import Table
 from palmlab.jobs.pools import run_in_process
 
@@ -69,7 +69,7 @@ class SuspectsPanel(QWidget):
         if not self.searching and self._revision != self._session.study.registry.revision():
             self._forget()
             work = partial(run_in_process, partial(background_tasks.find_suspects, self._session.study))
-            self._session.start(self, "Looking for suspects", work, self._found, self._failed)
+            self._session.start(self, "Looking for suspects", work, self._found, shown_in(self.status))
 
     def _search_or_stop(self) -> None:
         if self.searching:
@@ -91,9 +91,6 @@ class SuspectsPanel(QWidget):
         self.table.fill(suspects)
         self.table.selectRow(0)
 
-    def _failed(self, failure: Failure) -> None:
-        self.status.tell(failure.tone, failure.message)
-
     def _forget(self) -> None:
         self._revision = -1
         self.status.clear()
@@ -106,7 +103,7 @@ class SuspectsPanel(QWidget):
         evidence = suspect.evidence if suspect else []
         for place, (image, caption) in enumerate(self.pictures):
             text, pixels = evidence[place] if place < len(evidence) else ("", None)
-            image.display(QImage() if pixels is None else _grey(pixels))
+            image.display(QImage() if pixels is None else grey_image(pixels))
             caption.setText(with_visits(text))
         self.reason.setText(with_visits(suspect.reason) if suspect else "")
         if suspect:
@@ -116,8 +113,3 @@ class SuspectsPanel(QWidget):
     def _select(self) -> None:
         if suspect := self.table.chosen:
             self.chosen.emit(list(suspect.cubes))
-
-
-def _grey(pixels: Array) -> QImage:
-    rows, columns = pixels.shape
-    return QImage(pixels.tobytes(), columns, rows, columns, QImage.Format.Format_Grayscale8).copy()

@@ -25,10 +25,8 @@ class ConsolePanel(QWidget):
         self._session, self._draft = session, draft
         self.console = Console(record)
         self._exchanges: list[Exchange | str] = []
-        self.line, self.button = (
-            Entry("Line to send", hint="A command from the manual"),
-            Button("Send", self._send),
-        )
+        self.line = Entry("Line to send", hint="A command from the manual")
+        self.button = Button("Send", self._send)
         self.line.returnPressed.connect(self._send)
         self.log = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.log.setAccessibleName("Console")
@@ -65,10 +63,8 @@ class ConsolePanel(QWidget):
         if self._session.job:
             return
         try:
-            line, config = (
-                line_bytes(self.line.text(), profile_so_far(self._draft())),
-                port_alone(self._draft()),
-            )
+            line = line_bytes(self.line.text(), profile_so_far(self._draft()))
+            config = port_alone(self._draft())
         except InputError as error:
             self._note(str(error))
             return

@@ -9,8 +9,8 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QComboBox, QGridLayout, QPlainTextEdit, QWidget
 
 from palmlab.core.errors import InputError
-from palmlab.gui.widgets.basic import Button, Choice, Entry, Text, Tick, column, panel, row
-from palmlab.gui.widgets.dialogs import ask_path
+from palmlab.gui.widgets.basic import Choice, Entry, Text, Tick, column, panel
+from palmlab.gui.widgets.dialogs import PathField
 from palmlab.rig.config_errors import Key, Mistake
 from palmlab.rig.draft import RigDraft
 from palmlab.rig.form_fields import DRIVEN, FormField, drivers_of
@@ -159,16 +159,13 @@ class TableForm(QWidget):
                 entry.setPlaceholderText(default)
             box.editTextChanged.connect(write)
             return box, box
+        if field.kind == "path":
+            path = PathField(name, "folder" if field.key[-1].endswith("folder") else "file", text, default)
+            path.entry.textChanged.connect(write)
+            return path, path.entry
         entry = Entry(name, text, default)
         entry.textChanged.connect(write)
-        if field.kind != "path":
-            return entry, entry
-
-        def choose() -> None:
-            folder = field.key[-1].endswith("folder")
-            ask_path(self, name, "folder" if folder else "file", lambda path: entry.setText(str(path)))
-
-        return panel(row((entry, 1), Button("…", choose, "small"), spacing=4)), entry
+        return entry, entry
 
     def _write(self, field: FormField, text: str) -> None:
         self._refused.pop(field.key, None)

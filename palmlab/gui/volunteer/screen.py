@@ -81,10 +81,8 @@ class VolunteerScreen(QWidget):
 
     def ask(self, parent: QWidget) -> None:
         """Ask whether to show it and sound its tones, and in what words."""
-        shown, sounds = (
-            Tick("Show it, on the second monitor if there is one", True),
-            Tick("Tones", not self._muted),
-        )
+        shown = Tick("Show it, on the second monitor if there is one", True)
+        sounds = Tick("Tones", not self._muted)
         entries = {name: Entry(name, self._words[name], english) for name, english in SENTENCES.items()}
 
         def save() -> None:
@@ -96,14 +94,8 @@ class VolunteerScreen(QWidget):
             self.restore()
 
         explanation = "It shows their own hand and what to do. Type over a sentence to translate it."
-        Question(
-            parent,
-            "Volunteer's screen",
-            explanation,
-            [("", shown), ("", sounds), *entries.items()],
-            "OK",
-            save,
-        )
+        fields = [("", shown), ("", sounds), *entries.items()]
+        Question(parent, "Volunteer's screen", explanation, fields, "OK", save)
 
     def restore(self) -> None:
         """Show or hide it, as this study last had it on this computer."""
@@ -123,8 +115,9 @@ class VolunteerScreen(QWidget):
         self._muted = bool(remembered("volunteer/muted"))
 
     def _show_frame(self, frame: Frame) -> None:
-        if self.isVisible() and self._cue.shows_hand:
-            rig, size = self._session.station.rig, np.array(frame.counts.shape[::-1])
-            pixels = preview_pixels(frame.counts[::2, ::2], rig.devices.camera.full_scale_counts)
+        rig = self._session.station.held_rig
+        if self.isVisible() and self._cue.shows_hand and rig and (camera := rig.camera):
+            size = np.array(frame.counts.shape[::-1])
+            pixels = preview_pixels(frame.counts[::2, ::2], camera.full_scale_counts)
             self.picture.display(pixels, "", rig.simulated, shape=frame.counts.shape[:2], colours=GREYS)
             self.picture.show_outline(size * _MARK_CENTRE + _SQUARE * _MARK_REACH * size.min())

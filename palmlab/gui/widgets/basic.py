@@ -1,6 +1,9 @@
 """The small parts that every page is made of. None of them reads its text as markup."""
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Literal, TypeVar
 
 from PySide6.QtCore import Qt, Signal
@@ -162,6 +165,17 @@ class Entry(QLineEdit):
         self.setAccessibleName(name)
         self.setPlaceholderText(hint)
 
+    def number(self) -> float | None:
+        """Return what was typed, or None if it is blank. Raise `InputError` unless it is above 0."""
+        if not (text := self.text().strip()):
+            return None
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+            raise InputError(f"{self.accessibleName()}: {text} could be a decimal or thousands.")
+        with suppress(ValueError):
+            if 0 < (number := float(text.replace(",", "."))) < math.inf:
+                return number
+        raise InputError(f"{self.accessibleName()} must be a number above 0.")
+
 
 class Number(QSpinBox):
     """Keeps any number that is typed, where Qt would silently put the old one back."""
@@ -234,6 +248,14 @@ class Notice(QFrame):
         self.headline.setVisible(bool(headline))
         self.setVisible(bool(headline or detail))
 
+    @contextmanager
+    def refusing(self, headline: str = "") -> Iterator[None]:
+        """Show an `InputError` from the block here."""
+        try:
+            yield
+        except InputError as error:
+            self.tell("bad", str(error), headline)
+
 
 def row(*parts: Part, spacing: int = 10, margin: int = 0) -> QHBoxLayout:
     return _filled(QHBoxLayout(), parts, spacing, margin)
@@ -268,7 +290,8 @@ def scrolling(layout: QLayout, width: int | None = None) -> QScrollArea:
     area.setProperty("role", "bare")
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     area.setWidget(inside := panel(layout))
-    inside.setAutoFillBackground(False)
+    for part in (inside, area.viewport()):
+        part.setAutoFillBackground(False)
     if width:
         area.setFixedWidth(width)
     return area

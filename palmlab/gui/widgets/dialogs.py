@@ -1,5 +1,6 @@
 """Questions. They never run an event loop of their own, so the window can always close."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -13,6 +14,7 @@ from palmlab.storage.formats.suffixes import READABLE
 from palmlab.study.rig_file import SIMULATED_RIG
 
 CUBE_FILES = f"Cubes and images ({' '.join(f'*{suffix}' for suffix in READABLE)});;All files (*)"
+PathKind = Literal["file", "folder", "new"]
 _MOST_UNSCROLLED = 7
 _RIG_FILES = "Rig files (*.toml);;All files (*)"
 _SIMULATED, _OWN_DEVICES, _FROM_FILE, _NO_RIG = (
@@ -53,18 +55,15 @@ class Question(QDialog):
         next(empty, fields[0][1]).setFocus()
 
     def _confirm(self) -> None:
-        try:
+        with self.notice.refusing():
             self._accepted()
-        except InputError as error:
-            self.notice.tell("bad", str(error))
-        else:
             self.accept()
 
 
 def ask_path(
     parent: QWidget,
     title: str,
-    kind: Literal["file", "folder", "new"],
+    kind: PathKind,
     chosen: Callable[[Path], object],
     filters: str = "",
     suggestion: str = "",
@@ -81,6 +80,33 @@ def ask_path(
     dialog.open()
 
 
+class PathField(QWidget):
+    """A path that is typed into `entry`, or chosen. `asking` ends the arguments of `ask_path`."""
+
+    def __init__(
+        self, name: str, kind: PathKind, text: str = "", hint: str = "", asking: Sequence[str] = ()
+    ) -> None:
+        super().__init__()
+        self.entry = entry = Entry(name, text, hint)
+        choose = Button("…", lambda: ask_path(self, name, kind, lambda p: entry.setText(str(p)), *asking))
+        choose.setAccessibleName(f"Choose the {name.lower()}")
+        choose.setToolTip(choose.accessibleName())
+        self.setLayout(row((entry, 1), choose, spacing=6))
+        self.setFocusProxy(entry)
+
+    @property
+    def given(self) -> Path | None:
+        """Windows puts a copied path in quotation marks."""
+        text = self.entry.text().strip().strip('"')
+        return Path(os.path.expanduser(text)) if text else None  # noqa: PTH111 - Path's raises on ~nobody.
+
+    def path(self) -> Path:
+        """Return the path. Raise `InputError` if there is none."""
+        if path := self.given:
+            return path
+        raise InputError(f"Choose the {self.entry.accessibleName().lower()}.")
+
+
 class RigChoice(QWidget):
     """The simulated rig, a rig file, or where that is allowed no rig."""
 
@@ -89,13 +115,11 @@ class RigChoice(QWidget):
         self.kind = Choice(
             "Rig", [_SIMULATED, _OWN_DEVICES, _FROM_FILE, _NO_RIG] if optional else [_SIMULATED, _FROM_FILE]
         )
-        self.file = Entry("Rig file", hint="A TOML file that describes the devices")
-        choose = Button("Choose…", lambda: ask_path(self, "Rig file", "file", self._name, _RIG_FILES))
-        naming = panel(row((self.file, 1), choose))
-        self.setLayout(column(self.kind, naming))
+        self.file = PathField("Rig file", "file", "", "A TOML file that describes the devices", [_RIG_FILES])
+        self.setLayout(column(self.kind, self.file))
         self.setFocusProxy(self.kind)
-        self.kind.currentTextChanged.connect(lambda kind: naming.setVisible(kind == _FROM_FILE))
-        naming.hide()
+        self.kind.currentTextChanged.connect(lambda kind: self.file.setVisible(kind == _FROM_FILE))
+        self.file.hide()
 
     @property
     def needs_editor(self) -> bool:
@@ -106,10 +130,7 @@ class RigChoice(QWidget):
         kind = self.kind.currentText()
         if kind != _FROM_FILE:
             return SIMULATED_RIG if kind == _SIMULATED else None
-        return typed_path(self.file, "Choose a rig file.")
-
-    def _name(self, path: Path) -> None:
-        self.file.setText(str(path))
+        return self.file.path()
 
 
 def ask_rig(parent: QWidget, chosen: Callable[[str | Path], object]) -> None:
@@ -125,10 +146,3 @@ def ask_rig(parent: QWidget, chosen: Callable[[str | Path], object]) -> None:
 def ask_bundle(parent: QWidget, chosen: Callable[[Path], object]) -> None:
     """Ask where to save a support bundle."""
     ask_path(parent, "Save a support bundle", "new", chosen, "Zip files (*.zip)", "palmlab-support.zip")
-
-
-def typed_path(entry: QLineEdit, if_empty: str) -> Path:
-    """Windows puts a copied path in quotation marks."""
-    if not (text := entry.text().strip().strip('"')):
-        raise InputError(if_empty)
-    return Path(text).expanduser()

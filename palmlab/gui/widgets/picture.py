@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPolygonF
+from PySide6.QtGui import QColor, QImage, QPainter, QPolygonF
 from PySide6.QtWidgets import QGraphicsPolygonItem, QGraphicsRectItem, QWidget
 
 from palmlab.core.arrays import Array, Floats
@@ -16,6 +16,12 @@ _OUTLINE = "#3ddcff"
 _CLOSEST_PX = 16
 _ZOOMS = {"Fit": 1, "2×": 2, "4×": 4, "8×": 8}
 _MIDDLE = np.array([0.5, 0.5])
+
+
+def grey_image(pixels: Array) -> QImage:
+    """Return a copy of 8-bit pixels, for Qt to draw."""
+    rows, columns = pixels.shape
+    return QImage(pixels.tobytes(), columns, rows, columns, QImage.Format.Format_Grayscale8).copy()
 
 
 class Picture(QWidget):
@@ -37,9 +43,8 @@ class Picture(QWidget):
         self.box.disableAutoRange()
         self.box.setLimits(minXRange=_CLOSEST_PX, minYRange=_CLOSEST_PX)
         self.view.setCentralItem(self.box)
-        self.item = pg.ImageItem(
-            axisOrder="row-major"
-        )  # The default would turn a left hand into a right one.
+        # The default order would turn a left hand into a right one.
+        self.item = pg.ImageItem(axisOrder="row-major")
         self.outline = QGraphicsPolygonItem()
         self.outline.setPen(pg.mkPen(QColor(_OUTLINE), width=2 * self.devicePixelRatioF()))
         self.box.addItem(self.item)
