@@ -211,20 +211,42 @@ def opening(folder):
         ours_s = statistics.median(seconds_to_open(_UNTIL_OPEN, "gui", study.folder) for _ in range(3))
         bare_s = statistics.median(seconds_to_open(_BARE_WINDOW) for _ in range(3))
         compare(f"`palmlab gui` with {cubes:,} cubes", ours_s, "an empty ImageView", bare_s)
-        with operating(study.folder) as (operator, space), stalls("listing and searching them"):
+        with operating(study.folder) as (operator, space):
             operator.until(space.session.station.keeper.analyst().ready.done)
             for key, table in (("Ctrl+2", space.check_in.table), ("Ctrl+4", space.review.table)):
-                start_s = time.perf_counter()
-                operator.key(key)
-                operator.until(lambda table=table: table.items)
-                listed_s, rows = time.perf_counter() - start_s, len(table.items)
-                pause(0.3)
-                start_s = time.perf_counter()
-                table.search.setText("pad")
-                QApplication.processEvents()
-                searched_s = time.perf_counter() - start_s
-                print(f"  {rows:,} {table.accessibleName()} listed in {duration(listed_s)}", end="")
-                print(f", and searched in {duration(searched_s)}")
+                with stalls(f"listing and searching the {table.accessibleName()}"):
+                    start_s = time.perf_counter()
+                    operator.key(key)
+                    operator.until(lambda table=table: table.items)
+                    listed_s, rows = time.perf_counter() - start_s, len(table.items)
+                    pause(0.3)
+                    start_s = time.perf_counter()
+                    table.search.setText("pad")
+                    QApplication.processEvents()
+                    searched_s = time.perf_counter() - start_s
+                    print(f"  {rows:,} {table.accessibleName()} listed in {duration(listed_s)}", end="")
+                    print(f", and searched in {duration(searched_s)}")
+            other_pages(operator, space)
+
+
+def other_pages(operator, space):
+    loaded = {
+        "Study": lambda: space.study.audit.items,
+        "Bands": lambda: "Loading" not in space.bands.about.text(),
+        "Capture": lambda: True,
+        "Identify": lambda: True,
+        "Bench": lambda: space.bench.picture.item.image is not None,
+        "Set up": lambda: not space.session._reading.busy,
+        "Rig editor": lambda: not space.session.job,
+    }
+    for title, done in loaded.items():
+        start_s = time.perf_counter()
+        with stalls(f"opening {title}"):
+            space.go(title)
+            operator.until(done)
+            QApplication.processEvents()
+        print(f"  {title} filled in {duration(time.perf_counter() - start_s)}")
+        pause(0.3)
 
 
 def memory(folder):
