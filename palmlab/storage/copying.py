@@ -24,7 +24,7 @@ from palmlab.storage.atomic import (
     write_all,
 )
 
-CAN_SYNC_DISK = sys.platform == "linux"
+_MANY_FILES = 256
 Conversion = Callable[[Any, Any], None]  # From a reader to a writer. It raises `ValueError` for bad input.
 
 
@@ -73,6 +73,11 @@ def convert_file(
         if sha256_of(temporary) != sha256:
             raise _unlike(dest)
     return sha256
+
+
+def worth_one_sync(files: int) -> bool:
+    """Return whether this many files are better copied without `sync`, and flushed by `sync_disk`."""
+    return sys.platform == "linux" and files > _MANY_FILES
 
 
 def sync_disk(folder: Path) -> None:

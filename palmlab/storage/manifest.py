@@ -1,6 +1,7 @@
 """Reading a manifest, which labels each file. Files that share a label are the bands of one cube."""
 
 import os
+import sys
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -92,6 +93,8 @@ class _Folder:
         self._listings: dict[Path, dict[str, list[str]]] = {}
 
     def find(self, typed: str) -> Path:
+        if sys.getfilesystemencoding() == "ascii":  # As under cron. The names on the disk are still UTF-8.
+            typed = os.fsdecode(typed.encode())
         path = self._root / typed.replace("\\", "/")
         if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long.)
             return path

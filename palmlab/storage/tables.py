@@ -79,8 +79,8 @@ class Row:
         return _FORMULA_GUARD.sub(r"\1", cell).strip() if "'" in cell else cell
 
     def has(self, column: str) -> bool:
-        """Tell whether a cell that may be left empty is filled. R writes an empty one as NA."""
-        return self.text(column) not in ("", "NA")
+        """Tell whether a cell that may be left empty is filled. R writes NA in one, and MATLAB NaN."""
+        return self.text(column) not in ("", "NA", "NaN")
 
     def number(self, column: str, within: tuple[float, float] = (-math.inf, math.inf)) -> float:
         """Return a cell as a finite number, in its column's first unit. Raise `InputError` if in doubt.

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
@@ -13,6 +14,8 @@ MAX_UNPACKED_BYTES = 2**27
 MAX_SHEET_CELLS = 10_000_000
 
 _PADDED = re.compile(r'((?:"[^"]*"|\\.)*)(0+)')  # A number format such as 000 or "P"000.
+_TABLE, _OFFICE = (f"{{urn:oasis:names:tc:opendocument:xmlns:{kind}:1.0}}" for kind in ("table", "office"))
+
 _Shown = dict[tuple[int, int], str]  # Text by row and column, from 0.
 
 
@@ -46,12 +49,15 @@ def _text(cell: object) -> str:
 
 
 def _shown_otherwise(path: Path) -> Iterator[tuple[str, _Shown]]:
-    """The cells of each .xlsx sheet that the library would give as empty, or with no leading zeros."""
+    """The cells of each sheet that the library would give as empty, or with no leading zeros."""
     with zipfile.ZipFile(path) as archive:
         parts = {PurePosixPath(part.filename).name: part for part in archive.infolist()}
         sizes = (part.file_size for part in archive.infolist() if part.filename.endswith((".xml", ".bin")))
         if sum(sizes) > MAX_UNPACKED_BYTES:
             raise InputError(f"{path} is over the limit of 128 MiB, unpacked.", "Save the table as CSV.")
+        if "content.xml" in parts:
+            for table in ElementTree.fromstring(archive.read("content.xml")).iterfind(".//{*}table"):
+                yield table.get(f"{_TABLE}name", ""), _scan_open_document(path, table)
         book, links, styles = (
             ElementTree.fromstring(archive.read(parts[name]) if name in parts else "<none/>")
             for name in ("workbook.xml", "workbook.xml.rels", "styles.xml")
@@ -80,12 +86,35 @@ def _scan(path: Path, events: Iterator[tuple[str, ElementTree.Element]], formats
                 shown[row - 1, column - 1] = text
         elif cell.tag.endswith("}row"):
             cell.clear()
+    _check_span(path, rows, columns)
+    return shown
+
+
+def _scan_open_document(path: Path, table: ElementTree.Element) -> _Shown:
+    shown, top, widest = {}, 0, 0
+    for line in table.iterfind(".//{*}table-row"):
+        left, bottom = 0, top + int(line.get(f"{_TABLE}number-rows-repeated", 1))
+        for cell in line:
+            right = left + int(cell.get(f"{_TABLE}number-columns-repeated", 1))
+            text, value = "".join(cell.itertext()).strip(), cell.get(f"{_OFFICE}value")
+            end = bottom + int(cell.get(f"{_TABLE}number-rows-spanned", 1)) - 1
+            if text or value:
+                _check_span(path, end, widest := max(widest, right))
+            padded = value and re.fullmatch(rf"[^\W\d]*-?0+{re.escape(value)}", text)
+            if padded or (text and end > bottom):
+                text = text if padded or not value else NumberCell(value)
+                shown |= dict.fromkeys(product(range(top, end), range(left, right)), text)
+            left = right
+        top = bottom
+    return shown
+
+
+def _check_span(path: Path, rows: int, columns: int) -> None:
     if rows * columns > MAX_SHEET_CELLS:  # The library allocates every cell up to the last that is filled.
         raise InputError(
             f"{path} spans {rows:,} rows and {columns:,} columns; the limit is {MAX_SHEET_CELLS:,} cells.",
             "Clear what lies outside the table.",
         )
-    return shown
 
 
 def _as_shown(cell: ElementTree.Element, number_format: str) -> str:

@@ -10,7 +10,7 @@ from palmlab.core.records import CubeRecord
 from palmlab.core.words import counted
 from palmlab.storage.atomic import disk_errors, remove, require_free_space, sha256_of
 from palmlab.storage.copies import Copied
-from palmlab.storage.copying import CAN_SYNC_DISK, BadSourceError, sync_disk
+from palmlab.storage.copying import BadSourceError, sync_disk, worth_one_sync
 from palmlab.storage.database import DamagedRegistryError, current_image, forget_loaded, salvaged
 from palmlab.storage.ledger import LEDGER_NAME, write_ledger
 from palmlab.storage.registry import Registry
@@ -29,8 +29,6 @@ from palmlab.study.folder import StudyFolder, names_in
 from palmlab.study.kept_files import damaged_file, kept_name, require_file_intact, survey
 from palmlab.study.lock import Recovery, changing, locked
 from palmlab.study.scratch import erase_abandoned_scratch
-
-_MANY_FILES = 256
 
 
 @dataclass(frozen=True)
@@ -226,7 +224,7 @@ class _Run:
         new = [record for record in records if record.cube_id not in there]
         copy.make_folder_for("cubes/any")
         require_free_space(copy.folder, study.bytes_of(record.cube_id for record in new))
-        self.unsynced = CAN_SYNC_DISK and len(new) > _MANY_FILES
+        self.unsynced = worth_one_sync(len(new))
         earlier = {
             name: file for name, file in study.registry.erasures.earlier_files().items() if name in there
         }

@@ -10,7 +10,7 @@ from palmlab.core.errors import InputError, PalmlabError, Remedy, StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.core.words import counted
 from palmlab.storage.atomic import disk_errors, require_free_space, sha256_of
-from palmlab.storage.copying import Conversion, convert_file, copy_file
+from palmlab.storage.copying import Conversion, convert_file, copy_file, sync_disk, worth_one_sync
 from palmlab.storage.database import (
     COPY_NAME,
     REGISTRY_NAME,
@@ -145,21 +145,22 @@ class _Source(PlainBackup):
             files = (self.layout.name_of(path) for path in paths if path.is_file() and path.suffix != ".tmp")
             return found | {name.removesuffix(self.suffix) for name in files if name.endswith(self.suffix)}
 
-    def fetch(self, name: str, sha256: str, study: StudyFolder) -> None:
+    def fetch(self, name: str, sha256: str, study: StudyFolder, *, sync: bool) -> None:
         """Copy a file into the study. With no checksum on record, it is taken as it is."""
-        source, dest = str(self.path(name)), f"{study.folder}/{name}"
-        PlainBackup(study.folder).make_folder_for(name)
+        source, dest = f"{self.folder}/{name}{self.suffix}", f"{study.folder}/{name}"
+        if not name.startswith("cubes/"):
+            PlainBackup(study.folder).make_folder_for(name)
         if self._decrypt:
-            convert_file(source, dest, self._decrypt, written=sha256)
+            convert_file(source, dest, self._decrypt, written=sha256, sync=sync)
         else:
-            copy_file(source, dest, sha256 or sha256_of(source))
+            copy_file(source, dest, sha256 or sha256_of(source), sync=sync)
 
 
 def _fetch_all(
     source: _Source, study: StudyFolder, has_registry: bool, monitor: Monitor, repairs: Repairs
 ) -> None:
     offered, sha256s, earlier = source.names(), dict[str, str](), dict[int, dict[str, str]]()
-    slots, given_up = dict[str, int](), set[str]()
+    slots, given_up, unwanted = dict[str, int](), set[str](), set[str]()
     if has_registry:
         erasures, records = study.registry.erasures, study.registry.cubes()
         survey(study)  # So that a rig file which was edited since is not taken for damaged.
@@ -174,37 +175,35 @@ def _fetch_all(
             source.layout.name_of(path).removesuffix(source.suffix) for path in erased
         } - sha256s.keys()
         unwanted = erasures.unwanted()
-    else:
-        unwanted = set()
-    spooled = {Path(name).stem: name for name in offered if name.startswith("spool/")}
+    spools = {f"cubes/{Path(name).stem}.h5": name for name in offered if name.startswith("spool/")}
+    spools = {cube: spool for cube, spool in spools.items() if cube in slots}
     unrecorded = {name for name in offered - sha256s.keys() if Path(name).stem not in unwanted}
-    unrecorded -= {name for cube_id, name in spooled.items() if f"cubes/{cube_id}.h5" in slots}
-    fetched = []
+    fetched, is_new = [], not names_in(study.cubes_folder)
+    together = is_new and worth_one_sync(len(slots))  # What a power cut then spoils, the next run finds.
 
     def fetch(name: str) -> None:
-        if (
-            is_intact(study.folder / name, sha256s[name])
-            if name in sha256s
-            else (study.folder / name).exists()
-        ):
+        dest = f"{study.folder}/{name}"  # Making a Path takes as long as copying a small cube.
+        if is_intact(dest, sha256s[name]) if name in sha256s else Path(dest).exists():
             return
         # Failing its own file, a cube can be made again from an earlier one, or from its spool.
         choices = {name: sha256s.get(name, "")} | earlier.get(slots.get(name, 0), {})
-        choices |= {spooled[Path(name).stem]: ""} if name in slots and Path(name).stem in spooled else {}
+        choices |= {spools[name]: ""} if name in spools else {}
         failure: PalmlabError | None = None
         for choice in filter(offered.__contains__, choices):
             try:
-                source.fetch(choice, choices[choice], study)
+                source.fetch(choice, choices[choice], study, sync=not (together and choice in slots))
                 fetched.append(name)
                 return
             except StorageError as error:
                 failure = error
         if failure and name not in given_up:
-            raise StorageError(f"{study.folder / name} could not be restored. {failure}")
+            raise StorageError(f"{dest} could not be restored. {failure}")
 
-    wanted = sorted(sha256s.keys() | unrecorded)
-    if not names_in(study.cubes_folder):
+    if is_new:
         with disk_errors(source.folder):
             require_free_space(study.folder, sum(source.path(name).stat().st_size for name in offered))
+    wanted = sorted(sha256s.keys() | unrecorded.difference(spools.values()))
     repairs.problems += problems_of_each(fetch, wanted, monitor, "Restoring")
+    if together:
+        sync_disk(study.folder)
     repairs.done += [f"Copied {counted(len(fetched), 'file')} from the backup."] * bool(fetched)

@@ -10,9 +10,8 @@ from palmlab.core.cube import CubeInfo
 from palmlab.core.errors import StorageError
 from palmlab.core.labels import Label
 from palmlab.core.plan import Step
-from palmlab.storage import database
+from palmlab.storage import copying, database
 from palmlab.storage.spool import SpoolWriter
-from palmlab.study import backup as backing_up
 from palmlab.study.backup_checks import is_begun
 from palmlab.study.folder import StudyFolder
 from tests.records.mishaps import copy_folder, flip, killed, run
@@ -155,8 +154,9 @@ def test_a_study_on_a_full_disk_can_be_backed_up(small, tmp_path, monkeypatch):
 def test_many_cubes_are_flushed_together_and_a_cut_short_backup_is_never_trusted(
     small, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(backing_up, "_MANY_FILES", 0)
+    monkeypatch.setattr(copying, "_MANY_FILES", 0)
     assert ok("backup", small.folder, tmp_path / "backup")["copied"] == 6
+    assert ok("restore", tmp_path / "backup", tmp_path / "new")["cubes"] == 6
     flip(next(tmp_path.glob("backup/cubes/*")), 9999)
     assert ok("backup", small.folder, tmp_path / "backup", "--quick")["copied"] == 0
     (tmp_path / "backup" / "records" / "unfinished").touch()

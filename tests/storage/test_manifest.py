@@ -1,5 +1,8 @@
+import os
 import pickle
 import re
+import subprocess
+import sys
 import unicodedata
 from contextlib import suppress
 
@@ -181,3 +184,12 @@ def test_a_missing_folder_or_manifest_is_named(tmp_path):
         match_folder(tmp_path / "gone", "{subject}.png")
     with pytest.raises(StorageError, match=r"gone.*does not exist"):
         read_manifest(tmp_path / "gone.csv")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere the names of files are always Unicode")
+def test_accents_in_an_ascii_locale_and_an_empty_cell_from_matlab(tmp_path):
+    (tmp_path / "pâle.png").touch()
+    (tmp_path / "m.csv").write_text("path,subject,session,sample,wavelength_nm\npâle.png,A,1,1,NaN", "utf-8")
+    code = "from palmlab.storage.manifest import *; read_manifest(Path('m.csv'))[0].files[0][0].stat()"
+    locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | locale, check=True)

@@ -1,5 +1,6 @@
 import csv
 import re
+import zipfile
 
 import openpyxl
 import pytest
@@ -150,3 +151,30 @@ def test_text_is_never_a_formula_whatever_the_spreadsheets_separator(path, text)
             cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
         assert not any(cell.lstrip(" ").startswith(tuple("=+-@")) for cell in cells)
     assert read_table(path, ["id", "note"])[0].text("note") == text.strip()
+
+
+OPEN_DOCUMENT = """<office:document-content xmlns:office="{0}office:1.0" xmlns:table="{0}table:1.0"
+xmlns:text="{0}text:1.0"><office:body><office:spreadsheet><table:table table:name="A"><table:table-row>
+<table:table-cell office:value-type="string"><text:p>id</text:p></table:table-cell>
+<table:table-cell office:value-type="string"><text:p>hand</text:p></table:table-cell>
+</table:table-row><table:table-row>
+<table:table-cell office:value-type="float" office:value="7"><text:p>007</text:p></table:table-cell>
+<table:table-cell office:value-type="string" table:number-rows-spanned="2"><text:p>L</text:p>
+</table:table-cell></table:table-row><table:table-row table:number-rows-repeated="{1}">
+<table:table-cell office:value-type="float" office:value="8"><text:p>8</text:p></table:table-cell>
+<table:covered-table-cell/></table:table-row></table:table></office:spreadsheet></office:body>
+</office:document-content>""".replace(">\n", ">")
+
+
+def test_an_open_document_keeps_its_zeros_and_merged_cells_and_is_bounded(tmp_path):
+    def rows_of(repeats):
+        content = OPEN_DOCUMENT.format("urn:oasis:names:tc:opendocument:xmlns:", repeats)
+        with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest/>")
+            archive.writestr("content.xml", content)
+        return [(row.text("id"), row.text("hand")) for row in read_table(tmp_path / "a.ods", ["id", "hand"])]
+
+    assert rows_of(1) == [("007", "L"), ("8", "L")]
+    with pytest.raises(InputError, match="the limit is"):
+        rows_of(10**8)
