@@ -91,7 +91,7 @@ def _scan(path: Path, events: Iterator[tuple[str, ElementTree.Element]], formats
 
 
 def _scan_open_document(path: Path, table: ElementTree.Element) -> _Shown:
-    shown, top, widest = {}, 0, 0
+    shown, top, widest = _Shown(), 0, 0
     for line in table.iterfind(".//{*}table-row"):
         left, bottom = 0, top + int(line.get(f"{_TABLE}number-rows-repeated", 1))
         for cell in line:
