@@ -51,9 +51,7 @@ def trial(read, samples, fold, palms, searches, rng):
     if rng.random() < 0.25:
         enrolled = enrolled[np.unique(samples.palm[enrolled], return_index=True)[1]]
     gallery = Gallery.of(read(enrolled), samples.palm[enrolled], samples.person[enrolled])
-    strangers = rng.choice(
-        np.flatnonzero(~np.isin(samples.person, samples.person[enrolled])), searches, False
-    )
+    strangers = rng.permutation(np.flatnonzero(~np.isin(samples.person, samples.person[enrolled])))[:searches]
     nearest = np.array([gallery.distances(read([probe]), RATE).min() for probe in strangers])
     named = []
     for probe in rng.permutation(fold.probes[np.isin(samples.palm[fold.probes], chosen)])[: searches // 4]:
@@ -63,7 +61,7 @@ def trial(read, samples, fold, palms, searches, rng):
 
 
 def main(folder, searches):
-    images, extractions, samples, _ = read_images(folder, most_palms=150, most_samples=10)
+    images, extractions, samples, _ = read_images(folder, most_palms=200, most_samples=10)
     fold, rng = folds(samples)[0], np.random.default_rng(0)
     each = -(-searches // (len(PATTERNS) * len(GALLERY_PALMS)))
     total = false = 0

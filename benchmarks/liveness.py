@@ -71,9 +71,9 @@ def hands(_skin, _materials, count=400):
     show(f"Live: simulated hands of every tone (at most {most:.1%} left out)", counts, count)
 
 
-def copies(skin, materials, count=400):
-    """Copies of random shape, share, material, darkness and contrast, each claiming to be its victim."""
-    rng, counts = np.random.default_rng(1), {}
+def copies(skin, materials, count=1000):
+    """Copies of random shape, share, material, darkness and contrast, and their victims' own hands."""
+    rng, counts = np.random.default_rng(2), {}
     with tempfile.TemporaryDirectory() as folder:
         study = simulate_study(
             Path(folder, "study"), 16, 2, 3, Monitor(), cropped=True, bands_nm=list(LIVE_NM)
@@ -83,9 +83,16 @@ def copies(skin, materials, count=400):
         victims = [(Claim(subject, "left"), rois, shapes(rois, rng)) for subject, rois in victims]
         wearers = [palm(person, LIVE_NM) for person in people_by_tone(8)]
         inks = [at(np.array([four_point_colour(one) for one in skin]), LIVE_NM), at(materials, LIVE_NM)]
+        for error in (0, 0.005, 0.01):
+            named = 0
+            for claim, victim, _ in victims * 25:
+                rois = victim * np.float32(1 + error * rng.standard_normal((len(LIVE_NM), 1, 1)))
+                cube = ArrayCube(rois, LIVE_NM, CubeInfo(cropped=True, values="reflectance"))
+                named += recognise(study, cube, claim, None, load).decision == "match"
+            show(f"The victims' own hands, {error:.1%} error", {"match": named}, 25 * len(victims))
         for _ in range(count):
             claim, victim, orders = victims[rng.integers(len(victims))]
-            shape, blur_px = rng.choice(list(orders)), rng.choice([0, 0.7])
+            shape, blur_px = rng.choice(list(orders)), rng.choice([0, 0.7, 1.2])
             spectrum = rng.choice(inks[rng.integers(2)]) * rng.choice(BRIGHTNESSES)
             wearer, share, contrast = rng.choice(wearers), rng.choice(SHARES), rng.choice([1, 2, 4])
             rois = covered(wearer, victim, spectrum, orders[shape], share, contrast=contrast, blur_px=blur_px)
