@@ -6,6 +6,7 @@ stand for each group, and only what is left in doubt is aligned with care.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from palmlab.recognition.matchers.orientation.decisions import Gallery
 from palmlab.recognition.matchers.orientation.search import SKIM_FROM, least
 
 _STAND_INS = 3
+_PAIRS_TO_CHOOSE_A_BAND = 32
 _SHORTLIST = 32
 _ROWS_AT_ONCE = 128
 # In the first stage, strangers lie near 0.42. The spreads are theirs, below their median.
@@ -99,14 +101,25 @@ class LabelCheck:
         )
         return Findings(mains, same_palms, strays, [(first, copy) for copy, first in self._copies.items()])
 
+    @cached_property
+    def _bands(self) -> list[Array]:
+        """The bands' templates. The first are those in which a palm's own samples agree best."""
+        order = np.argsort(self.palm, kind="stable")
+        pairs = np.column_stack([order[:-1], order[1:]])[np.diff(self.palm[order]) == 0]
+        pairs = _spread(pairs, _PAIRS_TO_CHOOSE_A_BAND * (len(self.templates) > 1))
+        return sorted(
+            self.templates,
+            key=lambda band: sum(code.distances(band[pair[:1]], band, pair[1:]).item() for pair in pairs),
+        )
+
     def _first_stage(self, probes: Integers, others: Integers) -> Floats:
-        """The mean over the bands in which both show skin."""
-        total, bands = np.zeros((2, len(probes), len(others)), np.float32)
-        for band in self.templates:
-            usable = code.shows_skin(band, probes)[:, None] & code.shows_skin(band, others)
-            total += usable * code.distances(band[probes], band, others)
-            bands += usable
-        return np.divide(total, bands, out=np.full_like(total, _FAR), where=bands > 0)
+        """By the best band in which both show skin. What one band leaves in doubt is aligned in all."""
+        table = np.full((len(probes), len(others)), _FAR)
+        for band in self._bands:
+            usable = code.shows_skin(band, probes)[:, None] & code.shows_skin(band, others) & (table == _FAR)
+            if usable.any():
+                table = np.where(usable, code.distances(band[probes], band, others), table)
+        return table
 
     def _limits(self, one_of_each: Integers) -> tuple[float, float]:
         """The first stage's distances for a sure match and a likely one. Blur draws strangers closer."""
@@ -177,7 +190,8 @@ class LabelCheck:
 
     def _close_pairs(self, samples: Integers, likely: float) -> list[tuple[float, int, int]]:
         """Each sample's nearest among the earlier palms', where that is within `likely`."""
-        skimmers = [code.Skimmer(band[samples]) for band in self.templates if len(samples) >= SKIM_FROM]
+        skin = np.array([code.shows_skin(band, samples) for band in self._bands])
+        skimmers = [code.Skimmer(band[samples]) for band in self._bands if len(samples) >= SKIM_FROM]
         earlier, step = (
             np.searchsorted(self.palm[samples], self.palm[samples]),
             1 if skimmers else _ROWS_AT_ONCE,
@@ -188,11 +202,9 @@ class LabelCheck:
             rows = np.arange(start, min(start + step, len(samples)))
             columns = np.arange(earlier[rows[-1]])
             if skimmers:
-                skims = [
-                    one.distances(band[samples[start]])
-                    for one, band in zip(skimmers, self.templates, strict=True)
-                ]
-                columns = least(np.sum(skims, axis=0)[: len(columns)], _SHORTLIST)
+                band = skin[:, start].argmax()
+                skims = skimmers[band].distances(self._bands[band][samples[start]], len(columns))
+                columns = least(skims, _SHORTLIST)
             table = np.where(
                 columns < earlier[rows, None], self._first_stage(samples[rows], samples[columns]), np.inf
             )

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Integers
+from palmlab.recognition.threads import on_every_core
 
-_PAIRS_AT_ONCE = 2**21
+_PAIRS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +34,23 @@ class Scores:
         genuine, rank = np.empty(len(table), table.dtype), np.empty(len(table), np.int64)
         impostor = np.empty((len(table), len(palms) - 1), table.dtype)
         step = max(_PAIRS_AT_ONCE // len(gallery_palm), 1)
-        for start in range(0, len(table), step):
-            part = slice(start, start + step)
+
+        def score(part: slice) -> None:
             samples, own = np.take(table[part], columns, axis=1), own_palm[part]
             rows, least = np.arange(len(samples)), samples.min(axis=1)
             genuine[part] = least[rows, own]
             impostor[part] = least[np.arange(len(palms)) != own[:, None]].reshape(len(rows), -1)
-            winner = columns[samples[rows, :, own].argmin(axis=1), own][:, None, None]
-            score = genuine[part, None, None]
-            ahead = (samples < score) | ((samples == score) & (columns < winner))
-            rank[part] = 1 + ahead.any(axis=1).sum(axis=1)
+            ahead, tied = impostor[part] < genuine[part, None], impostor[part] == genuine[part, None]
+            rank[part] = 1 + np.count_nonzero(ahead, axis=1)
+            for row in np.flatnonzero(tied.any(axis=1)):
+                first = columns[samples[row].argmin(axis=0), np.arange(len(palms))]
+                rank[part][row] += ((least[row] == least[row, own[row]]) & (first < first[own[row]])).sum()
+
+        def score_all(part: slice) -> None:
+            for start in range(part.start, part.stop, step):
+                score(slice(start, min(start + step, part.stop)))
+
+        on_every_core(score_all, len(table), step)
         return cls(genuine, impostor, rank)
 
     @classmethod

@@ -8,7 +8,7 @@ from palmlab.recognition.lanes import LANES
 from palmlab.recognition.matcher import Model
 from palmlab.recognition.matchers.orientation import layout, matching, spreading
 from palmlab.recognition.matchers.orientation.encoding import encode_into, encoding_scratch
-from palmlab.recognition.matchers.orientation.threads import on_every_core
+from palmlab.recognition.threads import on_every_core
 
 TEMPLATE_DTYPE = np.dtype(np.uint32)
 TEMPLATE_SHAPE = (layout.WORDS,)
@@ -101,16 +101,20 @@ class Skimmer:
         filled.reshape(-1, matching.SKIM_WORDS)[: self._count] = sketches
         self._stacks = np.ascontiguousarray(filled.swapaxes(1, 2))
 
-    def distances(self, probe_template: Array) -> Floats:
-        """Return the share of bits that differ for each template of the gallery."""
-        probe, bits = checked(probe_template[None])[0].copy(), np.empty((len(self._stacks), LANES), np.uint32)
+    def distances(self, probe_template: Array, count: int | None = None) -> Floats:
+        """Return the share of bits that differ for each template of the gallery, or for the first `count`."""
+        count = self._count if count is None else min(count, self._count)
+        probe, bits = (
+            checked(probe_template[None])[0].copy(),
+            np.empty((-(-count // LANES), LANES), np.uint32),
+        )
 
         def fill(part: slice) -> None:
             spread = np.empty(spreading.SPREAD_SKETCH_WORDS, np.uint32)
             matching.skim_into(probe, self._stacks[part], _SKIM_SHIFTS, bits[part], spread)
 
         on_every_core(fill, len(bits), _STACKS_A_THREAD)
-        return np.multiply(bits.ravel()[: self._count], 1 / (32 * matching.SKIM_WORDS), dtype=np.float32)
+        return np.multiply(bits.ravel()[:count], 1 / (32 * matching.SKIM_WORDS), dtype=np.float32)
 
 
 def checked(templates: Array) -> Array:

@@ -14,8 +14,8 @@ from palmlab.recognition.matchers.orientation import code
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.cohort import LEAST_CALIBRATING_PALMS, remembered
 from palmlab.recognition.matchers.orientation.search import Searcher, distance_of, least
-from palmlab.recognition.matchers.orientation.threads import on_every_core
 from palmlab.recognition.matchers.orientation.thresholds import LEAST_MEASURED_RATE, Strangers, check_rate
+from palmlab.recognition.threads import on_every_core
 
 CANDIDATES = 5
 
@@ -112,6 +112,9 @@ class Gallery:
                 table[first + row] = self.distances(views.pick(slice(row, row + 1)))
 
         step = max(_ROIS_AT_ONCE // len(self._searcher.patterns), 16)
+        for start in range(0, min(len(probes), self._searcher.kept_samples), step):
+            monitor.check()  # Most samples will be aligned, and are read sooner together than one by one.
+            self._searcher.textures(np.arange(start, min(start + step, self._searcher.kept_samples)))
         for start in range(0, len(probes), step):
             monitor.report(stage, start, len(probes))
             count = min(step, len(probes) - start)

@@ -21,7 +21,7 @@ from palmlab.recognition.matchers.orientation.camera import Pattern, Views
 from palmlab.recognition.matchers.orientation.cohort import choose_cohort, remembered
 from palmlab.recognition.matchers.orientation.layout import ROI_PX
 from palmlab.recognition.matchers.orientation.textures import Texture
-from palmlab.recognition.matchers.orientation.threads import on_every_core
+from palmlab.recognition.threads import on_every_core
 
 SKIM_FROM = 2048  # Samples.
 ALIGNED = 1.0  # No aligned sample is further than this, and every other is.
@@ -88,6 +88,7 @@ class Searcher:
         if not self._bands or any(len(band) != len(palm) for band in self._bands):
             raise InputError("A gallery needs at least one band, with a template of every sample in each.")
         self._textures: dict[int, Texture] = {}
+        self.kept_samples = min(_KEPT_TEXTURES // len(self._bands), len(palm))
         self.cohort = choose_cohort(palm)
         content = [palm[self.cohort], *(band[self.cohort] for band in self._bands)]
         self.cohort_key = hashlib.sha256(b"".join(part.tobytes() for part in content)).digest()
@@ -168,7 +169,7 @@ class Searcher:
             views = self._read(np.array(missing))
             for sample, rois, places in zip(missing, self._cleaned(views), views.places, strict=True):
                 found[sample] = texture = Texture.of(rois, places, self._skin[:, sample])
-                if len(self._textures) * len(self._bands) < _KEPT_TEXTURES:
+                if len(self._textures) < self.kept_samples:
                     self._textures[sample] = texture
         return [one for sample in samples.tolist() if (one := found[sample])]
 

@@ -35,4 +35,4 @@ def on_every_core(work: Callable[[slice], None], count: int, least: int) -> None
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(core_count(), "orientation-code")
+    return ThreadPoolExecutor(core_count(), "recognition")
