@@ -11,7 +11,7 @@ from random import Random
 from benchmarks.measure import duration, peak_memory
 from palmlab.core.monitor import Monitor
 from palmlab.demo.simulated_operator import SimulatedOperator
-from palmlab.station.identify import recognise_live
+from palmlab.station.identify import get_ready_to_identify, recognise_live
 from palmlab.station.operator import AtWindow
 from palmlab.station.station import Station
 from palmlab.study.folder import StudyFolder
@@ -52,6 +52,8 @@ def live(folder):
     monitor = Monitor(lambda *_: last_frame_s.append(time.perf_counter()))
     with Station(study) as station:
         station.prepare(Monitor())
+        get_ready_to_identify(station)  # As the window does on showing the page.
+        station.keeper.wait_until_stored()
         for person in range(2, 22):
             station.rig.show(
                 SimulatedOperator(poses=Random(person)).scene(station, f"S1-{person:04d}", None, None)

@@ -9,20 +9,17 @@ from palmlab.analysis.pixel_references import with_pixel_references
 from palmlab.analysis.rois import roi_cache
 from palmlab.core.arrays import Array
 from palmlab.core.cube import Cube
-from palmlab.core.errors import RoiError, StorageError
+from palmlab.core.errors import StorageError
 from palmlab.core.records import CubeRecord, Verdict
 from palmlab.jobs.log import explain
 from palmlab.recognition.liveness import missing_bands
-from palmlab.recognition.roi.drift import Trail
-from palmlab.recognition.roi.extract import begin
+from palmlab.recognition.roi.extract import begin_extracting
 from palmlab.storage.cube_file import CubeFile
 from palmlab.storage.roi_cache import pack
 from palmlab.storage.rows import NewCube
 from palmlab.storage.spool import read_spool
 from palmlab.study.commit import commit_spool
 from palmlab.study.folder import StudyFolder
-
-_begun: dict[str, Trail] = {}  # Of the one sweep that is under way, by its cube's ID.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +33,9 @@ class Judgement:
 
 
 def begin_judging(spool: Path) -> None:
-    """Cut what ROIs can be cut from a sweep that is under way, for `judge` in this process to go on from."""
-    _begun.clear()
-    with read_spool(spool) as cube, suppress(RoiError):
-        _begun[cube.info.cube_id] = begin(cube)
+    """Cut what ROIs can be cut from a sweep that is under way, which saves `judge` that time."""
+    with read_spool(spool) as cube:
+        begin_extracting(cube)
 
 
 def judge(study: StudyFolder, spool: Path) -> Judgement:
@@ -77,14 +73,13 @@ def _judge_file(study: StudyFolder, open_cube: Callable[[Path], Cube], path: Pat
 
 
 def _judge(study: StudyFolder, cube: Cube) -> Judgement:
-    begun = _begun.pop(cube.info.cube_id, None)
     if not cube.info.complete:
         return Judgement("retake", f"The sweep is incomplete. {cube.info.ending_reason}".strip())
     if cube.info.uncalibrated:
         return Judgement("pass", "Uncalibrated: not judged, and kept out of recognition.")
     from palmlab.analysis.verdicts import find_fault  # Loads Numba, which only the analyst needs.
 
-    fault, cut = find_fault(study, cube, begun)
+    fault, cut = find_fault(study, cube)
     if fault.reason:
         return Judgement("retake", fault.reason, resembles=fault.resembles)
     return Judgement("pass", _unchecked(study, cube), None if cut is None else pack(cut.rois, cut.places))

@@ -1,11 +1,13 @@
 """What the analyst keeps loaded between live identifications. Numba is imported there alone."""
 
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from palmlab.analysis.answers import Answer, Claim
 from palmlab.core.cube import Cube
+from palmlab.core.errors import StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.roi.placement import Placement
 from palmlab.study.folder import StudyFolder
@@ -33,8 +35,10 @@ def first_look(study: StudyFolder, cube: Cube) -> tuple[str, Placement | None]:
 
 
 def load_ahead(study: StudyFolder, bands_nm: tuple[float, ...]) -> None:
-    """Load the galleries that `recognise_sweep` will need."""
-    _galleries(study.folder, study.registry.revision(), bands_nm)
+    """Load the galleries for these bands and calibrate them, so that an answer or a verdict need not."""
+    with suppress(StorageError):  # Whatever needs them will say so.
+        for gallery in _galleries(study.folder, study.registry.revision(), bands_nm):
+            _ = gallery.whole
 
 
 def recognise_sweep(study: StudyFolder, cube: Cube, claim: Claim | None, rate: float | None) -> Answer:

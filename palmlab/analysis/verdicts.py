@@ -17,7 +17,6 @@ from palmlab.core.records import CubeRecord, Fault
 from palmlab.recognition.living_skin import living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.quality import assess
-from palmlab.recognition.roi.drift import Trail
 from palmlab.recognition.roi.extract import Extraction
 from palmlab.study.folder import StudyFolder
 
@@ -26,10 +25,10 @@ _WRONG_PERSON_PASSES = 1e-3
 _FALSELY_FLAGGED = 1e-4
 
 
-def find_fault(study: StudyFolder, cube: Cube, begun: Trail | None = None) -> tuple[Fault, Extraction | None]:
+def find_fault(study: StudyFolder, cube: Cube) -> tuple[Fault, Extraction | None]:
     """Return why a complete capture must be retaken (empty if it passes), and its ROIs if worth caching."""
     label = cube.info.label if cube.info.origin == "captured" else None  # A replay claims nothing.
-    assessment = assess(cube, expected_hand(cube), begun)
+    assessment = assess(cube, expected_hand(cube))
     if assessment.extraction is None or label is None:
         return Fault(own_fault(assessment, None)), None
     skin = living_skin_of(cube, assessment.extraction, shape=study.registry.settings().check_fakes)

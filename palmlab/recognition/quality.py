@@ -15,7 +15,6 @@ from palmlab.core.light import measure_light
 from palmlab.core.plan import Frame
 from palmlab.core.references import References
 from palmlab.recognition.rig_checks import RigCheck, check_rig, light_problem
-from palmlab.recognition.roi.drift import Trail
 from palmlab.recognition.roi.extract import Extraction, extract
 from palmlab.recognition.roi.find import find_in_frame
 from palmlab.recognition.roi.focus import ABOUT_GAPS, edge_blur_px
@@ -60,10 +59,10 @@ class FrameCheck:
     prompt: str  # Empty when all is well.
 
 
-def assess(cube: Cube, expected_hand: Hand | None, begun: Trail | None = None) -> Assessment:
+def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
     """Check a cube's filter, light, ROI, exposure, position, movement and blur. No palm is a problem too."""
     try:
-        extraction = extract(cube, begun=begun)
+        extraction = extract(cube)
     except RoiError as error:
         rig = check_rig(cube, None)
         return Assessment(tuple(filter(None, (rig.problem, f"The palm was not found. {error}"))), None, rig)

@@ -45,7 +45,7 @@ def check_axis(
         whose, plan = (_OPERATOR, None, 1), calibration.plan()
         check = _judge_hand(
             sweep_to_cube(
-                station, operator, whose, plan, calibration, monitor, lambda rig: rig.calibrating(None)
+                station, operator, whose, plan, calibration, monitor, during=lambda rig: rig.calibrating(None)
             )
         )
     study, outcome = station.study, f"{calibration.id}: {check.problem or check.finding}"

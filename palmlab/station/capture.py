@@ -11,6 +11,8 @@ from typing import TypeVar
 
 from palmlab.acquisition.sweep import SweepTiming, limit_s, sweep
 from palmlab.analysis.judging import Judgement, begin_judging
+from palmlab.analysis.kept_galleries import load_ahead
+from palmlab.core.bands import band_keys
 from palmlab.core.cube import Cube, CubeInfo
 from palmlab.core.errors import Cancelled, HandError, PalmlabError, Remedy, StorageError
 from palmlab.core.labels import Hand, Label
@@ -18,6 +20,7 @@ from palmlab.core.monitor import BandTaken, Monitor
 from palmlab.core.plan import Frame, Plan
 from palmlab.core.records import CubeRecord
 from palmlab.core.references import References
+from palmlab.recognition.roi.extract import begin_extracting
 from palmlab.recognition.roi.find import bands_to_locate
 from palmlab.recognition.roi.movement import MovementWatch
 from palmlab.rig.opening import Rig
@@ -109,17 +112,24 @@ def sweep_to_cube(
     plan: Plan,
     calibration: Calibration | None,
     monitor: Monitor,
+    *,
     during: Callable[[Rig], AbstractContextManager[object]] = nullcontext,
+    for_analyst: bool = False,
 ) -> Cube:
-    """Sweep a hand that is no volunteer's visit into memory, `during` some state of the rig."""
-    frames: list[Frame] = []
+    """Sweep a hand that is no volunteer's visit into memory, `during` some state of the rig.
 
-    def on_frame(frame: Frame) -> None:
-        frames.append(frame)
-        _show_frame(station, monitor, frame, len(frames), len(plan))
+    If it is `for_analyst`, that begins on the first frames.
+    """
 
     def take(rig: Rig, sweeper: Sweeper) -> Cube:
-        described = describe(rig, plan, calibration, None)
+        frames, described = list[Frame](), describe(rig, plan, calibration, None)
+
+        def on_frame(frame: Frame) -> None:
+            frames.append(frame)
+            _show_frame(station, monitor, frame, len(frames), len(plan))
+            if for_analyst and _can_begin(plan, len(frames)):
+                station.keeper.ahead(partial(begin_extracting, cube_of(frames, *described)))
+
         with during(rig):
             sweeper(on_frame)
         return cube_of(frames, *described)
@@ -179,6 +189,11 @@ def expected_sweep_s(rig: Rig, plan: Plan, calibration: Calibration | None) -> f
     return sum(limit_s((step,), rig.devices, settling_s) for step in plan)
 
 
+def _can_begin(plan: Plan, frames: int) -> bool:
+    """Whether the palm can be located from this frame on, with more to come."""
+    return frames == bands_to_locate([step.wavelength_nm for step in plan]) < len(plan)
+
+
 def _show_frame(station: Station, monitor: Monitor, frame: Frame, done: int, total: int) -> None:
     """Show a sweep's frame. Never raise: neither a cancel nor a broken display may cost a frame."""
     station.frames.put(frame)
@@ -200,14 +215,16 @@ def spool_sweep(
     label, path = info.label, station.study.spool_path(info.cube_id)
     assert label is not None
     judged = info.origin == "captured" and not info.uncalibrated
-    enough_frames = bands_to_locate([step.wavelength_nm for step in info.plan]) if judged else 0
     monitor.check()
     with SpoolWriter(path, info, rig.devices.camera.shape, references) as spool:
         station.keeper.reserve(label)
+        if judged:
+            bands_nm = band_keys(step.wavelength_nm for step in info.plan)
+            station.keeper.ahead(partial(load_ahead, station.study, bands_nm))
 
         def on_frame(frame: Frame) -> None:
             spool.append(frame)
-            if spool.frames == enough_frames < len(info.plan):
+            if judged and _can_begin(info.plan, spool.frames):
                 station.keeper.ahead(partial(begin_judging, path))
             _show_frame(station, monitor, frame, spool.frames, len(info.plan))
 

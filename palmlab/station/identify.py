@@ -1,20 +1,22 @@
 """Identifying the palm at the rig, from as few bands as will do. Nothing of it is stored."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from palmlab.analysis.answers import Answer, Claim, checked_rate, claimed_cubes
 from palmlab.analysis.enrolled import matching_bands, usable_cubes
 from palmlab.analysis.kept_galleries import load_ahead, recognise_sweep
 from palmlab.core.bands import band_keys, describe_bands, find_band
-from palmlab.core.errors import CalibrationError, InputError, Remedy
+from palmlab.core.errors import CalibrationError, InputError, PalmlabError, Remedy
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan
-from palmlab.core.records import Settings, bands_in
+from palmlab.core.records import CubeRecord, Settings, bands_in
 from palmlab.recognition.liveness import liveness_bands_nm, missing_bands
 from palmlab.station.capture import sweep_to_cube
 from palmlab.station.operator import Operator
 from palmlab.station.station import Station
+from palmlab.study.folder import StudyFolder
 
 
 def recognise_live(
@@ -26,12 +28,22 @@ def recognise_live(
 ) -> Answer:
     """Sweep the hand at the rig and identify it, or with a claim verify it. Raise as `capture` does."""
     checked_rate(false_match_rate, claim)
-    plan, study, keeper = _plan(station, monitor, claim), station.study, station.keeper
-    bands_nm = band_keys(step.wavelength_nm for step in plan)
-    keeper.ahead(partial(load_ahead, study, bands_nm))
+    study, keeper = station.study, station.keeper
+    keeper.wait_until_stored()
+    records = claimed_cubes(study, claim) if claim else usable_cubes(study)
+    plan = station.prepare(monitor, _bands_nm(study, records, station.plan()))
+    _load_ahead(station, plan)
     whose = (claim.subject, claim.hand, None) if claim else (None, None, None)
-    cube = sweep_to_cube(station, operator, whose, plan, station.calibration, monitor)
+    cube = sweep_to_cube(station, operator, whose, plan, station.calibration, monitor, for_analyst=True)
     return keeper.analyst().run(partial(recognise_sweep, study, cube, claim, false_match_rate), monitor)
+
+
+def get_ready_to_identify(station: Station) -> None:
+    """Have the gallery loaded in the background, so that the first hand need not wait for it."""
+    with suppress(PalmlabError):  # `recognise_live` will say what is wrong.
+        if calibration := station.calibration:
+            bands_nm = _bands_nm(station.study, usable_cubes(station.study), calibration.plan())
+            _load_ahead(station, calibration.plan(bands_nm))
 
 
 def require_check_for_fakes(settings: Settings, calibrated_nm: Sequence[float]) -> None:
@@ -44,11 +56,12 @@ def require_check_for_fakes(settings: Settings, calibrated_nm: Sequence[float]) 
         )
 
 
-def _plan(station: Station, monitor: Monitor, claim: Claim | None) -> Plan:
-    study = station.study
-    station.keeper.wait_until_stored()
-    records = claimed_cubes(study, claim) if claim else usable_cubes(study)
-    calibrated_nm = [step.wavelength_nm for step in station.prepare(monitor)]
+def _load_ahead(station: Station, plan: Plan) -> None:
+    station.keeper.ahead(partial(load_ahead, station.study, band_keys(step.wavelength_nm for step in plan)))
+
+
+def _bands_nm(study: StudyFolder, records: Sequence[CubeRecord], calibrated: Plan) -> list[float]:
+    calibrated_nm = [step.wavelength_nm for step in calibrated]
     settings = study.registry.settings()
     require_check_for_fakes(settings, calibrated_nm)
     bands_nm: set[float] = set()
@@ -63,4 +76,4 @@ def _plan(station: Station, monitor: Monitor, claim: Claim | None) -> Plan:
         )
     if settings.check_fakes:
         bands_nm.update(liveness_bands_nm(bands_nm, calibrated_nm))
-    return station.prepare(monitor, sorted(bands_nm))
+    return sorted(bands_nm)

@@ -31,7 +31,7 @@ from palmlab.gui.widgets.basic import (
 )
 from palmlab.gui.widgets.dialogs import CUBE_FILES, Question, ask_path
 from palmlab.jobs.pools import run_in_process
-from palmlab.station.identify import recognise_live, require_check_for_fakes
+from palmlab.station.identify import get_ready_to_identify, recognise_live, require_check_for_fakes
 from palmlab.station.operator import AtWindow
 
 
@@ -75,6 +75,10 @@ class IdentifyPage(LivePage):
                 "Fakes cannot be checked for.", "Set up", self.go_to("Set up"), "warn", detail=detail
             )
         return None
+
+    def enter(self) -> None:
+        super().enter()
+        self.session.workers.run(partial(get_ready_to_identify, self.session.station), lambda _: None)
 
     def leave(self) -> None:
         super().leave()

@@ -1,11 +1,13 @@
 """The ROI of every band of a cube."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats
 from palmlab.core.cube import Cube
+from palmlab.core.errors import RoiError
 from palmlab.core.plan import ROI_SIZE_PX
 from palmlab.core.references import WHOLE
 from palmlab.recognition.roi.drift import Trail
@@ -15,6 +17,7 @@ from palmlab.recognition.roi.placement import ROI_BOX, Placement
 from palmlab.recognition.roi.resample import finite, resized, warp
 
 ROI_VERSION = 20  # Raise it with any change that moves an ROI's pixels: caches are keyed on it.
+_begun: dict[str, Trail] = {}  # Of the one sweep that is under way, by its cube's ID.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +45,22 @@ class Extraction:
         return np.stack([left + step * (0.5 + 0.5j), step], axis=1).astype(np.complex64)
 
 
-def extract(cube: Cube, placement: Placement | None = None, begun: Trail | None = None) -> Extraction:
+def extract(cube: Cube, placement: Placement | None = None) -> Extraction:
     """Cut the ROI from every band, following the hand. Raise `RoiError` if no palm can be located.
 
-    A `placement` that is given is taken as it is, for the band nearest 760 nm. What was `begun` on the
-    cube's first bands saves time, and changes nothing.
+    A `placement` that is given is taken as it is, for the band nearest 760 nm.
     """
     if cube.info.cropped:
         bands = (finite(cube.corrected(band)) for band in range(cube.shape[0]))
         rois = np.array([resized(band, ROI_SIZE_PX, ROI_SIZE_PX) for band in bands], np.float32)
         return Extraction(rois, (), np.zeros(len(rois)))
-    trail = begun if begun and begun.begins(cube) else begin(cube, placement)
-    trail.go_on(_AsCalibrated(cube))
+    plain, trail = _AsCalibrated(cube), _begun.pop(cube.info.cube_id, None)
+    if placement:
+        trail = Trail(plain, placement, locating_bands(cube)[0])
+    elif trail and trail.begins(cube):
+        trail.go_on(plain)
+    else:
+        trail = Trail(plain, *find_palm(plain))
     placements, rois = tuple(palm.placement for palm in trail.palms), np.stack([p.roi for p in trail.palms])
     if (references := cube.references) and cube.light:
         for roi, place, gain in zip(rois, placements, cube.light.gains(references), strict=True):
@@ -63,10 +70,15 @@ def extract(cube: Cube, placement: Placement | None = None, begun: Trail | None 
     return Extraction(rois, placements, moved_px, trail.first_band, lost)
 
 
-def begin(cube: Cube, placement: Placement | None = None) -> Trail:
-    """Locate the palm and follow it, in a cube that has at least its sweep's first `bands_to_locate`."""
-    cube = _AsCalibrated(cube)
-    return Trail(cube, *((placement, locating_bands(cube)[0]) if placement else find_palm(cube)))
+def begin_extracting(first_bands: Cube) -> None:
+    """Follow the palm through a sweep that has its `bands_to_locate`, and is still under way.
+
+    The next `extract` of that cube in this process goes on from there, to the same result.
+    """
+    _begun.clear()
+    with suppress(RoiError):
+        plain = _AsCalibrated(first_bands)
+        _begun[first_bands.info.cube_id] = Trail(plain, *find_palm(plain))
 
 
 class _AsCalibrated(Cube):
