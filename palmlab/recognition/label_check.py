@@ -192,10 +192,8 @@ class LabelCheck:
         """Each sample's nearest among the earlier palms', where that is within `likely`."""
         skin = np.array([code.shows_skin(band, samples) for band in self._bands])
         skimmers = [code.Skimmer(band[samples]) for band in self._bands if len(samples) >= SKIM_FROM]
-        earlier, step = (
-            np.searchsorted(self.palm[samples], self.palm[samples]),
-            1 if skimmers else _ROWS_AT_ONCE,
-        )
+        earlier = np.searchsorted(self.palm[samples], self.palm[samples])
+        step = 1 if skimmers else _ROWS_AT_ONCE
         pairs = []
         for start in range(int(np.count_nonzero(earlier == 0)), len(samples), step):
             self.monitor.report("Comparing palms", start, len(samples))

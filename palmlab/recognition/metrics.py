@@ -113,8 +113,11 @@ def corners(genuine: Floats) -> Floats:
 
 
 def matches(scores: Floats, thresholds: Floats) -> Integers:
-    """How many scores match at each threshold."""
-    return np.searchsorted(np.sort(scores, axis=None), thresholds, side="right")
+    """How many scores match at each of some `corners`. NaN never does."""
+    within = scores[scores <= thresholds[-2]]  # Few strangers are this near, so there is little to sort.
+    counts = np.searchsorted(np.sort(within), thresholds, side="right")
+    counts[-1] = scores.size - np.count_nonzero(np.isnan(scores))
+    return counts
 
 
 def _pick(values: Floats, places: Array) -> Floats:

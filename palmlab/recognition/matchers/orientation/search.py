@@ -127,10 +127,8 @@ class Searcher:
 
         shares, poses = self._rank(probe.templates[:, None], samples, usable)
         distances[pool] = ALIGNED + shares[0]
-        order = least(shares[0], _LEAST_POOL // 2)
-        order = order[np.argsort(shares[0, order], kind="stable")]
         palms = _FIRST_PALMS_SKIMMED if SKIM_FROM <= count <= _SECOND_LOOK_UP_TO else _FIRST_PALMS
-        first = order[np.sort(np.unique(self.palm[samples[order]], return_index=True)[1])[:palms]]
+        first = _best_of_each(shares[0], self.palm[samples], palms)
         distances[pool[first]] = distance_of(self._align(probe.texture, samples[first], poses(0, first)))
         if not len(first) or distances[pool[first]].min() <= sure or count > _SECOND_LOOK_UP_TO:
             return distances
@@ -224,6 +222,15 @@ class Searcher:
             some = np.arange(start, min(start + _ENCODED_AT_ONCE, len(self.palm)))
             for band, rois in zip(self._bands, self._cleaned(self._read(some)).swapaxes(0, 1), strict=True):
                 band[some] = code.encode(rois)
+
+
+def _best_of_each(shares: Floats, palm: Integers, palms: int) -> Integers:
+    """The nearest sample of each of the nearest `palms`."""
+    found: list[int] = []
+    while len(found) < min(palms, len(palm)) and shares[best := int(shares.argmin())] < np.inf:
+        found.append(best)
+        shares = np.where(palm == palm[best], np.inf, shares)
+    return np.array(found, np.int64)
 
 
 def _tries(shares: Floats, count: int) -> tuple[Integers, Integers]:
