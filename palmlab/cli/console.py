@@ -11,18 +11,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
-from palmlab.analysis.opening import open_study
 from palmlab.cli.remedies import REMEDIES
 from palmlab.core.bands import parse_bands
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Hand, parse_hand
 from palmlab.core.monitor import Monitor
 from palmlab.jobs.log import explain, start_log
-from palmlab.study.folder import StudyFolder
+
+if TYPE_CHECKING:
+    from palmlab.study.folder import StudyFolder
 
 Value = TypeVar("Value")
 SIMULATED = "SIMULATED: these data come from simulators, not from a real rig."
@@ -54,7 +55,9 @@ class Console:
     result: dict[str, Any] = field(default_factory=dict)
     failed: bool = False
 
-    def study(self, folder: Path, *, strays_allowed: bool = False) -> StudyFolder:
+    def study(self, folder: Path, *, strays_allowed: bool = False) -> "StudyFolder":
+        from palmlab.analysis.opening import open_study
+
         study, recovery = open_study(folder, strays_allowed=strays_allowed)
         for announcement in recovery.announcements:
             self.note(announcement)

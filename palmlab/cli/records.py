@@ -4,7 +4,7 @@ import gc
 from dataclasses import asdict
 from operator import itemgetter
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,7 +17,9 @@ from palmlab.cli.console import (
     command,
     hand_of,
 )
-from palmlab.study.listings import Listing, export_listing, listing
+
+if TYPE_CHECKING:
+    from palmlab.study.listings import Listing
 
 app = typer.Typer()
 
@@ -139,7 +141,9 @@ def overrule(
         console.report({"verdict": record.verdict}, f"{record.title}: {record.verdict.upper()}.")
 
 
-def _show(console: Console, folder: Path, which: Listing, csv: Path | None, overwrite: bool) -> None:
+def _show(console: Console, folder: Path, which: "Listing", csv: Path | None, overwrite: bool) -> None:
+    from palmlab.study.listings import export_listing, listing
+
     study = console.study(folder)
     if csv:
         path = export_listing(study, which, csv, overwrite=overwrite)

@@ -11,8 +11,6 @@ from palmlab.cli.records import CubeName, Reason
 from palmlab.cli.remedies import REMEDIES
 from palmlab.core.errors import InputError, Remedy
 from palmlab.core.words import counted
-from palmlab.study.folder import StudyFolder
-from palmlab.study.lock import announce_recovery
 
 if TYPE_CHECKING:
     from palmlab.analysis.check import Mended
@@ -27,6 +25,8 @@ def check(folder: StudyArgument, as_json: Json = False) -> None:
     with command("check", as_json) as console:
         from palmlab.analysis.check import check_study
         from palmlab.storage.database import DamagedRegistryError
+        from palmlab.study.folder import StudyFolder
+        from palmlab.study.lock import announce_recovery
 
         study = StudyFolder.at(folder)
         try:
@@ -62,6 +62,7 @@ def backup(
     """Make or update a verified copy, plain or encrypted."""
     with command("backup", as_json) as console:
         from palmlab.study.backup import back_up, forget_backup
+        from palmlab.study.folder import StudyFolder
 
         study = StudyFolder.open(folder)
         if gone:

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from palmlab.core.arrays import Counts
+if TYPE_CHECKING:  # It loads NumPy, which a command that reads no pixels does not need.
+    from palmlab.core.arrays import Counts
 
 PAPER_BANDS_NM = tuple(float(nm) for nm in range(420, 1101, 10))
 PAPER_FRAME_SHAPE = (1002, 1004)
@@ -28,7 +30,7 @@ Plan = tuple[Step, ...]
 class Frame:
     """One exposure, with the wavelength that the filter confirmed and the exposure that the camera used."""
 
-    counts: Counts
+    counts: "Counts"
     wavelength_nm: float
     exposure_s: float
     time_s: float  # From the sweep's first tune to the start of this exposure.

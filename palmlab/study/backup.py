@@ -173,9 +173,7 @@ class _Run:
                 self.only_there = Registry(path).copies.copied()
         if copy.path("rig.toml").is_file() and not (copy.recipient or copy.marked(BACKUP_ID)):
             # 0.1.0 kept no earlier rig file, and no checksum that could tell which of two is the good one.
-            sha256 = sha256_of(copy.path("rig.toml"))
-            copy.make_folder_for(kept := kept_name("rig.toml", sha256))
-            copy.put(str(copy.path("rig.toml")), kept, sha256)
+            copy.duplicate("rig.toml", kept_name("rig.toml", sha256_of(copy.path("rig.toml"))))
         copy.layout.mark_id(study.registry.study_id())
         copy.layout.mark(BACKUP_ID + backup_id)
         return found
@@ -275,6 +273,10 @@ class _Run:
             except BadSourceError:
                 raise damaged_file(study, name) from None
 
+        for kept, sha256 in files.items():  # The rig file that is about to be replaced may be its last copy.
+            name = kept.partition("-")[2]
+            if kept == kept_name(name, sha256) and copy.holds(name, sha256) and not copy.holds(kept, sha256):
+                copy.duplicate(name, kept)
         self.problems += problems_of_each(copy_one, sorted(files), self.monitor, "Backing up other files")
         unregistered = [*study.spools(), *study.strays()]
         self.problems += problems_of_each(

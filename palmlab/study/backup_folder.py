@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from palmlab.core.errors import StorageError
-from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, remove, replacing
+from palmlab.storage.atomic import PRIVATE_FOLDER, disk_errors, remove, replacing, sha256_of
 from palmlab.storage.copying import convert_file, copy_file
 from palmlab.storage.database import COPY_NAME, REGISTRY_NAME, install
 from palmlab.storage.forgetting import path_hash
@@ -60,6 +60,11 @@ class PlainBackup:
         """Copy a file in. Raise as `copy_file` does."""
         copy_file(source, f"{self.folder}/{name}", sha256, sync=sync)
 
+    def duplicate(self, name: str, other: str) -> None:
+        """Copy a good file that is here to another name."""
+        self.make_folder_for(other)
+        copy_file(str(self.path(name)), str(self.path(other)), sha256_of(self.path(name)))
+
     def make_folder_for(self, name: str) -> None:
         """Make the private folders that a file needs."""
         with disk_errors(self.folder):
@@ -109,6 +114,10 @@ class EncryptedBackup(PlainBackup):
         encrypted = convert_file(source, dest, self._encrypt, read=sha256, sync=sync)
         with disk_errors(source):
             self._index[path_hash(name)] = sha256, encrypted, Path(source).stat().st_size
+
+    def duplicate(self, name: str, other: str) -> None:
+        super().duplicate(name, other)
+        self._index[path_hash(other)] = self._index[path_hash(name)]
 
     def put_registry(self, image: bytes) -> None:
         self._encrypt(io.BytesIO(image), encrypted := io.BytesIO())

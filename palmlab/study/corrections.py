@@ -8,7 +8,6 @@ from pathlib import Path
 from palmlab.core.errors import InputError
 from palmlab.core.labels import Hand, Label, check_count, parse_note
 from palmlab.core.records import CubeRecord, Verdict
-from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab.study.checksums import require_intact
 from palmlab.study.erasing import purge
 from palmlab.study.folder import StudyFolder, new_cube_id
@@ -79,6 +78,8 @@ def place_gaps(
     both, the gaps are found automatically again. The verdict stays. Raise `InputError` for a cropped or
     empty cube, or for gaps that are outside the frame or too close together.
     """
+    from palmlab.storage.cube_file import CubeFile  # Slow to load, and an overruling does not need it.
+
     reason = parse_note(reason, "The reason")
     with changing(study):
         record, gaps_px = study.record(cube_id), None
@@ -98,6 +99,8 @@ def write_relabelled(source: Path, dest: Path, label: Label) -> str:
 
     The same cube, id and label give the same bytes, so a file from before a relabelling can stand in for it.
     """
+    from palmlab.storage.cube_file import CubeFile, write_cube
+
     with CubeFile(source) as cube:
         # An import's file name may well hold the old label.
         origin = cube.info.source if cube.info.origin == "replayed" else ""

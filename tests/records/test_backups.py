@@ -161,3 +161,15 @@ def test_many_cubes_are_flushed_together_and_a_cut_short_backup_is_never_trusted
     assert ok("backup", small.folder, tmp_path / "backup", "--quick")["copied"] == 0
     (tmp_path / "backup" / "records" / "unfinished").touch()
     assert ok("backup", small.folder, tmp_path / "backup", "--quick")["copied"] == 1
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+def test_the_last_good_copy_of_an_earlier_rig_file_is_not_replaced(small, backup, key, secret, encrypted):
+    folder, before = secret if encrypted else backup.folder, small.rig_file.read_bytes()
+    (kept,) = small.rigs_folder.iterdir()
+    ok("rig", small.folder, "sim")
+    for path in (kept, *folder.glob("rigs/*")):
+        flip(path, 999)
+    assert "is damaged" in refused("backup", small.folder, folder)
+    ok("restore", folder, small.folder, "--identity", key["identity"])
+    assert kept.read_bytes() == before
