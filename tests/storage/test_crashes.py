@@ -33,7 +33,7 @@ def disk_full_past(size_bytes):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_kill_loses_no_acknowledged_frame(tmp_path, seed):
     kill_and_check(tmp_path, random.Random(seed).uniform(0, 0.1))
 

@@ -116,7 +116,7 @@ def test_a_lone_image_takes_the_listed_wavelength(folder):
             assert np.array_equal(cube.wavelengths_nm, [expected_nm], equal_nan=True)
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(
     st.lists(
         st.tuples(

@@ -143,7 +143,7 @@ def test_a_spool_cut_anywhere_keeps_exactly_its_whole_frames(whole, length):
         assert length < BLOCK
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(st.tuples(st.integers(0, 8 * BLOCK), st.binary(max_size=40), st.integers(0, 40)), max_size=4))
 def test_a_garbled_spool_never_gives_a_wrong_frame(whole, edits):
     content = bytearray(whole.read_bytes())

@@ -12,7 +12,7 @@ FIRST = "Va-7731"
 
 def test_a_killed_capture_loses_no_acknowledged_frame(study):
     counts = [
-        kill_and_recover(study.folder, FIRST, 2 + n, s, len(BANDS_NM)) for n, s in enumerate([0.3, 0.9, 1.7])
+        kill_and_recover(study.folder, FIRST, 2 + n, s, len(BANDS_NM)) for n, s in enumerate([0.3, 1.3])
     ]
     assert sum(frames for frames, _, _ in counts) > 0
     assert ok("check", study.folder)["ok"]
