@@ -1,14 +1,17 @@
 """Spooling, committing and reading the simulated rig's full-size cube of a hand, against plain h5py."""
 
 import os
+import sys
 import tempfile
+import time
+import timeit
 import tracemalloc
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from benchmarks.measure import compare, duration, median_s
+from benchmarks.measure import compare, duration
 from benchmarks.sweep import calibrate
 from palmlab.acquisition.sweep import sweep
 from palmlab.core.clock import FastClock
@@ -25,6 +28,18 @@ from palmlab_simulators.hand.roi_cube import roi_cube
 from palmlab_simulators.hand.scene import HandScene
 
 PALM = np.s_[450:850], np.s_[300:700]
+
+
+def best_s(work, repeats=5):
+    """By the clock, or with `--cpu` in the CPU time of all threads, which a busy machine disturbs less."""
+    return min(
+        timeit.repeat(
+            work,
+            number=1,
+            repeat=repeats,
+            timer=time.process_time if "--cpu" in sys.argv else time.perf_counter,
+        )
+    )
 
 
 def capture():
@@ -89,17 +104,17 @@ def full_size(folder):
     spooled, ours, plain = folder / "a.spool", folder / "ours.h5", folder / "plain.h5"
     compare(
         "Spooling a frame",
-        median_s(lambda: spool(spooled, plan, frames, references), 3) / len(frames),
+        best_s(lambda: spool(spooled, plan, frames, references), 3) / len(frames),
         "write and fsync, with no checksum",
-        median_s(lambda: bare_spool(folder / "bare", frames), 3) / len(frames),
+        best_s(lambda: bare_spool(folder / "bare", frames), 3) / len(frames),
     )
     compare(
         "Writing a cube (target: 3x)",
-        median_s(lambda: write_unverified(ours, cube, ours)),
+        best_s(lambda: write_unverified(ours, cube, ours)),
         "h5py gzip 1 + shuffle",
-        median_s(lambda: h5py_write(plain, values)),
+        best_s(lambda: h5py_write(plain, values)),
     )
-    commit_s = median_s(lambda: commit(spooled, ours))
+    commit_s = best_s(lambda: commit(spooled, ours))
     print(
         f"Commit from the spool, with read-back and SHA-256: {duration(commit_s)} (target: at most 2 s), "
         f"allocating at most {peak_mb(lambda: commit(spooled, ours)):.0f} MB"
@@ -108,12 +123,12 @@ def full_size(folder):
         f"The whole file is {values.nbytes / ours.stat().st_size:.2f}x smaller than raw (target: 1.9x); "
         f"h5py gzip 1 + shuffle, pixels only: {values.nbytes / plain.stat().st_size:.2f}x"
     )
-    whole_s = median_s(lambda: h5py_read(ours))
-    compare("Reading a 400x400 palm", median_s(lambda: read(ours, *PALM)), "h5py, the whole cube", whole_s)
-    compare("Reading the whole cube", median_s(lambda: read(ours)), "h5py", whole_s)
+    whole_s = best_s(lambda: h5py_read(ours))
+    compare("Reading a 400x400 palm", best_s(lambda: read(ours, *PALM)), "h5py, the whole cube", whole_s)
+    compare("Reading the whole cube", best_s(lambda: read(ours)), "h5py", whole_s)
 
     spool(spooled, plan * 10, frames * 10, references.select(list(range(len(plan))) * 10))
-    tenfold_s = median_s(lambda: commit(spooled, ours), 1)
+    tenfold_s = best_s(lambda: commit(spooled, ours), 1)
     print(
         f"Commit of ten times the bands: {duration(tenfold_s)}, {tenfold_s / commit_s:.1f}x the time, "
         f"allocating at most {peak_mb(lambda: commit(spooled, ours)):.0f} MB"
@@ -124,22 +139,22 @@ def small(folder, name, cube):
     ours, plain, values = folder / "small.h5", folder / "plain.h5", cube.array()
     compare(
         f"Committing {name}",
-        median_s(lambda: write_cube(ours, cube), 31),
+        best_s(lambda: write_cube(ours, cube), 31),
         "h5py gzip 1 + shuffle, with no sync or read-back",
-        median_s(lambda: h5py_write(plain, values), 31),
+        best_s(lambda: h5py_write(plain, values), 31),
     )
     compare(
         f"Reading {name}",
-        median_s(lambda: read(ours), 31),
+        best_s(lambda: read(ours), 31),
         "h5py, pixels only",
-        median_s(lambda: h5py_read(ours), 31),
+        best_s(lambda: h5py_read(ours), 31),
     )
 
 
 def manifest_s(folder, rows):
     listed = ([f"{row // 12}/{row}.png", row // 12, 1, row % 12] for row in range(rows))
     write_table(folder / "manifest.csv", ["path", "subject", "session", "sample"], listed)
-    return median_s(lambda: read_manifest(folder / "manifest.csv"), 3)
+    return best_s(lambda: read_manifest(folder / "manifest.csv"), 3)
 
 
 def main():

@@ -175,6 +175,8 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
 
 def _as_text(cell: object) -> str:
     text = "" if cell is None else str(cell)
+    if not text or (text[0] not in ' "=+-@' and ";" not in text and text.isprintable()):
+        return text  # As nearly every cell is, and the patterns are slow.
     return text if _PLAIN_NUMBER.fullmatch(text) else _FORMULA_START.sub(r"\1'", text)
 
 

@@ -53,7 +53,7 @@ def adopt_bands(study: StudyFolder, bands_nm: Sequence[float], check_fakes: bool
 
     A `check_fakes` of None leaves that setting alone. Raise `InputError` for a band that the study lacks.
     """
-    stored_nm = bands_in(study.registry.cubes())
+    stored_nm = bands_in(study.registry.cubes()) if len(bands_nm) else []
     adopted_nm = require_bands(bands_nm, stored_nm or PAPER_BANDS_NM, "The study") if len(bands_nm) else ()
     return change_settings(study, adopted_bands_nm=adopted_nm, check_fakes=check_fakes)
 

@@ -209,7 +209,7 @@ def test_backup_refuses_a_folder_where_it_would_destroy_something(study, empty, 
     (tmp_path / "papers" / "thesis.txt").touch()
     assert "not empty" in refused("backup", study.folder, tmp_path / "papers")
     ok("backup", study.folder, tmp_path / "backup")
-    ok("capture", tmp_path / "backup", FIRST, "--hand", "left", "--session", 2)
+    ok("relabel", tmp_path / "backup", study.registry.cubes()[0].cube_id, "--session", 2, "--reason", "r")
     assert "holds 1 cube that" in refused("backup", study.folder, tmp_path / "backup")
 
 
