@@ -83,6 +83,8 @@ def main(seed, sweeps):
         counts[fault].update(trials=1, refused=int(bool(reason)), named=int(FAULTS[fault] in reason))
         if FAULTS[fault] not in reason:
             print(f"{fault}, {person}, {rig.bench.light.faults}: {reason or 'PASSED'}", flush=True)
+        if index % 50 == 49:
+            print(f"{index + 1} of each so far", flush=True)
 
     fakes = counts.pop("fakes")
     print(f"Simulated fakes blamed on the rig: {fakes['blamed']} of {fakes['trials']}")

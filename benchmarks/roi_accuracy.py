@@ -1,6 +1,7 @@
-"""The locator on real and drawn hands: python -m benchmarks.roi_accuracy FOLDER
+"""The locator on real and drawn hands: python -m benchmarks.roi_accuracy FOLDER [PALMS [DRAWN]]
 
-FOLDER holds polyu/manifest.csv (whole hands).
+FOLDER holds polyu/manifest.csv (whole hands). Every image is used as recorded, and those of PALMS palms are
+altered. DRAWN hands are drawn for each scene.
 """
 
 import sys
@@ -19,7 +20,6 @@ from palmlab.recognition.roi.extract import extract
 from palmlab.recognition.roi.locate import locate
 from tests.recognition.drawn_hands import SCENES, draw_hand
 
-DRAWN_PEOPLE = range(1000, 1200)
 MISPLACED_SPANS = 0.1
 
 
@@ -69,37 +69,42 @@ CHANGES = {
 }
 
 
-def show_real(folder):
+def show_real(folder, palms):
     table = np.genfromtxt(folder / "manifest.csv", None, delimiter=",", names=True, encoding="utf-8")
     images = [cv2.imread(str(folder / path), cv2.IMREAD_GRAYSCALE) for path in table["path"]]
     palm = np.unique(table["subject"], return_inverse=True)[1]
     for name, change in CHANGES.items():
         random, found = np.random.default_rng(0), {}
-        for index, image in enumerate(images):
+        tried = np.flatnonzero((palm < palms) | (name == "as recorded"))
+        for index in tried:
             with suppress(RoiError):
-                found[index] = extract(ArrayCube(change(image, random)[None], [np.nan])).rois[0]
-        rois = np.array(list(found.values()))
+                found[index] = extract(ArrayCube(change(images[index], random)[None], [np.nan]))
+        rois = np.array([one.rois[0] for one in found.values()])
+        doubted = sum(one.placement.doubtful for one in found.values())
         samples = Samples(palm, palm, table["session"], table["sample"]).select(list(found))
-        print(f"polyu, {name}: {len(images) - len(found)} of {len(images):,} without an ROI")
+        print(f"polyu, {name}: {len(tried) - len(found)} of {len(tried):,} without an ROI, {doubted} doubted")
         for matcher in ("code", "2dpca") if name == "as recorded" else ("code",):
             show_accuracy(Views.cropped(rois[:, None]), samples, matcher)
 
 
-def show_drawn():
+def show_drawn(count):
     for scene in SCENES:
-        errors, wrong_hands = [], 0
-        for person in DRAWN_PEOPLE:
+        errors, wrong_hands, unflagged = [], 0, 0
+        for person in range(1000, 1000 + count):
             drawn = draw_hand(person, scene=scene)
             with suppress(RoiError):
                 placement = locate(drawn.image)
                 errors.append(drawn.error_spans(placement))
+                unflagged += errors[-1] > MISPLACED_SPANS and not placement.doubt
                 wrong_hands += placement.hand not in (None, drawn.hand)
         print(
-            f"Drawn hands, {scene}: {len(DRAWN_PEOPLE) - len(errors)} of {len(DRAWN_PEOPLE)} without an ROI, "
-            f"{(np.array(errors) > MISPLACED_SPANS).sum()} misplaced, {wrong_hands} taken for the other hand"
+            f"Drawn hands, {scene}: {count - len(errors)} of {count} without an ROI, "
+            f"{(np.array(errors) > MISPLACED_SPANS).sum()} misplaced ({unflagged} with no doubt), "
+            f"{wrong_hands} taken for the other hand"
         )
 
 
 if __name__ == "__main__":
-    show_real(Path(sys.argv[1], "polyu"))
-    show_drawn()
+    palms, drawn = map(int, [*sys.argv[2:], *(250, 200)[len(sys.argv) - 2 :]])
+    show_real(Path(sys.argv[1], "polyu"), palms)
+    show_drawn(drawn)

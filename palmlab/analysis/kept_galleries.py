@@ -9,6 +9,7 @@ from palmlab.analysis.answers import Answer, Claim
 from palmlab.core.cube import Cube
 from palmlab.core.errors import StorageError
 from palmlab.core.monitor import Monitor
+from palmlab.recognition import rig_checks
 from palmlab.recognition.roi.placement import Placement
 from palmlab.study.folder import StudyFolder
 
@@ -19,11 +20,9 @@ if TYPE_CHECKING:
 def warm_up() -> None:
     """Import and compile all that a verdict or an answer needs."""
     from palmlab.analysis import identification, verdicts  # noqa: F401
-    from palmlab.recognition import rig_checks
     from palmlab.recognition.matchers.orientation import decisions
 
     decisions.warm_up()
-    rig_checks.warm_up()
 
 
 def first_look(study: StudyFolder, cube: Cube) -> tuple[str, Placement | None]:
@@ -35,7 +34,8 @@ def first_look(study: StudyFolder, cube: Cube) -> tuple[str, Placement | None]:
 
 
 def load_ahead(study: StudyFolder, bands_nm: tuple[float, ...]) -> None:
-    """Load the galleries for these bands and calibrate them, so that an answer or a verdict need not."""
+    """Prepare the galleries and the model of skin in these bands, so that an answer or a verdict need not."""
+    rig_checks.warm_up(bands_nm)
     with suppress(StorageError):  # Whatever needs them will say so.
         for gallery in _galleries(study.folder, study.registry.revision(), bands_nm):
             _ = gallery.whole

@@ -1,6 +1,7 @@
 """Faults of the rig that a cube itself shows: a stuck filter, wrong wavelengths, and changed light."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -11,7 +12,6 @@ from palmlab.core.bands import describe_bands
 from palmlab.core.cube import Cube
 from palmlab.core.errors import DeviceError
 from palmlab.core.light import Light
-from palmlab.core.plan import PAPER_BANDS_NM
 from palmlab.recognition.roi.extract import Extraction
 from palmlab.recognition.wavelengths import Shift, estimate_shift, skin_change
 
@@ -77,9 +77,9 @@ def light_problem(light: Light | None, wavelengths_nm: Floats) -> str:
     )
 
 
-def warm_up() -> None:
-    """Prepare the model of skin for the paper's bands, so that the first verdict need not."""
-    _shifts(np.array(PAPER_BANDS_NM), np.ones(len(PAPER_BANDS_NM)))
+def warm_up(bands_nm: Sequence[float]) -> None:
+    """Prepare the model of skin for these bands, so that their verdict need not."""
+    _shifts(np.array(bands_nm), np.ones(len(bands_nm)))
 
 
 def _shifts(nm: Floats, spectrum: Floats) -> tuple[Shift | None, dict[float, Shift]]:

@@ -13,8 +13,11 @@ from palmlab.core.errors import PalmlabError, Remedy, StorageError
 from palmlab.core.labels import Hand, Label, check_count
 from palmlab.core.records import CubeRecord
 from palmlab.jobs.analyst import Analyst
+from palmlab.storage.atomic import disk_errors
 from palmlab.study.folder import StudyFolder
 from palmlab.study.volunteers import require_taking_part
+
+_QUICKLY_WRITTEN_BYTES = 20_000_000
 
 
 class Keeper:
@@ -53,8 +56,6 @@ class Keeper:
     def hand_over(self, spool: Path) -> tuple[Future[Judgement], Future[CubeRecord]]:
         """Queue a finished spool. Return its verdict and its stored record, both to come."""
         run = self.analyst().run
-        # Compressing takes seconds, in which the analyst must be free to look at the next hand.
-        writer = self._writer = self._writer or Analyst(lambda: None)
 
         def judge_there() -> Judgement:
             try:
@@ -66,7 +67,7 @@ class Keeper:
 
         def store() -> CubeRecord:
             try:
-                return keep(self._study, spool, judged.result(), writer.run)
+                return keep(self._study, spool, judged.result(), self._writer_for(spool).run)
             except PalmlabError as error:
                 raise StorageError(f"{error} The frames are kept in {spool}.", Remedy.CHECK_STUDY) from error
 
@@ -91,3 +92,11 @@ class Keeper:
         self._queue.shutdown()
         for process in filter(None, (self._analyst, self._writer)):
             process.close()
+
+    def _writer_for(self, spool: Path) -> Analyst:
+        """Compressing a full cube takes so long that the analyst would be late for the next hand."""
+        with disk_errors(spool):
+            if spool.stat().st_size <= _QUICKLY_WRITTEN_BYTES:
+                return self.analyst()
+        self._writer = self._writer or Analyst(lambda: None)
+        return self._writer

@@ -11,6 +11,7 @@ import pytest
 from palmlab.api import Study
 from palmlab.core.errors import BusyError, Cancelled, DeviceError, StorageError
 from palmlab.core.monitor import BandTaken, Monitor
+from palmlab.station import keeper
 from palmlab.station.station import Station
 from palmlab.storage.cube_file import CubeFile
 from palmlab.study.folder import StudyFolder
@@ -128,7 +129,9 @@ def test_a_full_disk_refuses_before_the_sweep(station, monkeypatch):
     assert not station.study.spools()
 
 
-def test_a_capture_survives_the_analyst_dying_and_a_broken_display(station):
+def test_a_capture_survives_the_analyst_dying_and_a_broken_display(station, monkeypatch):
+    monkeypatch.setattr(keeper, "_QUICKLY_WRITTEN_BYTES", 0)  # As a full cube is, it is written apart.
+
     def kill_analyst(_):
         for child in psutil.Process().children():
             if "Loky" in " ".join(child.cmdline()):
