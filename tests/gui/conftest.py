@@ -1,3 +1,4 @@
+import sys
 import time
 from functools import partial
 from random import Random
@@ -12,6 +13,7 @@ from tests.support import copy_of
 pytest.importorskip("PySide6.QtWidgets", reason="Qt's system libraries are missing", exc_type=ImportError)
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QFont, QFontDatabase
 
 from palmlab.core.monitor import Monitor
 from palmlab.demo.simulated_operator import SimulatedOperator
@@ -26,6 +28,17 @@ from palmlab.study.volunteers import enrol
 from tests.gui.operating import Operator, new_window
 from tests.gui.rigs import write_rig
 from tests.support import take
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _fonts(qapp):
+    """Off screen, Qt finds no font on Windows, and would measure each letter as a wide box."""
+    if sys.platform == "win32":
+        from matplotlib import get_data_path
+
+        for name in ("DejaVuSans", "DejaVuSans-Bold"):
+            QFontDatabase.addApplicationFont(f"{get_data_path()}/fonts/ttf/{name}.ttf")
+        qapp.setFont(QFont("DejaVu Sans", 9))
 
 
 @pytest.fixture
