@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pyeer.eer_info import get_eer_stats
+from pyeer.eer_stats import calculate_roc, get_eer_values
 
 from palmlab.api import PalmlabError, Study
 from palmlab.study.folder import StudyFolder
@@ -64,9 +64,9 @@ def test_the_exported_scores_give_our_figures_again(folder, tmp_path, matcher, p
         )
         assert (sorted(genuine), sorted(impostor)) == (sorted(arrays.genuine), sorted(arrays.impostor))
         assert np.nansum(arrays.distances[arrays.same_palm]) == pytest.approx(sum(genuine), rel=1e-4)
-        theirs = get_eer_stats(genuine, impostor, ds_scores=True)
-        eer.append(theirs.eer)
-        step = max(step, abs(theirs.eer_high - theirs.eer_low))  # pyeer takes a corner, and we the crossing.
+        _, low, high, theirs = get_eer_values(*calculate_roc(genuine, impostor, ds_scores=True)[1:])
+        eer.append(theirs)
+        step = max(step, abs(high - low))  # pyeer takes a corner, and we the crossing.
     assert np.mean(rank1) == pytest.approx(result.summary["rank1"], abs=1e-12)
     assert np.mean(eer) == pytest.approx(result.summary["eer"], abs=step / 2 + 1e-9)
 
