@@ -282,6 +282,9 @@ def test_netcdf_3_and_4(tmp_path):
             length.make_scale("This is a netCDF dimension but not a netCDF variable.")
             file["radiance"].dims[axis].attach_scale(length)
     assert_reads(tmp_path / "4.nc", CUBE, None)
+    (tmp_path / "5.nc").write_bytes(b"CDF\x05" + bytes(40))
+    with pytest.raises(InputError, match="Save it as netCDF 4"):
+        read(tmp_path / "5.nc")
 
 
 @pytest.mark.parametrize(

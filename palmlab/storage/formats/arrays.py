@@ -36,6 +36,9 @@ def open_arrays(path: Path, options: ReadOptions) -> Cube:
 def _netcdf_variables(path: Path) -> Iterator[tuple[str, Variable]]:
     from scipy.io import netcdf_file
 
+    with path.open("rb") as stored:
+        if stored.read(4) == b"CDF\x05":
+            raise InputError(f"{path} is in netCDF's CDF-5 format.", "Save it as netCDF 4.")
     with path.open("rb") as stored, netcdf_file(stored, mmap=False) as file:
         for name, one in file.variables.items():
             attributes = {key: plain(getattr(one, key)) for key in ATTRIBUTES if hasattr(one, key)}
