@@ -26,11 +26,14 @@ def warm_up() -> None:
 
 
 def first_look(study: StudyFolder, cube: Cube) -> tuple[str, Placement | None]:
-    """Return why a cube that is not stored would be a retake, or else "" and where its palm lies."""
+    """Return why a cube that is not stored would be a retake, or "".
+
+    Return too where its palm lies, if nothing is wrong but perhaps whose it is.
+    """
     from palmlab.analysis.verdicts import find_fault
 
     fault, cut = find_fault(study, cube)
-    return fault.reason, cut.placement if cut and not fault.reason else None
+    return fault.reason, cut.placement if cut else None
 
 
 def load_ahead(study: StudyFolder, bands_nm: tuple[float, ...]) -> None:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from palmlab.acquisition.preview import preview_frame
+from palmlab.analysis.enrolled import matching_bands
 from palmlab.analysis.kept_galleries import first_look, load_ahead
 from palmlab.core.bands import band_keys, find_band
 from palmlab.core.cube import Cube
@@ -22,20 +23,33 @@ def look_before_sweep(
 ) -> tuple[str, Placement | None]:
     """Judge one frame of the hand, and store nothing. Return its fault, or "" and where the palm lies.
 
-    `seen` saves taking a frame, if it is in the right band.
+    `seen` saves taking a frame, if it is in the right band. One frame now and then fails to match its own
+    palm, so a palm that seems to be the wrong one is looked at again, in the bands that a verdict matches.
     """
-    plan = _plan(calibration)
 
-    def take(rig: Rig) -> Cube:
-        frame = seen
-        if not (frame and find_band(frame.wavelength_nm, [plan[0].wavelength_nm]) == 0):
-            frame = preview_frame(plan[0], rig.devices, calibration.settling_s, monitor.cancel)
-        return cube_of([frame], *describe(rig, plan, calibration, label))
+    def take(plan: Plan, ready: Frame | None, rig: Rig) -> Cube:
+        frames = [
+            ready
+            or preview_frame(step, rig.devices, step.settling_s or calibration.settling_s, monitor.cancel)
+            for step in plan
+        ]
+        return cube_of(frames, *describe(rig, plan, calibration, label))
+
+    def look(plan: Plan, ready: Frame | None = None) -> tuple[str, Placement | None]:
+        cube = station.run(partial(take, plan, ready))
+        found = station.keeper.analyst().run(partial(first_look, station.study, cube))
+        monitor.check()
+        return found
 
     monitor.report("Checking the hand", 0, 1)
-    found = station.keeper.analyst().run(partial(first_look, station.study, station.run(take)))
-    monitor.check()
-    return found
+    plan = _plan(calibration)
+    usable = seen and find_band(seen.wavelength_nm, [plan[0].wavelength_nm]) == 0
+    fault, placement = look(plan, seen if usable else None)
+    if fault and placement:
+        bands_nm = matching_bands(calibration.wavelengths_nm, station.study.registry.settings())
+        if not look(calibration.plan(bands_nm))[0]:
+            fault = ""
+    return fault, None if fault else placement
 
 
 def get_ready(station: Station) -> None:

@@ -8,12 +8,19 @@ from itertools import combinations
 import numpy as np
 from PySide6.QtWidgets import QLabel
 
+from palmlab.acquisition.preview import preview_frame
+from palmlab.core.labels import Label
+from palmlab.core.monitor import Monitor
 from palmlab.gui.volunteer import tones
 from palmlab.gui.widgets.basic import Choice, Consent
+from palmlab.station.precheck import look_before_sweep
+from palmlab.station.station import Station
 from palmlab.study import visits
 from palmlab.study.settings import change_settings
 from palmlab.study.volunteers import enrol
+from palmlab_simulators.hand.scene import HandScene
 from tests.gui.operating import pause
+from tests.in_process import judge_here
 
 
 def labels(study, subject):
@@ -95,6 +102,18 @@ def test_the_wrong_person_is_told_before_anything_is_stored(operator, study):
     assert (headline, space.capture.armed) == ("✕ Not started", False)
     assert 'already enrolled as "PBB"' in detail
     assert (len(study.registry.cubes()), study.spools()) == (4, [])
+
+
+def test_one_frame_that_does_not_match_turns_nobody_away(study, monkeypatch):
+    judge_here(monkeypatch)
+    with Station(study, real_time=False) as station:
+        (step,), label = station.calibration.plan([760]), Label("PAA", "left", 1, 2)
+        station.rig.show(HandScene("A stranger", "left", 1, 0))
+        odd = station.run(lambda rig: preview_frame(step, rig.devices))
+        assert "does not match" in look_before_sweep(station, label, station.calibration, odd, Monitor())[0]
+        station.rig.show(HandScene("PAA", "left", 1, 0))
+        fault, placement = look_before_sweep(station, label, station.calibration, odd, Monitor())
+    assert placement and not fault
 
 
 def test_no_hand_is_asked_in_while_the_analysis_starts(operator, study):
