@@ -214,7 +214,7 @@ def rig(bench):
         1,
     )
     bench.twins("identify (live)", ["--as", known], lambda: study.recognise_live(shown_as=known), 1)
-    bench.twins("verify (live)", [known], lambda: study.recognise_live(known), 1)
+    bench.twins("verify (live)", [known, "--hand", "left"], lambda: study.recognise_live(known, "left"), 1)
 
 
 def safekeeping(bench):
