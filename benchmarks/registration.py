@@ -1,6 +1,7 @@
 """How well bands are registered, and movement is seen in time: python -m benchmarks.registration [SEED]
 
-Every cube is a full-size sweep of the simulated rig, whose true geometry is known.
+Every cube is a full-size sweep of the simulated rig, whose true geometry is known. The gaps are given in
+the locating band, since `palm_finding` measures how well they are found.
 """
 
 import sys
@@ -12,7 +13,9 @@ from benchmarks.measure import duration
 from palmlab.core.labels import HANDS
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
 from palmlab.recognition.roi.extract import extract
+from palmlab.recognition.roi.find import locating_bands
 from palmlab.recognition.roi.movement import MOST_MOVEMENT, MovementWatch
+from palmlab.recognition.roi.placement import Placement
 from palmlab_simulators.hand.panel import FIELD_MM, SKIN_GREY, USUAL_PANEL, Panel
 from palmlab_simulators.hand.scene import HandScene, Spoil
 from tests.calibration.rigs import CalibratedRig
@@ -50,7 +53,9 @@ def main(seed):
             hand = f"V{random.integers(10**9)}", HANDS[trial % 2], 1, 1
             timed = Timed(HandScene(*hand, spoil=spoil, panel=PANELS[trial // 3 % 3]))
             cube = rig.capture(timed, bands_nm)
-            found = extract(cube)
+            located_nm = bands_nm[locating_bands(cube)[0]]
+            gaps = timed.scene.gaps_px(located_nm, timed.time_s(located_nm), PAPER_FRAME_SHAPE)
+            found = extract(cube, Placement(*map(tuple, gaps)))
             errors_px = corner_errors_px(found, timed.scene, cube, map(timed.time_s, bands_nm))
             worst_mm.append(errors_px.max() * FIELD_MM / min(PAPER_FRAME_SHAPE))
             if len(bands_nm) > 10:

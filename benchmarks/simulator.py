@@ -1,10 +1,12 @@
 """How fast the simulated hand is drawn, and how hard it is to recognise. Every figure is simulated.
 
-python -m benchmarks.simulator [PALMS]
+python -m benchmarks.simulator [PALMS [POPULATION ...]]
+
+With populations, it only compares how hard they are.
 """
 
 import sys
-from itertools import count, product
+from itertools import count, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from palmlab.core.labels import HANDS
 from palmlab.core.plan import PAPER_BANDS_NM, PAPER_FRAME_SHAPE
 from palmlab.recognition.matchers.registry import make_matcher
 from palmlab.recognition.protocol import Samples, folds
+from palmlab_simulators.hand.population import subjects
 from palmlab_simulators.hand.roi_cube import roi_cube
 from palmlab_simulators.hand.scene import HandScene
 from tests.bands.brute_force import band_table
@@ -52,9 +55,10 @@ def spectra(path):
     )
 
 
-def difficulty(palms):
+def difficulty(palms, people):
+    people = list(islice(people, palms))
     labels = [(palm, palm // 2, *visit) for palm in range(palms) for visit in VISITS]
-    cubes = [roi_cube(f"S{person}", HANDS[palm % 2], *visit, BANDS_NM) for palm, person, *visit in labels]
+    cubes = [roi_cube(people[person], HANDS[palm % 2], *visit, BANDS_NM) for palm, person, *visit in labels]
     samples = Samples(*np.array(labels).T)
     print(f"{palms} simulated palms. (2D)²PCA rank-1 at Cu {CUS}; code distances between visits:")
     for band, nm in enumerate(BANDS_NM):
@@ -75,7 +79,12 @@ def rank1_by_cu(rois, palm, fold):
 
 
 if __name__ == "__main__":
-    speed()
-    if MEASURED_SKIN.exists():
-        spectra(MEASURED_SKIN)
-    difficulty(int(sys.argv[1]) if len(sys.argv) > 1 else 390)
+    palm_count = int(sys.argv[1]) if len(sys.argv) > 1 else 390
+    for population in sys.argv[2:]:
+        print(f"Population {population}:")
+        difficulty(palm_count, subjects(population, seed=5104))
+    if not sys.argv[2:]:
+        speed()
+        if MEASURED_SKIN.exists():
+            spectra(MEASURED_SKIN)
+        difficulty(palm_count, (f"S{person}" for person in count()))
