@@ -4,13 +4,15 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from palmlab.analysis.judging import Judgement, judge, keep, unjudged
 from palmlab.analysis.kept_galleries import warm_up
-from palmlab.core.errors import PalmlabError, Remedy, StorageError
+from palmlab.core.errors import Cancelled, PalmlabError, Remedy, StorageError
 from palmlab.core.labels import Hand, Label, check_count
+from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.jobs.analyst import Analyst
 from palmlab.storage.atomic import disk_errors
@@ -29,7 +31,8 @@ class Keeper:
         self._last_samples: dict[tuple[str, Hand | None, int], int] = {}
         self._analyst: Analyst | None = None
         self._writer: Analyst | None = None
-        self._lock = threading.Lock()
+        self._last_stored: Future[CubeRecord] | None = None
+        self._lock, self._closing = threading.Lock(), Monitor()
 
     def analyst(self) -> Analyst:
         """Return the analyst, which the first call starts."""
@@ -51,7 +54,13 @@ class Keeper:
 
     def ahead(self, work: Callable[[], object]) -> None:
         """Queue work for the analyst that only saves it time later."""
-        self.later(partial(self.analyst().run, work))
+        run = self.analyst().run
+
+        def unless_closing() -> None:
+            with suppress(Cancelled):
+                run(work, self._closing)
+
+        self.later(unless_closing)
 
     def hand_over(self, spool: Path) -> tuple[Future[Judgement], Future[CubeRecord]]:
         """Queue a finished spool. Return its verdict and its stored record, both to come."""
@@ -71,7 +80,8 @@ class Keeper:
             except PalmlabError as error:
                 raise StorageError(f"{error} The frames are kept in {spool}.", Remedy.CHECK_STUDY) from error
 
-        return judged, self._queue.submit(store)
+        self._last_stored = self._queue.submit(store)
+        return judged, self._last_stored
 
     def later(self, work: Callable[[], object]) -> None:
         """Queue work that nobody waits for. A failure is logged."""
@@ -88,7 +98,10 @@ class Keeper:
         self._queue.submit(lambda: None).result()
 
     def close(self) -> None:
-        """Finish the queue, and end the analyst."""
+        """Store every capture, drop the work that was only `ahead`, and end the analyst."""
+        if self._last_stored:
+            self._last_stored.exception()  # Stopping the analyst earlier would have it warm up again.
+        self._closing.cancel.set()
         self._queue.shutdown()
         for process in filter(None, (self._analyst, self._writer)):
             process.close()

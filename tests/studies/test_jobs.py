@@ -11,6 +11,7 @@ from palmlab.core.errors import Cancelled, PalmlabError
 from palmlab.core.monitor import BandTaken, Monitor, Progress
 from palmlab.jobs.analyst import Analyst
 from palmlab.jobs.pools import run_in_process
+from palmlab.station import keeper
 
 
 def hang_once(marker):
@@ -96,3 +97,13 @@ def test_every_event_comes_back_from_another_process_with_its_type():
     events = []
     run_in_process(lambda monitor: [*map(monitor.show, sent)], Monitor(on_event=events.append))
     assert events == sent
+
+
+def test_closing_does_not_wait_for_work_that_only_saves_time(empty, monkeypatch):
+    monkeypatch.setattr(keeper, "warm_up", int)
+    queue, done = keeper.Keeper(empty), []
+    queue.ahead(partial(time.sleep, 600))
+    queue.ahead((empty.folder / "needless").touch)
+    queue.later(partial(done.append, "a lamp's time"))
+    queue.close()
+    assert done and not (empty.folder / "needless").exists()

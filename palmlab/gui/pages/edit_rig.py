@@ -41,6 +41,7 @@ class RigEditor(Page):
         super().__init__(session)
         self.draft = RigDraft(NEW_RIG, session.study.rig_file)
         self.forms: dict[str, TableForm] = {}
+        self._built: dict[str, QWidget] = {}  # By tab.
         self._saved, self._unreadable = "", ""
         self._transcript: list[str] = []
         self._tested: dict[str, tuple[object, Check]] = {}  # With the settings that each was tested with.
@@ -102,7 +103,10 @@ class RigEditor(Page):
         self.file.blockSignals(False)
 
     def _read_file_tab(self) -> None:
-        self.forms, self._unreadable = {}, ""  # Built again when one is next shown.
+        for old in self._built.values():  # Each is built again when it is next shown.
+            self._views.removeWidget(old)
+            old.deleteLater()
+        self.forms, self._built, self._unreadable = {}, {}, ""
         try:
             self.draft = RigDraft(self.file.toPlainText(), self.session.study.rig_file)
         except InputError as error:
@@ -119,27 +123,25 @@ class RigEditor(Page):
         self._problems: dict[str, str] = {}
         self._show_state()
 
-    def _build_forms(self) -> None:
-        while old := self._views.widget(1):
-            self._views.removeWidget(old)
-            old.deleteLater()
-        for tables in _TABS.values():
-            forms = {table: TableForm(self.draft, table) for table in tables}
-            self.forms |= forms
-            inside = column(*forms.values(), None)
-            inside.setContentsMargins(0, 0, 6, 0)
-            self._views.addWidget(scrolling(inside))
-            for form in forms.values():
-                form.changed.connect(self._form_changed)
+    def _build_forms(self, tab: str) -> None:
+        """One tab at a time, since a form loads every driver that it offers."""
+        forms = {table: TableForm(self.draft, table) for table in _TABS[tab]}
+        self.forms |= forms
+        inside = column(*forms.values(), None)
+        inside.setContentsMargins(0, 0, 6, 0)
+        self._built[tab] = scrolling(inside)
+        self._views.addWidget(self._built[tab])
+        for form in forms.values():
+            form.changed.connect(self._form_changed)
         self._problems = {}
 
     def _show_tab(self) -> None:
         if (tab := self.tabs.chosen) != _FILE and self._unreadable:
             self.tabs.choose(_FILE)
             return
-        if tab != _FILE and not self.forms:
-            self._build_forms()
-        self._views.setCurrentIndex([_FILE, *_TABS].index(tab))
+        if tab != _FILE and tab not in self._built:
+            self._build_forms(tab)
+        self._views.setCurrentWidget(self._built.get(tab, self.file))
         self._show_state()
 
     def _problem(self, tab: str) -> str:
