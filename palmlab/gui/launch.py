@@ -20,7 +20,8 @@ from PySide6 import QtCore, QtWidgets
 
 def tell(kind, context, message):
     print(message, file=sys.stderr, flush=True)
-    if kind == QtCore.QtMsgType.QtFatalMsg:
+    # On Windows, Qt would next show a box, and wait for somebody to close it.
+    if kind == QtCore.QtMsgType.QtFatalMsg or (sys.platform == "win32" and "platform plugin" in message):
         os._exit(1)
 
 QtCore.qInstallMessageHandler(tell)

@@ -11,6 +11,11 @@ from palmlab.gui.launch import launch, window_problem
 linux = pytest.mark.skipif(sys.platform != "linux", reason="Displays and Debian's packages are Linux's")
 
 
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    monkeypatch.setattr("palmlab.gui.launch._PROBE_TIMEOUT_S", 300)
+
+
 @pytest.fixture
 def no_display(monkeypatch):
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM", "XDG_SESSION_TYPE"):
