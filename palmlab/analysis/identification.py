@@ -13,15 +13,15 @@ from palmlab.analysis.enrolled import give_wavelengths, usable_cubes
 from palmlab.analysis.galleries import BandGallery, load_galleries
 from palmlab.analysis.pixel_references import with_pixel_references
 from palmlab.analysis.rois import load_rois, minding_withdrawals
-from palmlab.analysis.screening import Screenings, Units
+from palmlab.analysis.screening import Units
 from palmlab.core.arrays import Array
 from palmlab.core.bands import band_keys, describe_bands, find_band
 from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, bands_in
-from palmlab.recognition.liveness import Liveness, check_water_kept, missing_bands
-from palmlab.recognition.living_skin import LivingSkin, living_skin_of
+from palmlab.recognition.liveness import Liveness, missing_bands
+from palmlab.recognition.living_skin import LivingSkin, check_water_kept, living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.decisions import CANDIDATES
 from palmlab.recognition.rig_checks import check_rig
@@ -109,19 +109,17 @@ def _too_dry(
     study: StudyFolder, match: Candidate, skin: LivingSkin, probe_bands_nm: Sequence[float]
 ) -> Liveness | None:
     """Compare the probe's water with that of the sample that it matches, if both can show it."""
-    own_nm, probe_nm = match.cube.wavelengths_nm, np.array(probe_bands_nm)
-    wet = np.flatnonzero(np.any([window.holds(probe_nm) for window in WATER_BANDS], axis=0))
-    shared = {band: own_nm[own] for band in wet if (own := find_band(probe_nm[band], own_nm)) is not None}
-    if missing_bands(bands_nm := list(shared.values())) or not study.registry.settings().check_fakes:
+    own_nm = np.array(match.cube.wavelengths_nm)
+    own_nm = own_nm[np.any([window.holds(own_nm) for window in WATER_BANDS], axis=0)]
+    if missing_bands(own_nm) or not study.registry.settings().check_fakes:
         return None
     with minding_withdrawals(study, [match.cube]):
-        rois = load_rois(study, [match.cube], bands_nm, Monitor())
+        rois = load_rois(study, [match.cube], own_nm.tolist(), Monitor())
         rois.require_readable()
-        if Screenings(rois.cache.folder).read([match.cube])[0].units != Units.REFLECTANCE:
+        if rois.screenings([match.cube])[0].units != Units.REFLECTANCE:
             return None
-        enrolled = rois.cubes([0], bands_nm)[0].mean(axis=(1, 2))
-    shown = skin.rois[list(shared)].mean(axis=(1, 2))
-    return check_water_kept(np.array(bands_nm), shown, enrolled, match.distance)
+        enrolled = rois.cubes([0], own_nm.tolist())[0]
+    return check_water_kept((np.array(probe_bands_nm), skin.rois), (own_nm, enrolled), match.distance)
 
 
 def compare(

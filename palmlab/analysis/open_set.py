@@ -11,7 +11,7 @@ from palmlab.analysis.answers import Answer, checked_rate
 from palmlab.analysis.enrolled import palm_numbers
 from palmlab.analysis.galleries import BandGallery
 from palmlab.analysis.identification import decide
-from palmlab.analysis.screening import Screenings, Units
+from palmlab.analysis.screening import Units
 from palmlab.analysis.selection import Selection
 from palmlab.core.arrays import Integers
 from palmlab.core.errors import InputError
@@ -113,10 +113,7 @@ def _answers(
     gallery = BandGallery(
         bands_nm, kept, palm_numbers(kept.records), [code.encode(kept.band(nm)) for nm in bands_nm]
     )
-    screenings, check_fakes = (
-        Screenings(rois.cache.folder).read(rois.records),
-        study.registry.settings().check_fakes,
-    )
+    screenings, check_fakes = rois.screenings(rois.records), study.registry.settings().check_fakes
     for index in probes.tolist():
         record, reflectance = rois.records[index], screenings[index].units == Units.REFLECTANCE
         added_nm = liveness_bands_nm(bands_nm, record.wavelengths_nm) if check_fakes and reflectance else ()

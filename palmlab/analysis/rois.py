@@ -1,7 +1,7 @@
 """The ROIs of a study's cubes: cut once, on every core, and kept."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,11 +41,18 @@ class StudyRois:
     records: list[CubeRecord]
     failures: list[tuple[CubeRecord, str]]
     unreadable: list[CubeRecord]  # The failures that are the file's, and not the palm's.
+    held: Mapping[int, Screening] | None = None  # By slot, if there is no cache to keep them in.
 
     @cached_property
     def slots(self) -> Slots:
         """Where the cubes lie in the cache."""
         return Slots.of(self.records)
+
+    def screenings(self, records: Sequence[CubeRecord]) -> list[Screening]:
+        """Return the screenings of some cubes. One that a rig has judged has no flaw."""
+        if self.held is None:
+            return Screenings(self.cache.folder).read(records)
+        return [self.held.get(record.slot, Screening()) for record in records]
 
     def require_readable(self) -> None:
         """Raise `StorageError` if a usable cube was left out because its file is missing or damaged."""
@@ -174,18 +181,24 @@ def hold_rois(
     """Return the same ROIs as `load_rois`, in memory: from the cache where it can be read, else cut again."""
     cache = roi_cache(study)
     held, failures, unreadable = HeldRois(cache.folder, {}), [], []
+    stored, screenings = Screenings(cache.folder), dict[int, Screening]()
     for done, record in enumerate(records):
         monitor.report("Cutting ROIs", done, len(records))
         slots = Slots.of([record])
         with suppress(StorageError, OSError):
-            if cache.knows(slots, wavelengths_nm)[0] and not cache.failures(slots):
+            if cache.knows(slots, wavelengths_nm)[0] and not (
+                cache.failures(slots) or stored.lacking([record])[0]
+            ):
                 cached = {nm: cache.read(nm, slots) for nm in wavelengths_nm}
                 if not any(len(spoiled) for *_, spoiled in cached.values()):
+                    (screenings[record.slot],) = stored.read([record])
                     held.rois[record.slot] = {
                         nm: (rois[0], places[0]) for nm, (rois, places, _) in cached.items()
                     }
                     continue
         cut = _from_file((study.cube_path(record.cube_id), record.gaps_px))
+        if isinstance(cut, Cut) and record.origin == "imported":
+            screenings[record.slot] = cut.screening
         if isinstance(packed := cut.rois if isinstance(cut, Cut) else cut, np.ndarray):
             by_band = dict(zip(record.wavelengths_nm, packed, strict=True))
             held.rois[record.slot] = {
@@ -194,9 +207,8 @@ def hold_rois(
         else:
             failures.append((record, str(packed)))
             unreadable += [record] * isinstance(packed, PalmlabError)
-    return StudyRois(
-        study, held, [record for record in records if record.slot in held.rois], failures, unreadable
-    )
+    kept = [record for record in records if record.slot in held.rois]
+    return StudyRois(study, held, kept, failures, unreadable, screenings)
 
 
 def in_batches(items_and_bands: Iterable[tuple[Item, int]]) -> Iterator[list[Item]]:

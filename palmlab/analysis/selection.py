@@ -4,14 +4,14 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from palmlab.analysis.enrolled import matching_bands, palm_numbers
 from palmlab.analysis.rois import StudyRois, load_rois, minding_withdrawals
-from palmlab.analysis.screening import Flaw, Screening, Screenings
+from palmlab.analysis.screening import Flaw, Screening
 from palmlab.core.arrays import Floats
 from palmlab.core.bands import require_bands
 from palmlab.core.errors import InputError, Remedy
@@ -113,13 +113,13 @@ def selected(
     lacking = sum(record.usable for record in tried) - sum(record.usable for record in chosen)
     with minding_withdrawals(study, chosen):
         cut = load_rois(study, chosen, bands_nm, monitor, scheduler)
-        screened = list(zip(cut.records, Screenings(cut.cache.folder).read(cut.records), strict=True))
+        screened = list(zip(cut.records, cut.screenings(cut.records), strict=True))
         failures = [*cut.failures, *((r, found.reason) for r, found in screened if shows_no_palm(r, found))]
         sound = [(r, found.units.word) for r, found in screened if r.usable and not shows_no_palm(r, found)]
         if not sound:
             raise _nothing_left(failures, bool(cut.failures))
         used = _in_units(sound, units, any_units)
-        rois = StudyRois(study, cut.cache, [record for record, _ in used], sorted(failures), cut.unreadable)
+        rois = replace(cut, records=[record for record, _ in used], failures=sorted(failures))
         counts = dict(Counter(word for _, word in used))
         yield Selection(study, rois, _samples(rois), bands_nm, lacking, counts, len(sound) - len(used))
 

@@ -11,7 +11,7 @@ import numpy as np
 from palmlab.analysis.evidence import file_name
 from palmlab.analysis.galleries import BandGallery, load_galleries
 from palmlab.analysis.rois import load_rois, minding_withdrawals
-from palmlab.analysis.screening import Flaw, Screening, Screenings
+from palmlab.analysis.screening import Flaw, Screening
 from palmlab.analysis.selection import account_of, is_rejected_import, shows_no_palm
 from palmlab.core.errors import StorageError
 from palmlab.core.monitor import Monitor
@@ -72,7 +72,7 @@ def find_suspects(study: StudyFolder, monitor: Monitor) -> Suspects:
     records = [record for record in study.registry.cubes() if record.usable or is_rejected_import(record)]
     with minding_withdrawals(study, records):
         cut = load_rois(study, [record for record in records if record.origin == "imported"], (), monitor)
-        screenings = dict(zip(records, Screenings(cut.cache.folder).read(records), strict=True))
+        screenings = dict(zip(records, cut.screenings(records), strict=True))
         try:
             galleries = load_galleries(study, None, monitor)
         except StorageError:  # A read-only study may have ROIs and no templates.

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from palmlab.core.arrays import Array, Floats, Integers
+from palmlab.core.arrays import Array, Floats, Integers, Mask
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.matchers.orientation import code
 from palmlab.recognition.matchers.orientation.camera import Views
@@ -103,14 +103,18 @@ class LabelCheck:
 
     @cached_property
     def _bands(self) -> list[Array]:
-        """The bands' templates. The first are those in which a palm's own samples agree best."""
+        """The bands' templates. The first are those that best tell a palm's own samples from another's."""
         order = np.argsort(self.palm, kind="stable")
-        pairs = np.column_stack([order[:-1], order[1:]])[np.diff(self.palm[order]) == 0]
-        pairs = _spread(pairs, _PAIRS_TO_CHOOSE_A_BAND * (len(self.templates) > 1))
-        return sorted(
-            self.templates,
-            key=lambda band: sum(code.distances(band[pair[:1]], band, pair[1:]).item() for pair in pairs),
-        )
+        pairs, apart = np.column_stack([order[:-1], order[1:]]), np.diff(self.palm[order]) != 0
+        count = _PAIRS_TO_CHOOSE_A_BAND * (len(self.templates) > 1)
+
+        def mean(band: Array, kind: Mask) -> float:
+            found = [
+                code.distances(band[pair[:1]], band, pair[1:]).item() for pair in _spread(pairs[kind], count)
+            ]
+            return sum(found) / max(len(found), 1)
+
+        return sorted(self.templates, key=lambda band: mean(band, ~apart) - mean(band, apart))
 
     def _first_stage(self, probes: Integers, others: Integers) -> Floats:
         """By the best band in which both show skin. What one band leaves in doubt is aligned in all."""

@@ -26,7 +26,6 @@ _BLOOD_BAND = BandRange(540, 580, 580)
 _MOST_ADDED_BANDS = 3  # On the default rig, a fourth would take two adopted bands past a second.
 _LEAST_SHAPE_BANDS, _LEAST_SHAPE_BANDS_WITHOUT_WATER = 4, 7
 _LEAST_SHIFT_BANDS = 12
-_NEAR_AND_FAR, _LEAST_KEPT = (0.15, 0.42), (0.4, 0.9)  # Distances, and shares of the enrolled palm's dip.
 
 
 @dataclass(frozen=True)
@@ -80,23 +79,6 @@ def check_liveness(
     if not (shape and shows_shape(nm)):
         return Liveness("live", f"{finding}. Only water was looked for, so a wet copy would pass.")
     return _wrong_shape(nm, values) or Liveness("live", f"{finding}, and all {len(nm)} bands fit skin.")
-
-
-def check_water_kept(
-    wavelengths_nm: Floats, shown: Floats, enrolled: Floats, distance: float
-) -> Liveness | None:
-    """Return the doubt about a palm that shows much less water than it did when it was enrolled, or None.
-
-    A copy too fine for the lens blends with the skin behind it. The more it covers, the better it matches and
-    the less water is left. So a palm at a smaller `distance` is allowed to be drier.
-    """
-    if check_liveness(wavelengths_nm, enrolled, shape=False).verdict != "live":
-        return None
-    kept = water_dip(wavelengths_nm, shown) / water_dip(wavelengths_nm, enrolled)
-    if kept >= np.interp(distance, _NEAR_AND_FAR, _LEAST_KEPT):
-        return None
-    finding = f"The palm shows only {kept:.0%} of the water of the enrolled palm that it resembles"
-    return Liveness("not_checked", f"{finding}, as under a fine mesh or a film. Show the bare palm.", True)
 
 
 def usable_bands(wavelengths_nm: Floats, reflectance: Floats) -> list[int]:

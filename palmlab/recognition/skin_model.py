@@ -89,7 +89,8 @@ def fit_skin(wavelengths_nm: Floats, reflectance: Floats, near_shift_nm: float =
 
     The wavelengths may be out by `near_shift_nm`, and by a few nm more.
     """
-    reflectance = reflectance * min(1, _BRIGHTEST_SKIN / reflectance.max())  # A file may hold per cent.
+    # A file may hold per cent. But one wild band must not make all the others too dark to count.
+    reflectance = reflectance * min(1, _BRIGHTEST_SKIN / min(reflectance.max(), 10 * np.median(reflectance)))
     curve, observed = _Curve(wavelengths_nm, near_shift_nm), np.log(reflectance)
     weights = _weights(wavelengths_nm, reflectance, np.full(len(observed), _UNKNOWN_NOISE))
     fits = []

@@ -1,9 +1,13 @@
+import shutil
+
 import numpy as np
 import pytest
 
 from palmlab.api import Study
 from palmlab.core.cube import ArrayCube, CubeInfo
+from palmlab.recognition.liveness import check_liveness
 from palmlab.storage.cube_file import write_cube
+from palmlab.study.folder import StudyFolder
 from tests.scene.copies import LIVE_NM, covered, palm, shapes
 
 PRINT = np.array([0.36, 0.6, 0.59, 0.58, 0.58])
@@ -15,8 +19,8 @@ def study(tmp_path_factory):
     return Study.simulate(folder, palms=2, samples=1, roi=True, bands_nm=list(LIVE_NM))
 
 
-def identified(study, rois, path):
-    write_cube(path, ArrayCube(rois, LIVE_NM, CubeInfo(cropped=True, values="reflectance", simulated=True)))
+def identified(study, rois, path, bands_nm=LIVE_NM):
+    write_cube(path, ArrayCube(rois, bands_nm, CubeInfo(cropped=True, values="reflectance", simulated=True)))
     return study.identify(path)
 
 
@@ -30,3 +34,40 @@ def test_a_mesh_that_the_lens_blends_with_the_skin_is_not_named(study, tmp_path,
     assert (answer.decision, answer.subject) == ("unusable", None)
     assert "of the water of the enrolled palm" in answer.reason
     assert identified(study, victim, tmp_path / "own.h5").subject == subject
+
+
+def enrolled(tmp_path, rois, bands_nm, values="reflectance"):
+    write_cube(
+        tmp_path / "a.h5", ArrayCube(rois, bands_nm, CubeInfo(cropped=True, values=values, simulated=True))
+    )
+    (tmp_path / "a.csv").write_text("path,subject,hand,session,sample\na.h5,victim,left,1,1\n", "utf-8")
+    study = Study.create(tmp_path / "study")
+    study.import_(tmp_path / "a.csv")
+    return study
+
+
+def test_missing_rows_and_dead_bands_neither_refuse_the_owner_nor_let_a_mesh_in(tmp_path):
+    bands_nm = np.array([580.0, 700, 850, 880, 960, 970, 980, 1040])
+    first = palm("victim", bands_nm, 3)
+    first[5, :5], first[6] = np.nan, 0
+    study = enrolled(tmp_path, first, bands_nm + (bands_nm == 1040))
+    own = palm("victim", bands_nm)
+    copy = 0.4 * own + 0.6 * own[3]  # Blended with something that has its lines, and no water.
+    own[2] = copy[4] = 0
+    assert identified(study, own, tmp_path / "own.h5", bands_nm).subject == "victim"
+    assert "of the water" in identified(study, copy, tmp_path / "copy.h5", bands_nm).reason
+
+
+def test_counts_are_not_taken_for_reflectance_where_there_is_no_cache(tmp_path, monkeypatch):
+    lamp = np.float32([900, 1000, 1000, 800, 1000])[:, None, None]
+    study = enrolled(tmp_path, palm("victim", LIVE_NM, 3) * lamp, LIVE_NM, "counts")
+    shutil.rmtree(study.folder / "cache")
+    monkeypatch.setattr(StudyFolder, "writable", False)
+    assert identified(Study(study.folder), palm("victim", LIVE_NM), tmp_path / "own.h5").subject == "victim"
+
+
+def test_absurd_values_are_no_palm(study, tmp_path):
+    rois = palm(study.cubes()[0].subject, LIVE_NM)
+    rois[0, 60:62, 60:62] = 3e38
+    assert identified(study, rois, tmp_path / "own.h5").decision == "unusable"
+    assert check_liveness(LIVE_NM, [1e8, 0.44, 0.53, 0.48, 0.53]).verdict == "spoof"

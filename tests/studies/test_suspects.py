@@ -3,7 +3,11 @@ import numpy as np
 import pytest
 
 from palmlab.api import Study
+from palmlab.core.monitor import Monitor
 from palmlab.recognition import label_check
+from palmlab.recognition.matchers.orientation import code
+from palmlab.recognition.matchers.orientation.camera import Views
+from palmlab.recognition.matchers.orientation.decisions import Gallery
 from tests.recognition.textures import placed, view
 from tests.studies.textured import honest, import_images
 from tests.support import ok, palmlab
@@ -74,3 +78,15 @@ def test_a_first_visit_under_the_wrong_id_is_the_stray_and_correcting_it_clears_
         ok("relabel", folder, cube.cube_id, "--subject", "P0", "--reason", "Another's")
     ok("overrule", folder, unknown.cubes[0].cube_id, "pass", "--reason", "I looked")
     assert found(folder) == []
+
+
+def test_a_band_that_shows_only_the_sensors_pattern_is_not_relied_on():
+    shown = [*np.repeat(range(6), 2), 2, 2]
+    clean = np.array([placed(palm, n) for n, palm in enumerate(shown)])
+    rois = np.stack([np.array([view(99, n, noise=0.005) for n in range(len(shown))]), clean], axis=1)
+    views, palm = Views.cropped(rois), np.arange(len(shown)) // 2
+    templates, gallery = [code.encode(band) for band in rois.swapaxes(0, 1)], Gallery.of(views, palm)
+    check = label_check.LabelCheck(templates, palm, views.pick, lambda: gallery, Monitor())
+    findings = check.run(np.arange(len(shown)))
+    assert [tuple(palm[list(pair)]) for pair in findings.same_palms] == [(2, 6)]
+    assert not findings.copies
