@@ -92,7 +92,7 @@ def show_decisions(what, views, samples):
     gallery = Gallery.of(views.pick(enrolled), samples.palm[enrolled], samples.person[enrolled])
     decisions = [gallery.decide(row) for row in gallery.table(views.pick, probes, Monitor(), "")]
     matched = np.array([decision.matched for decision in decisions])
-    wrong = matched & (samples.palm[probes] != [decision.candidates[0].palm for decision in decisions])
+    wrong = matched & (samples.palm[probes] != [one.matched and one.candidates[0].palm for one in decisions])
     odd = samples.person[probes] % 2 == 1
     print(
         f"  {what}: {(~matched).sum()} of {len(probes):,} enrolled probes turned away, "

@@ -119,6 +119,16 @@ def test_a_palm_in_a_hard_pose_is_found_at_the_second_look(turn_deg, scale, shif
     assert (decision.matched, decision.candidates[0].palm) == (True, 5)
 
 
+@pytest.mark.parametrize("clipped", [0.5, 0.7])
+def test_a_palm_that_is_mostly_glare_is_known_by_the_rest(clipped):
+    def glared(palm):
+        return np.where(128 * clipped > X, np.float32(2), placed(palm, 9))[None]
+
+    decision = enrolled(12).identify(glared(5))
+    assert (decision.matched, decision.candidates[0].palm) == (True, 5)
+    assert not gallery_of([glared(palm) for palm in range(3)], range(3)).identify(glared(7)).matched
+
+
 def test_a_cupped_palm_is_bent_into_place():
     x, y = np.float32([X + 5 * np.sin(Y / 24), Y + 5 * np.cos(X / 24)])
     cupped = cv2.remap(view(5, 9), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)

@@ -4,7 +4,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from palmlab.core.errors import InputError
-from palmlab.recognition.matchers.orientation import blocks, code, decisions, layout, matching, spreading
+from palmlab.recognition.matchers.orientation import (
+    bending,
+    code,
+    decisions,
+    layout,
+    matching,
+    spreading,
+    textures,
+)
 from tests.recognition.textures import placed, view
 
 
@@ -98,8 +106,14 @@ def test_warming_up_leaves_nothing_to_compile():
     code.distances(templates[::-1], templates, np.array([1], np.int32))
     code.distances(templates[:1], np.tile(templates, (3000, 1)))
     decisions.Gallery.of(rois[:, None], np.arange(2)).identify(view(2)[None])
-    kernels = (code.encode_into, matching.compare_into, matching.skim_into, blocks.find_moves)
-    assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 1, 1]
+    kernels = (
+        code.encode_into,
+        matching.compare_into,
+        matching.skim_into,
+        bending.weigh,
+        textures._texture_into,
+    )
+    assert [len(kernel.signatures) for kernel in kernels] == [1] * 5
 
 
 def test_nothing_of_the_wrong_size_reaches_a_kernel():

@@ -12,7 +12,7 @@ from palmlab.recognition.threads import on_every_core
 
 TEMPLATE_DTYPE = np.dtype(np.uint32)
 TEMPLATE_SHAPE = (layout.WORDS,)
-TEMPLATE_VERSION = 4
+TEMPLATE_VERSION = 5
 
 _ROI_SHAPE = (layout.ROI_PX, layout.ROI_PX)
 _SKIM_SHIFTS = 45  # Those of up to 15 px.

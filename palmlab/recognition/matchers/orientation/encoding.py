@@ -27,6 +27,8 @@ _SKIN_RATIOS = (0.6, 4.0)
 _LEAST_SKIN_RESPONSE = 3e-3
 # Over 8 px, skin's coarse code changes in nearly half of its bits, and that of noisy shading in a fifth.
 _LEAST_SKIN_CHANGE = 0.3
+# Glare leaves the rest of a palm as good as it was, so what is flat is left out, up to a point.
+_LEAST_SEEN_CELLS = layout.COARSE_CELLS**2 // 4
 
 
 def _derivatives(sigma_cells: float) -> Floats:
@@ -146,19 +148,20 @@ def _pack(fine: Array, coarse: Array, template: Array) -> None:
 @subroutine
 def _skin_per_cent(fine: Floats, coarse: Floats, cells: Array, level: float) -> int:
     fine_stride, coarse_stride = layout.FINE_CELLS + 2 * _REACH, layout.COARSE_CELLS + 2 * _REACH
-    count = changes = 0
+    count = changes = seen = 0
     for row in range(layout.COARSE_CELLS):
         upper, lower = fine[2 * row * fine_stride :], fine[(2 * row + 1) * fine_stride :]
         for x in range(layout.COARSE_CELLS):
             detail = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) / 4
             least = max(_SKIN_RATIOS[0] * detail, _LEAST_SKIN_RESPONSE * level)
             here = row * coarse_stride + x
+            seen += max(detail, coarse[here]) > _LEAST_SKIN_RESPONSE * level
             if least < coarse[here] < _SKIN_RATIOS[1] * detail:
                 count += 1
                 for neighbour in ((row ^ 2) * coarse_stride + x, row * coarse_stride + (x ^ 2)):
                     changed = cells[here] ^ cells[neighbour]
                     changes += (changed & 1) + (changed >> 1 & 1) + (changed >> 2 & 1) + (changed >> 3 & 1)
-    return 100 * count // layout.COARSE_CELLS**2 if changes > _LEAST_SKIN_CHANGE * 8 * count else 0
+    return 100 * count // max(seen, _LEAST_SEEN_CELLS) if changes > _LEAST_SKIN_CHANGE * 8 * count else 0
 
 
 def encoding_scratch() -> tuple[Array, ...]:

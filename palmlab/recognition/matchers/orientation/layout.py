@@ -30,7 +30,7 @@ BLOCK_WORDS = 128
 COARSE = BLOCKS + BLOCK_WORDS
 FINE = COARSE + COARSE_CELLS**2 // 8
 
-# How much of the ROI, in per cent, has the texture of skin.
+# How much of the ROI that is not flat, in per cent, has the texture of skin.
 SKIN = FINE + FINE_CELLS**2 // 8
 
 WORDS = SKIN + 16  # Whole cache lines.
