@@ -40,3 +40,18 @@ def _private_state(tmp_path_factory):
         if sys.platform != "win32":  # There it can fail. Here only a power cut would show it, and it is slow.
             patch.setattr(os, "fsync", os.fstat)
         yield
+
+
+@pytest.fixture
+def processes():
+    """For a test whose analyses run in processes of their own, as they do for users."""
+
+
+@pytest.fixture(autouse=True)
+def _judged_here(request):
+    from tests.in_process import judge_here
+
+    with pytest.MonkeyPatch.context() as patch:
+        if "processes" not in request.fixturenames:
+            judge_here(patch)
+        yield

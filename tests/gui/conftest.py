@@ -55,15 +55,9 @@ def simulated_time(monkeypatch):
 
 
 @pytest.fixture
-def processes():
-    """For a test whose analyses run in processes of their own, as they do for users."""
-
-
-@pytest.fixture
 def operator(qtbot, qapp, tmp_path, monkeypatch, request, simulated_time):
     """qtbot fails a test on an exception in a slot."""
     if "processes" not in request.fixturenames:
-        in_process.judge_here(monkeypatch)
         for module in ("window", "pages.bands", "pages.identify", "pages.suspects_panel"):
             monkeypatch.setattr(f"palmlab.gui.{module}.run_in_process", in_process.run_in_process)
     qapp.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)

@@ -20,7 +20,6 @@ from palmlab.study.settings import change_settings
 from palmlab.study.volunteers import enrol
 from palmlab_simulators.hand.scene import HandScene
 from tests.gui.operating import pause
-from tests.in_process import judge_here
 
 
 def labels(study, subject):
@@ -105,7 +104,6 @@ def test_the_wrong_person_is_told_before_anything_is_stored(operator, study):
 
 
 def test_one_frame_that_does_not_match_turns_nobody_away(study, monkeypatch):
-    judge_here(monkeypatch)
     with Station(study, real_time=False) as station:
         (step,), label = station.calibration.plan([760]), Label("PAA", "left", 1, 2)
         station.rig.show(HandScene("A stranger", "left", 1, 0))

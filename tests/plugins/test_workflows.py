@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from tests.in_process import judge_here
 from tests.plugins.rigs import write_rig
 from tests.support import ok
 
 
-def test_calibrate_capture_evaluate_and_bands(lab, tmp_path, monkeypatch):
-    judge_here(monkeypatch)
+def test_calibrate_capture_evaluate_and_bands(lab, tmp_path):
     study, report = tmp_path / "study", tmp_path / "report"
     assert ok("init", study, "--rig", write_rig(tmp_path))["simulated"]
     assert ok("doctor", study)["ok"]

@@ -129,19 +129,18 @@ def test_a_full_disk_refuses_before_the_sweep(station, monkeypatch):
     assert not station.study.spools()
 
 
-def test_a_capture_survives_the_analyst_dying_and_a_broken_display(station, monkeypatch):
+def test_a_capture_survives_the_analyst_dying_and_a_broken_display(processes, station, monkeypatch):
     monkeypatch.setattr(keeper, "_QUICKLY_WRITTEN_BYTES", 0)  # As a full cube is, it is written apart.
 
     def kill_analyst(_):
-        for child in psutil.Process().children():
-            if "Loky" in " ".join(child.cmdline()):
-                child.kill()
-                killed.append(child)
+        killed.append(psutil.Process(station.keeper.analyst().run(os.getpid)))
+        assert killed[0].pid != os.getpid()
+        killed[0].kill()
         raise RuntimeError("the display broke")
 
     killed = []
     assert take(station, FIRST, "left", 2, at_frame(1, kill_analyst)).usable
-    assert killed
+    assert not killed[0].is_running()
 
 
 def test_a_second_palmlab_is_told_who_holds_the_study_and_may_still_read(station):

@@ -15,7 +15,7 @@ from palmlab.rig.install import example_rigs
 from tests.support import SMALL_RIG, ok, palmlab, refused, start
 
 
-def test_the_demo_answers_every_trial_rightly(tmp_path):
+def test_the_demo_answers_every_trial_rightly(processes, tmp_path):
     result = ok("demo", tmp_path / "demo")
     assert (result["study"], result["correct"], result["trials"]) == (str(tmp_path / "demo"), 8, 8)
     assert len(ok("list", tmp_path / "demo")["cubes"]) == 20

@@ -99,7 +99,7 @@ def test_every_event_comes_back_from_another_process_with_its_type():
     assert events == sent
 
 
-def test_closing_does_not_wait_for_work_that_only_saves_time(empty, monkeypatch):
+def test_closing_does_not_wait_for_work_that_only_saves_time(processes, empty, monkeypatch):
     monkeypatch.setattr(keeper, "warm_up", int)
     queue, done = keeper.Keeper(empty), []
     queue.ahead(partial(time.sleep, 600))

@@ -8,6 +8,7 @@ import stat
 import sys
 from contextlib import closing
 from datetime import date, timedelta
+from importlib.resources import files
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -331,7 +332,7 @@ def test_a_read_only_study_can_be_listed_and_checked_but_not_changed(study, tmp_
 
 
 def test_no_message_of_the_records_names_a_flag_or_a_command():
-    package = Path(__file__).parents[2] / "palmlab"
+    package = Path(str(files("palmlab")))
     texts = [
         (path.name, node.value)
         for part in ("analysis", "exchange", "jobs", "storage", "study")
