@@ -72,7 +72,7 @@ class Records(Moves, Invariants, RuleBasedStateMachine):
         self.spoiled, self.picture_in = set(), {}  # By the SHA-256 of a file.
         self.gone_from = {self.study: Model(), self.plain: Model(), self.secret: Model()}
         self.picture_at = {}  # By a file's name, for when it is damaged.
-        self.held, self.history = set(), []
+        self.held, self.history, self.exports_lost = set(), [], False
 
     def teardown(self):
         shutil.rmtree(self.top)
@@ -118,6 +118,10 @@ class Records(Moves, Invariants, RuleBasedStateMachine):
         self.tally.update(["steps", arguments[0], *[tallied] * state.struck] if count else [])
         if not state.struck and not self.spoiled:
             assert outcome.ok or kind in ("export", "identify", "capture", "put_back", "adopt"), outcome.err
+        if self.exports_lost and done and kind == "withdraw":
+            for left in map(Path, outcome.json["out_of_reach"]):
+                if left.parent == self.study / "reports":
+                    left.unlink()  # As the receipt asks: the study can no longer tell that it wrote it.
         before = [self.model, *filter(None, [self.unsettled])]
         if kind in ("sweep", "capture"):
             before = []  # What it stores depends on the moment. Other tests count its frames.
@@ -190,7 +194,7 @@ class Records(Moves, Invariants, RuleBasedStateMachine):
         if self.unsettled:
             self.model.withdrawn, self.model.erased = self.unsettled.withdrawn, self.unsettled.erased
         self.compare([self.model], exact=False)
-        self.unsettled = None
+        self.unsettled, self.exports_lost = None, True
         for folder in (self.plain, self.secret):  # They know more than the study does now, and refuse it.
             shutil.rmtree(folder, ignore_errors=True)
         self.held = self.good_copies()
