@@ -218,13 +218,16 @@ class LabelCheck:
 
     def _note_copies(self, samples: Integers, others: Integers, table: Floats) -> None:
         """Two captures can agree in their lines. Only copies agree in nearly every bit, or in their grain."""
-        for row in np.flatnonzero(table.min(axis=1) < _COPY_SHARE).tolist():
-            pair = np.array([samples[row], others[table[row].argmin()]])
-            rois = self.read(pair).rois
-            grain = [np.diff(roi, axis=-1).ravel() for roi in rois[:, rois.shape[1] // 2]]
-            least_product = _COPY_CORRELATION * np.linalg.norm(grain[0]) * np.linalg.norm(grain[1])
-            if table[row].min() < _SAVED_AGAIN_SHARE or grain[0] @ grain[1] > least_product:
-                self._copies[int(pair[0])] = int(pair[1])
+        if not len(rows := np.flatnonzero(table.min(axis=1) < _COPY_SHARE)):
+            return
+        pairs = np.column_stack([samples[rows], others[table[rows].argmin(axis=1)]])
+        rois = self.read(needed := np.unique(pairs)).rois
+        grains = dict(zip(needed.tolist(), np.diff(rois[:, rois.shape[1] // 2]), strict=True))
+        for (copy, first), share in zip(pairs.tolist(), table[rows].min(axis=1).tolist(), strict=True):
+            ours, theirs = grains[copy], grains[first]
+            least_product = _COPY_CORRELATION * np.sqrt(np.vdot(ours, ours) * np.vdot(theirs, theirs))
+            if share < _SAVED_AGAIN_SHARE or np.vdot(ours, theirs) > least_product:
+                self._copies[copy] = first
 
 
 def _spread(samples: Integers, count: int) -> Integers:

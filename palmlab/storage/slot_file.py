@@ -63,10 +63,12 @@ class SlotFile:
 
     def crcs(self, slots: Slots) -> Integers:
         """Return what `crcs_of` must give for the slots' records; -1 for those that are absent."""
-        seals, crcs = _read_seals(self.path), np.full(len(slots.numbers), -1)
-        there = np.flatnonzero(slots.numbers < len(seals))
-        there = there[seals["owner"][slots.numbers[there]] == slots.owners[there]]
-        crcs[there] = seals["crc"][slots.numbers[there]]
+        first = int(slots.numbers.min()) if len(slots.numbers) else 0
+        seals = _read_seals(self.path, first, int(slots.numbers.max(initial=0)) + 1)
+        rows, crcs = slots.numbers - first, np.full(len(slots.numbers), -1)
+        there = np.flatnonzero(rows < len(seals))
+        there = there[seals["owner"][rows[there]] == slots.owners[there]]
+        crcs[there] = seals["crc"][rows[there]]
         return crcs
 
     def blocks(self, slots: Slots, most: int) -> Iterator[tuple[slice, Array]]:
@@ -183,12 +185,14 @@ def _seals_path(path: Path) -> Path:
     return path.with_suffix(".seals")
 
 
-def _read_seals(path: Path) -> Array:
-    """Return the seals of the records that the file reaches; none if their header is damaged."""
-    with disk_errors(path), suppress(FileNotFoundError):
-        seals = np.fromfile(_seals_path(path), _SEAL)
-        if len(seals) and 0 < seals[0]["owner"] == seals[0]["crc"]:
-            return seals[: path.stat().st_size // int(seals[0]["owner"]) + 1]
+def _read_seals(path: Path, first: int = 0, end: int = sys.maxsize) -> Array:
+    """Return the seals from slot `first` to `end` that the file reaches; none if their header is damaged."""
+    with disk_errors(path), suppress(FileNotFoundError), _seals_path(path).open("rb") as file:
+        size, again = np.frombuffer(file.read(_SEAL.itemsize).ljust(_SEAL.itemsize, b"\0"), _OWNER).tolist()
+        if 0 < size == again:
+            file.seek(first * _SEAL.itemsize)
+            data = file.read(max(min(end, path.stat().st_size // size + 1) - first, 0) * _SEAL.itemsize)
+            return np.frombuffer(data, _SEAL, len(data) // _SEAL.itemsize)
     return np.zeros(0, _SEAL)
 
 
