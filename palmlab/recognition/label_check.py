@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 128
 # In the first stage, strangers lie near 0.42. The spreads are theirs, below their median.
 _SURELY_SAME, _SURE_SPREADS, _WORTH_ALIGNING_SPREADS, _LEAST_STRANGER_PAIRS = 0.35, 8.0, 4.0, 30
 _LEAST_PAIRS_ALIGNED, _PALMS_A_PAIR_ALIGNED = 8, 25
-_COPY_SHARE, _COPY_CORRELATION = 0.15, 0.98
+_COPY_SHARE, _COPY_CORRELATION = 0.08, 0.98  # At that correlation, 6.4 % of signs differ.
 _SAVED_AGAIN_SHARE = 0.025  # Half of what the two most alike of 11,000 real captures differ by.
 _JOINING_RATE = 1e-2  # That a stray is taken for the palm that it is filed under.
 _ACCUSING_RATE = 1e-3  # That any two strangers of a study are called one palm.
