@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = [ROOT / "palmlab", *ROOT.glob("*/palmlab_*")]
+PACKAGES = [
+    Path(importlib.import_module(name).__file__).parent
+    for name in ("palmlab", "palmlab_calibration", "palmlab_drivers", "palmlab_simulators")
+]
 
 
 def with_examples(paths):
