@@ -26,7 +26,7 @@ from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.decisions import CANDIDATES
 from palmlab.recognition.rig_checks import check_rig
 from palmlab.recognition.roi.extract import extract
-from palmlab.recognition.water import WATER_BANDS
+from palmlab.recognition.water import in_water_bands
 from palmlab.storage.formats.opening import open_cube
 from palmlab.study.folder import StudyFolder
 
@@ -110,7 +110,7 @@ def _too_dry(
 ) -> Liveness | None:
     """Compare the probe's water with that of the sample that it matches, if both can show it."""
     own_nm = np.array(match.cube.wavelengths_nm)
-    own_nm = own_nm[np.any([window.holds(own_nm) for window in WATER_BANDS], axis=0)]
+    own_nm = own_nm[in_water_bands(own_nm)]
     if missing_bands(own_nm) or not study.registry.settings().check_fakes:
         return None
     with minding_withdrawals(study, [match.cube]):

@@ -24,6 +24,7 @@ from palmlab.recognition.water import (
     UNDILUTED_DIP,
     WATER_BANDS,
     dry_pixels,
+    in_water_bands,
     water_dip,
     window_means,
 )
@@ -132,7 +133,7 @@ def check_water_kept(
 
 def _water_spectrum(wavelengths_nm: Floats, rois: Floats) -> tuple[Floats, Floats]:
     """The bands about the dip that are not dead, and their means over the pixels that none of them lacks."""
-    bands = np.flatnonzero(np.any([window.holds(wavelengths_nm) for window in WATER_BANDS], axis=0))
+    bands = np.flatnonzero(in_water_bands(wavelengths_nm))
     levels = np.median(rois[bands, ::4, ::4], axis=(1, 2))
     bands = bands[levels > _DARK_SHARE * np.median(levels)]
     whole = ~_widened(rois[bands].min(axis=0) <= 0)

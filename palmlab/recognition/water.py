@@ -46,6 +46,11 @@ _MOST_NOISE = 0.14  # Of the dip in the wettest part, so that half of that dip i
 _WETTEST_QUANTILE, _WETTEST_DEVIATIONS = 0.9, 1.28
 
 
+def in_water_bands(wavelengths_nm: Floats) -> Mask:
+    """Tell which wavelengths lie in any of `WATER_BANDS`."""
+    return np.asarray(np.any([window.holds(wavelengths_nm) for window in WATER_BANDS], axis=0))
+
+
 def window_means(wavelengths_nm: Floats, reflectance: Floats) -> Floats:
     """Return the mean of the bands in each of `WATER_BANDS`, from (band, ...) values."""
     return np.stack([reflectance[window.holds(wavelengths_nm)].mean(axis=0) for window in WATER_BANDS])
