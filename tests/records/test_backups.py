@@ -27,7 +27,10 @@ def secret(small, key):
 def test_an_encrypted_backup_shows_nothing_is_incremental_and_follows_withdrawals(
     small, key, secret, tmp_path
 ):
-    assert not [word for word in (b"Ann-1", b"SQLite", b"HDF", b"sensicam") if word in all_bytes(secret)]
+    # Whole signatures: ciphertext holds any three given bytes every 16 MB, by chance.
+    words = (b"Ann-1", b"SQLite format", b"\x89HDF\r\n\x1a\n", b"sensicam")
+    assert [word for word in words if word in all_bytes(small.folder)] == list(words)
+    assert not [word for word in words if word in all_bytes(secret)]
     assert ok("backup", small.folder, secret)["copied"] == 0
     flip(next(secret.glob("cubes/*")), 9999)
     assert ok("backup", small.folder, secret)["copied"] == 1
