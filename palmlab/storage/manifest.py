@@ -129,11 +129,11 @@ def read_manifest(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Sample]
         raise InputError(f"{path} lists no files. Add a row for each below the header.")
     folder, grouper = _Folder(path.absolute().parent), SampleGrouper(options)
     for row in rows:
-        session, sample = row.integer("session"), row.integer("sample")
+        subject, session, sample = row.name("subject"), row.integer("session"), row.integer("sample")
         wavelength_nm = row.number("wavelength_nm", WAVELENGTHS_NM) if row.has("wavelength_nm") else None
         try:
             hand = parse_hand(row.text("hand")) if row.has("hand") else None
-            label = Label(parse_subject(row.text("subject")), hand, session, sample)
+            label = Label(parse_subject(subject), hand, session, sample)
             channel = _channel(row.text("channel")) if wavelength_nm and row.has("channel") else ""
             grouper.add(label, folder.find(_typed_path(row)), wavelength_nm, channel)
         except InputError as error:

@@ -73,10 +73,18 @@ class Row:
 
     def text(self, column: str) -> str:
         """Return a cell without the spaces around it; empty if the table lacks this optional column."""
-        cell = self._cell(column).replace("\xa0", " ")
-        if cell.startswith('="') and cell.endswith('"'):  # How people keep leading zeros in Excel.
-            return cell[2:-1]
-        return _FORMULA_GUARD.sub(r"\1", cell).strip() if "'" in cell else cell
+        cell = self._cell(column)
+        return _plain(getattr(cell, "shown", None) or cell)
+
+    def name(self, column: str) -> str:
+        """As `text`, for an ID. Raise `InputError` for a number or a date that may be displayed otherwise."""
+        if getattr(self._cell(column), "shown", "") is None:
+            raise self.error(
+                f"{column} {self.text(column)} is stored as a number or a date, and palmlab cannot tell how "
+                "it is displayed (7 may show as 007).",
+                "Save the table as CSV, which holds what is displayed, or type that column as text.",
+            )
+        return self.text(column)
 
     def has(self, column: str) -> bool:
         """Tell whether a cell that may be left empty is filled. R writes NA in one, and MATLAB NaN."""
@@ -87,7 +95,7 @@ class Row:
 
         If only one reading of a number such as 1,100 lies `within` what is possible, it is that.
         """
-        typed, exponent = self.text(column), self._table.exponents.get(column, 0)
+        typed, exponent = _plain(self._cell(column)), self._table.exponents.get(column, 0)
         if typed.isdecimal() and len(typed) < 16 and not exponent:  # As nearly every cell is.
             return float(typed)
         text = unicodedata.normalize("NFKC", typed).replace("−", "-")
@@ -171,6 +179,13 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
         writer = csv.writer(file)
         writer.writerow(map(_as_text, header))
         writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _plain(cell: str) -> str:
+    cell = cell.replace("\xa0", " ")
+    if cell.startswith('="') and cell.endswith('"'):  # How people keep leading zeros in Excel.
+        return cell[2:-1]
+    return _FORMULA_GUARD.sub(r"\1", cell).strip() if "'" in cell else cell
 
 
 def _as_text(cell: object) -> str:

@@ -13,14 +13,18 @@ from palmlab.storage.checks import reading
 MAX_UNPACKED_BYTES = 2**27
 MAX_SHEET_CELLS = 10_000_000
 
-_PADDED = re.compile(r'((?:"[^"]*"|\\.)*)(0+)')  # A number format such as 000 or "P"000.
+_LITERAL = r"""((?:"[^"]*"|\\.|[-() ])*)"""
+_PADDED = re.compile(f"{_LITERAL}#*(0+){_LITERAL}")  # A number format such as 000 or "P"000.
+_BUILT_IN_FORMATS = {"0": "General", "1": "0", "49": "@"}
 _TABLE, _OFFICE = (f"{{urn:oasis:names:tc:opendocument:xmlns:{kind}:1.0}}" for kind in ("table", "office"))
 
 _Shown = dict[tuple[int, int], str]  # Text by row and column, from 0.
 
 
 class NumberCell(str):
-    """A cell that holds a number, so that its decimal mark is beyond doubt."""
+    """A cell that holds a number or a date, so that its decimal mark is beyond doubt."""
+
+    shown: str | None = None  # As the spreadsheet displays it, where that is known.
 
 
 def read_sheets(path: Path) -> dict[str, list[list[str]]]:
@@ -45,11 +49,19 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
 
 
 def _text(cell: object) -> str:
-    return NumberCell(f"{cell:.15g}") if isinstance(cell, float) else str(cell).strip()
+    if isinstance(cell, str | bool):
+        return str(cell).strip()
+    return NumberCell(f"{cell:.15g}" if isinstance(cell, float) else cell)
+
+
+def _number(value: str, shown: str) -> NumberCell:
+    cell = NumberCell(_text(float(value)))
+    cell.shown = shown or str(cell)
+    return cell
 
 
 def _shown_otherwise(path: Path) -> Iterator[tuple[str, _Shown]]:
-    """The cells of each sheet that the library would give as empty, or with no leading zeros."""
+    """The cells of each sheet that the library would give as empty, and numbers whose display is known."""
     with zipfile.ZipFile(path) as archive:
         parts = {PurePosixPath(part.filename).name: part for part in archive.infolist()}
         sizes = (part.file_size for part in archive.infolist() if part.filename.endswith((".xml", ".bin")))
@@ -62,8 +74,10 @@ def _shown_otherwise(path: Path) -> Iterator[tuple[str, _Shown]]:
             ElementTree.fromstring(archive.read(parts[name]) if name in parts else "<none/>")
             for name in ("workbook.xml", "workbook.xml.rels", "styles.xml")
         )
-        codes = {code.get("numFmtId"): code.get("formatCode", "") for code in styles.iterfind(".//{*}numFmt")}
-        formats = [codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/{*}xf")]
+        own = styles.iterfind("{*}numFmts/{*}numFmt")
+        codes = _BUILT_IN_FORMATS | {code.get("numFmtId", ""): code.get("formatCode", "") for code in own}
+        styled = styles.iterfind("{*}cellXfs/{*}xf")
+        formats = [codes.get(style.get("numFmtId", "0"), "") for style in styled] or ["General"]
         targets = {link.get("Id"): PurePosixPath(link.get("Target", "")).name for link in links}
         for sheet in book.iterfind("{*}sheets/{*}sheet"):
             link = next(value for key, value in sheet.items() if key.endswith("}id"))
@@ -72,20 +86,18 @@ def _shown_otherwise(path: Path) -> Iterator[tuple[str, _Shown]]:
 
 
 def _scan(path: Path, events: Iterator[tuple[str, ElementTree.Element]], formats: list[str]) -> _Shown:
-    shown, rows, columns = {}, 0, 0
-    for _, cell in events:
-        if (
-            cell.tag.endswith("}c")
-            and len(cell)
-            and (at := re.fullmatch(r"([A-Z]+)(\d+)", cell.get("r", "")))
-        ):
-            row, column = int(at[2]), sum((ord(c) - 64) * 26**place for place, c in enumerate(at[1][::-1]))
-            rows, columns = max(rows, row), max(columns, column)
-            style = int(cell.get("s", 0))
-            if text := _as_shown(cell, formats[style] if style < len(formats) else ""):
-                shown[row - 1, column - 1] = text
-        elif cell.tag.endswith("}row"):
-            cell.clear()
+    shown, row, rows, columns = {}, 0, 0, 0
+    for line in (element for _, element in events if element.tag.endswith("}row")):
+        row, column = int(line.get("r", row + 1)), 0
+        for cell in line.iterfind("{*}c"):
+            column += 1  # A writer may leave out the places of cells that follow each other.
+            if at := re.fullmatch(r"([A-Z]+)(\d+)", cell.get("r", "")):
+                row, column = int(at[2]), sum((ord(c) - 64) * 26**i for i, c in enumerate(at[1][::-1]))
+            if len(cell):
+                rows, columns, style = max(rows, row), max(columns, column), int(cell.get("s", 0))
+                if text := _as_shown(cell, formats[style] if style < len(formats) else ""):
+                    shown[row - 1, column - 1] = text
+        line.clear()
     _check_span(path, rows, columns)
     return shown
 
@@ -96,13 +108,13 @@ def _scan_open_document(path: Path, table: ElementTree.Element) -> _Shown:
         left, bottom = 0, top + int(line.get(f"{_TABLE}number-rows-repeated", 1))
         for cell in line:
             right = left + int(cell.get(f"{_TABLE}number-columns-repeated", 1))
-            text, value = "".join(cell.itertext()).strip(), cell.get(f"{_OFFICE}value")
+            text = " ".join("".join(part.itertext()) for part in cell.iterfind("{*}p")).strip()
+            value = cell.get(f"{_OFFICE}value")
             end = bottom + int(cell.get(f"{_TABLE}number-rows-spanned", 1)) - 1
             if text or value:
                 _check_span(path, end, widest := max(widest, right))
-            padded = value and re.fullmatch(rf"[^\W\d]*-?0+{re.escape(value)}", text)
-            if padded or (text and end > bottom):
-                text = text if padded or not value else NumberCell(value)
+            if text and (value or end > bottom):
+                text = _number(value, text) if value else text
                 shown |= dict.fromkeys(product(range(top, end), range(left, right)), text)
             left = right
         top = bottom
@@ -123,6 +135,12 @@ def _as_shown(cell: ElementTree.Element, number_format: str) -> str:
         return value
     if kind == "n" and formula is not None and not value:  # A script wrote it, and nothing worked it out.
         return f"={formula}"
-    if kind == "n" and value.isdecimal() and (padded := _PADDED.fullmatch(number_format)):
-        return re.sub(r'["\\]', "", padded[1]) + value.zfill(len(padded[2]))
-    return ""
+    if kind != "n" or not value:
+        return ""
+    if number_format.casefold() in ("general", "@"):
+        return _number(value, "")
+    digits, padded = _text(float(value)), _PADDED.fullmatch(number_format.removesuffix(";@"))
+    if not (padded and digits.isdecimal()):
+        return ""
+    before, after = (re.sub(r'"|\\(.)', r"\1", part) for part in (padded[1], padded[3]))
+    return _number(value, before + digits.zfill(len(padded[2])) + after)

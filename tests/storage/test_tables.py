@@ -1,6 +1,7 @@
 import csv
 import re
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -8,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from palmlab.core.errors import InputError
+from palmlab.core.labels import Label
 from palmlab.storage import tables
+from palmlab.storage.manifest import read_manifest
 from palmlab.storage.tables import NANOMETRES, read_table, write_table
 
 
@@ -107,6 +110,42 @@ def test_a_workbook_as_people_lay_it_out(path):
 
 
 @pytest.mark.parametrize(
+    ("value", "number_format", "shown"),
+    [
+        (7, "General", "7"),
+        (7, "0", "7"),
+        (7, "000", "007"),
+        (7, '"P"\\-#00"b";@', "P-07b"),
+        (1.5, "General", "1.5"),
+        (1.1, "0.00", None),
+        (7.4, "000", None),
+        (107, "00-00", None),
+        (7, "[$-409]000", None),
+        (36951, "mmm-d", None),
+    ],
+)
+def test_an_id_is_what_a_workbook_displays_or_is_refused(path, value, number_format, shown):
+    book, sheet, path = workbook(path, [["path", "subject", "session", "sample"], ["a.png", value, 2, 1]])
+    sheet["B2"].number_format, sheet["C2"].number_format = number_format, '"Visit "0'
+    book.save(path)
+    if shown:
+        assert read_manifest(path)[0].label == Label(shown, None, 2, 1)
+    else:
+        with pytest.raises(InputError, match=r"line 2: subject \S+.* is stored as a number or a date"):
+            read_manifest(path)
+
+
+@pytest.mark.parametrize("name", ["ids.xls", "ids.xlsb"])
+def test_a_numeric_id_in_a_binary_workbook_is_refused(name):
+    """Made by xlwt and pyxlsbwriter: the subjects are the text 006, and the number 7."""
+    path = Path(__file__).with_name(name)
+    first = read_table(path, ["subject", "session"])[0]
+    assert (first.name("subject"), first.integer("session")) == ("006", 2)
+    with pytest.raises(InputError, match=r"line 3: subject 7 is stored as a number.*Save the table as CSV"):
+        read_manifest(path)
+
+
+@pytest.mark.parametrize(
     ("sheets", "cells", "message"),
     [
         (2, {}, "in sheets 'Sheet1' and 'Sheet2'"),
@@ -161,7 +200,8 @@ xmlns:text="{0}text:1.0"><office:body><office:spreadsheet><table:table table:nam
 <table:table-cell office:value-type="float" office:value="7"><text:p>007</text:p></table:table-cell>
 <table:table-cell office:value-type="string" table:number-rows-spanned="2"><text:p>L</text:p>
 </table:table-cell></table:table-row><table:table-row table:number-rows-repeated="{1}">
-<table:table-cell office:value-type="float" office:value="8"><text:p>8</text:p></table:table-cell>
+<table:table-cell office:value-type="float" office:value="8.1">
+<office:annotation><text:p>Late</text:p></office:annotation><text:p>8.10</text:p></table:table-cell>
 <table:covered-table-cell/></table:table-row></table:table></office:spreadsheet></office:body>
 </office:document-content>""".replace(">\n", ">")
 
@@ -173,8 +213,8 @@ def test_an_open_document_keeps_its_zeros_and_merged_cells_and_is_bounded(tmp_pa
             archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
             archive.writestr("META-INF/manifest.xml", "<manifest/>")
             archive.writestr("content.xml", content)
-        return [(row.text("id"), row.text("hand")) for row in read_table(tmp_path / "a.ods", ["id", "hand"])]
+        return [(row.name("id"), row.text("hand")) for row in read_table(tmp_path / "a.ods", ["id", "hand"])]
 
-    assert rows_of(1) == [("007", "L"), ("8", "L")]
+    assert rows_of(1) == [("007", "L"), ("8.10", "L")]
     with pytest.raises(InputError, match="the limit is"):
         rows_of(10**8)
