@@ -299,3 +299,22 @@ def test_scaled_reflectance_and_wavelengths_as_text_in_hdf5(tmp_path, name, scal
         file.update({name: BANDS_LAST, "wavelength": listed})
         file[name].attrs[scale] = 4096
     assert_reads(tmp_path / "a.h5", np.float32(CUBE / 4096))
+
+
+@pytest.mark.parametrize("write", [scipy.io.savemat, save_new_matlab])
+@pytest.mark.parametrize("in_cells", [False, True])
+def test_a_matlab_struct_for_each_band(tmp_path, write, in_cells):
+    def save(**fields):
+        bands = np.empty((1, len(values)), [(name, object) for name in fields])
+        bands[0] = list(zip(*fields.values(), strict=True))
+        cells = np.empty(bands.shape, object)
+        cells[0] = [dict(zip(fields, band, strict=True)) for band in bands[0].tolist()]
+        write(tmp_path / "a.mat", {"scan": cells if in_cells else bands})
+        return tmp_path / "a.mat"
+
+    values, wavelengths_nm = np.concatenate([CUBE, CUBE + 1]), list(np.arange(10) * -20.0 + 900)
+    assert_reads(save(img2d=values, wavelength=wavelengths_nm, gain=[1.0] * 10), values, wavelengths_nm)
+    path = save(image=values, dark=values // 2)
+    with pytest.raises(InputError, match="several arrays"):
+        read(path)
+    assert_reads(path, values, wavelengths_nm, dataset="scan.image", wavelengths_nm=wavelengths_nm)

@@ -20,6 +20,7 @@ from palmlab.storage.formats.variables import ATTRIBUTES, Variable, VariableCube
 from palmlab.storage.formats.wavelengths import LIST_NAME, from_names
 
 _CHUNKS_A_READ = 2**12
+_CELL = re.compile(r"^#refs#/[^/]+")
 _RELEASED_NAMES = ("", "cube", "wavelength_nm", "exposure_s")
 _OTHER_ATTRIBUTES = {  # As ENVI and GDAL call them.
     "nodata": re.compile(r"data.ignore.value|no.?data(.value)?", re.IGNORECASE),
@@ -65,10 +66,11 @@ def _variables(path: Path, file: h5py.File) -> Iterator[tuple[str, Variable]]:
         ):
             yield name, in_memory(_as_numbers(np.ravel(_checked_dataset(path, file, name)[()])))
             continue
+        known_as = _CELL.sub(lambda cell: cells.get(cell[0], cell[0]), name)
         if h5py.check_ref_dtype(item.dtype) and item.size <= MAX_BANDS:  # MATLAB's cells lie in "#refs#".
             for number, cell in enumerate(np.ravel(_checked_dataset(path, file, name)[()]), 1):
-                cells |= {file[cell].name[1:]: name + f"/{number}" * (item.size > 1)} if cell else {}
-        yield cells.get(name, name), _variable(path, file, name, item)
+                cells |= {file[cell].name[1:]: known_as + f"/{number}" * (item.size > 1)} if cell else {}
+        yield known_as, _variable(path, file, name, item)
 
 
 def _variable(path: Path, file: h5py.File, name: str, item: h5py.Dataset) -> Variable:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -116,26 +116,36 @@ class VariableCube(Cube):
 
 
 def _stacks(variables: Mapping[str, Variable]) -> dict[str, Variable]:
-    """Like images in one group, named for their wavelengths or numbered as cells are, make a cube."""
-    groups: dict[str, dict[str, Variable]] = {}
+    """Like images whose paths differ only in a wavelength or a number make a cube; lone numbers, a list."""
+    groups: dict[tuple[str, bool], dict[str, Variable]] = {}
     for name, variable in variables.items():
-        if len(variable.shape) == len(variable.long_axes) == 2:
-            groups.setdefault(name.rpartition("/")[0], {})[name.rpartition("/")[2]] = variable
+        parts, is_image = name.split("/"), len(variable.shape) == len(variable.long_axes) == 2
+        for at, part in enumerate(parts if is_image or not variable.long_axes else ()):
+            if re.search(r"\d", part):
+                pattern = "/".join([*parts[:at], "*", *parts[at + 1 :]])
+                groups.setdefault((pattern, is_image), {})[part] = variable
     stacks = {}
-    for group, images in groups.items():
-        named = [name for name in images if re.search(r"\d", name)]
-        by_nm = {nm: images[name] for nm, name in zip(from_names(named), named, strict=True) if nm > 0}
-        by_number = {int(found[1]): images[name] for name in named if (found := _NUMBERED.fullmatch(name))}
-        in_turn = sorted(by_number) in (list(range(first, first + len(named))) for first in (0, 1))
+    for (name, are_images), items in groups.items():
+        by_nm = {nm: items[part] for nm, part in zip(from_names(list(items)), items, strict=True) if nm > 0}
+        by_number = {int(found[1]): items[part] for part in items if (found := _NUMBERED.fullmatch(part))}
+        in_turn = sorted(by_number) in (list(range(first, first + len(items))) for first in (0, 1))
         bands = [band for _, band in sorted((by_number if in_turn else by_nm).items())]
-        if len(bands) == len(named) > 1 and len({(band.shape, band.dtype) for band in bands}) == 1:
-            name = f"{group}/*".lstrip("/")
+        if not len(bands) == len(items) > 1:
+            continue
+        if in_turn and not are_images:
+            listed = unread((len(bands),), np.dtype(float), partial(_joined, bands))
+            stacks[name.removesuffix("/*")] = replace(listed, attributes=bands[0].attributes)
+        elif are_images and len({(band.shape, band.dtype) for band in bands}) == 1:
             dtype = np.result_type(*(_scaling(band.attributes, 1).dtype(band.dtype) for band in bands))
             read = partial(_stacked, bands, dtype)
             stacks[name] = Variable((len(bands), *bands[0].shape), dtype, read, axes=AXES)
             if not in_turn:
                 stacks[f"{name}/wavelength_nm"] = in_memory(np.array(sorted(by_nm)))
     return stacks
+
+
+def _joined(numbers: list[Variable]) -> Array:
+    return np.concatenate([number.flat() for number in numbers])
 
 
 def _stacked(bands: list[Variable], dtype: np.dtype[Any], index: tuple[slice, ...]) -> Array:
@@ -158,11 +168,11 @@ def _choose(path: Path, variables: Mapping[str, Variable], asked: str, band_coun
     cubes = [name for name, variable in variables.items() if len(variable.long_axes) >= 3]
     images = [name for name, variable in variables.items() if len(variable.long_axes) == 2]
     if asked:
-        wanted = asked.strip("/")
         found = [
             name
             for name in cubes + images
-            if wanted in (name, name.replace("/", "."), name.removesuffix("/*"))
+            for spelling in {name, name.replace("/*", "")}
+            if asked.strip("/") in (spelling, spelling.replace("/", "."))
         ]
     elif "cube" in variables and len(variables["cube"].shape) >= 3:
         found = ["cube"]
