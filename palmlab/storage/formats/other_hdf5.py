@@ -20,7 +20,6 @@ from palmlab.storage.formats.variables import ATTRIBUTES, Variable, VariableCube
 from palmlab.storage.formats.wavelengths import LIST_NAME, from_names
 
 _CHUNKS_A_READ = 2**12
-_CELL = re.compile(r"^#refs#/[^/]+")
 _RELEASED_NAMES = ("", "cube", "wavelength_nm", "exposure_s")
 _OTHER_ATTRIBUTES = {  # As ENVI and GDAL call them.
     "nodata": re.compile(r"data.ignore.value|no.?data(.value)?", re.IGNORECASE),
@@ -40,10 +39,8 @@ def open_other_hdf5(path: Path, options: ReadOptions) -> Cube:
 
 
 def _variables(path: Path, file: h5py.File) -> Iterator[tuple[str, Variable]]:
-    names, cells = (
-        sorted(hdf5.own_names(path, file.id), key=lambda name: (name[0] == "#", name)),
-        dict[str, str](),
-    )
+    names = sorted(hdf5.own_names(path, file.id), key=lambda name: (name[0] == "#", name))
+    cells: dict[str, str] = {}
     for name in ["", *names]:
         if name.startswith("#subsystem#") or (item := file.get(name or "/")) is None:
             continue
@@ -66,7 +63,8 @@ def _variables(path: Path, file: h5py.File) -> Iterator[tuple[str, Variable]]:
         ):
             yield name, in_memory(_as_numbers(np.ravel(_checked_dataset(path, file, name)[()])))
             continue
-        known_as = _CELL.sub(lambda cell: cells.get(cell[0], cell[0]), name)
+        top = "/".join(name.split("/")[:2])
+        known_as = cells.get(top, top) + name.removeprefix(top)
         if h5py.check_ref_dtype(item.dtype) and item.size <= MAX_BANDS:  # MATLAB's cells lie in "#refs#".
             for number, cell in enumerate(np.ravel(_checked_dataset(path, file, name)[()]), 1):
                 cells |= {file[cell].name[1:]: known_as + f"/{number}" * (item.size > 1)} if cell else {}
