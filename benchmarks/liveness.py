@@ -1,6 +1,6 @@
 """Error rates of the check for fakes, on measured spectra and on simulated hands.
 
-python -m benchmarks.liveness [spectra] [hands] [copies] [--optics FOLDER]
+python -m benchmarks.liveness [spectra] [hands] [copies] [live] [--optics FOLDER]
 
 The folder holds skin_reflectance.csv and material_reflectance.csv.
 """
@@ -21,11 +21,15 @@ from palmlab.core.cube import ArrayCube, CubeInfo
 from palmlab.core.monitor import Monitor
 from palmlab.demo.synthetic_study import simulate_study
 from palmlab.recognition import skin_model
+from palmlab.recognition.enrolled_skin import Bands, held_to_enrolled
 from palmlab.recognition.liveness import LIVENESS_BANDS_NM, check_liveness
 from palmlab.recognition.living_skin import find_living_skin
 from palmlab.recognition.matchers.orientation.camera import Views
+from palmlab_simulators.hand.fakes import WET, appearance
+from palmlab_simulators.hand.placement import usual_tissue
+from palmlab_simulators.hand.roi_cube import roi_cube
 from tests.scene.copies import LIVE_NM, covered, four_point_colour, palm, shapes, wet_copies
-from tests.scene.measured import NM, at, darkened, people_by_tone, read_spectra, with_noise
+from tests.scene.measured import NM, at, darkened, mean_spectrum, people_by_tone, read_spectra, with_noise
 from tests.scene.skin_fitting import fitted_model
 
 BAND_SETS = {"3 bands": np.array(LIVENESS_BANDS_NM), "5 bands": LIVE_NM, "69 bands": NM.astype(float)}
@@ -114,8 +118,40 @@ def copies(skin, materials, count=1000):
         show(f"Dry {kind}", {"match": 0, **tally}, total)
 
 
+def live(skin, materials, count=200):
+    """A live identification's two steps: five bands against the enrolled palm's, and after a doubt all."""
+
+    def outcome(shown, enrolled):
+        found = check_liveness(LIVE_NM, at(shown, LIVE_NM))
+        if found.verdict == "live":
+            now, then = (Bands(LIVE_NM, np.tile(at(one, LIVE_NM), (8, 8, 1)).T) for one in (shown, enrolled))
+            found = held_to_enrolled(found, now, then, 0.2)
+        if found.wants_more_bands:
+            return "passes the full sweep" if check_liveness(NM, shown).verdict == "live" else "refused"
+        return "passes at once" if found.verdict == "live" else "refused"
+
+    def tally(what, shown, enrolled, error):
+        trials = zip(with_noise(shown, error, 1, 1), with_noise(enrolled, error, 1, 2), strict=True)
+        show(f"{what}, {error:.1%} error", Counter(outcome(*trial) for trial in trials), len(shown))
+
+    people = people_by_tone(count, among=2 * count)
+    first, second = (
+        np.array([mean_spectrum(roi_cube(person, "left", visit, visit, NM)) for person in people])
+        for visit in (1, 2)
+    )
+    for error in (0, 0.005, 0.01):
+        tally("Simulated hands on a later visit", second, first, error)
+    for error in (0, 0.01):
+        for what, clean in wet_copies(skin, materials[:10]).items():
+            if len(clean) == len(skin):
+                tally(f"Copies of measured skin: {what}", clean, skin, error)
+        for kind in WET:
+            copies = np.array([appearance(kind, usual_tissue(person), NM).spectrum for person in people])
+            tally(f"Copies of simulated hands: {kind}", copies, first, error)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (spectra, hands, copies)}
+    parts = {part.__name__: part for part in (spectra, hands, copies, live)}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--optics", type=Path, default=Path(__file__).parents[2] / "shared/optics")

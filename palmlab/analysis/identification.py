@@ -20,13 +20,13 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import InputError, RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, bands_in
+from palmlab.recognition.enrolled_skin import Bands, bands_to_compare, held_to_enrolled
 from palmlab.recognition.liveness import Liveness, missing_bands
-from palmlab.recognition.living_skin import LivingSkin, check_water_kept, living_skin_of
+from palmlab.recognition.living_skin import LivingSkin, living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.decisions import CANDIDATES
 from palmlab.recognition.rig_checks import check_rig
 from palmlab.recognition.roi.extract import extract
-from palmlab.recognition.water import in_water_bands
 from palmlab.storage.formats.opening import open_cube
 from palmlab.study.folder import StudyFolder
 
@@ -99,27 +99,27 @@ def decide(
         return Answer(refusal, skin.liveness.reason, False, skin.liveness, roi=skin.rois[0])
     view = Views(skin.rois[None], places[None])
     answer = compare(galleries, view, probe_bands_nm, false_match_rate, claimed, verify=bool(claimed))
-    study = galleries[0].rois.study if (answer.decision, skin.liveness.verdict) == ("match", "live") else None
-    if study and (doubt := _too_dry(study, answer.candidates[0], skin, probe_bands_nm)):
-        return Answer("unusable", doubt.reason, answer.simulated, doubt, roi=answer.roi)
-    return replace(answer, liveness=skin.liveness)
+    liveness = skin.liveness
+    if (answer.decision, liveness.verdict) == ("match", "live"):
+        shown = Bands(np.array(probe_bands_nm), skin.rois)
+        liveness = _against_enrolled(galleries[0].rois.study, answer.candidates[0], liveness, shown)
+    if liveness.unusable:
+        return Answer("unusable", liveness.reason, answer.simulated, liveness, roi=answer.roi)
+    return replace(answer, liveness=liveness)
 
 
-def _too_dry(
-    study: StudyFolder, match: Candidate, skin: LivingSkin, probe_bands_nm: Sequence[float]
-) -> Liveness | None:
-    """Compare the probe's water with that of the sample that it matches, if both can show it."""
-    own_nm = np.array(match.cube.wavelengths_nm)
-    own_nm = own_nm[in_water_bands(own_nm)]
+def _against_enrolled(study: StudyFolder, match: Candidate, liveness: Liveness, shown: Bands) -> Liveness:
+    """Compare the probe's spectrum with that of the sample that it matches, if that shows water."""
+    own_nm = bands_to_compare(shown.wavelengths_nm, np.array(match.cube.wavelengths_nm))
     if missing_bands(own_nm) or not study.registry.settings().check_fakes:
-        return None
+        return liveness
     with minding_withdrawals(study, [match.cube]):
         rois = load_rois(study, [match.cube], own_nm.tolist(), Monitor())
         rois.require_readable()
         if rois.screenings([match.cube])[0].units != Units.REFLECTANCE:
-            return None
-        enrolled = rois.cubes([0], own_nm.tolist())[0]
-    return check_water_kept((np.array(probe_bands_nm), skin.rois), (own_nm, enrolled), match.distance)
+            return liveness
+        enrolled = Bands(own_nm, rois.cubes([0], own_nm.tolist())[0])
+    return held_to_enrolled(liveness, shown, enrolled, match.distance)
 
 
 def compare(

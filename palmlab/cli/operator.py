@@ -34,6 +34,10 @@ class AtTerminal(Operator):
     def overrides(self, fault: str) -> bool:
         return self._console.ask(f"{fault} Sweep anyway? [y/N]").strip().casefold() in ("y", "yes")
 
+    def will_place_again(self, reason: str) -> bool:
+        self._console.note(reason)
+        return True
+
     def lift_hand(self, station: Station) -> None:
         self._preview.tracker.forget(lift=True)
         self._console.note(f"Lift the {self._placed} clear of the lamps.")

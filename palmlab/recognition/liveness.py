@@ -35,6 +35,7 @@ class Liveness:
     verdict: LivenessVerdict
     reason: str
     unusable: bool = False  # It has the bands and still cannot be judged, so it must not match.
+    wants_more_bands: bool = False  # There is a doubt that a full sweep would settle.
 
 
 TOO_DARK = Liveness(

@@ -19,15 +19,7 @@ from palmlab.recognition.liveness import (
 from palmlab.recognition.quality import saturation
 from palmlab.recognition.roi.extract import Extraction
 from palmlab.recognition.skin_model import fit_skin
-from palmlab.recognition.water import (
-    LEAST_DIP,
-    UNDILUTED_DIP,
-    WATER_BANDS,
-    dry_pixels,
-    in_water_bands,
-    water_dip,
-    window_means,
-)
+from palmlab.recognition.water import UNDILUTED_DIP, dry_pixels, water_dip, window_means
 
 NO_REFLECTANCE = Liveness("not_checked", "The check for fakes needs reflectance, and this has no references.")
 
@@ -35,16 +27,14 @@ _MOST_COVERED = 0.25  # A plaster is left out. More than this is no accident.
 _MOST_REFLECTANCE = 1e9  # Above any scale in use, and below any overflow.
 _LEAST_COUNTED = 0.5
 _LEAST_SIGN_OF_MESH = 0.005
-_DARK_SHARE = (
-    0.35  # Of the palm's brightness. Ink this dark draws lines, yet gives too little light to judge.
-)
-_MARGIN_PX = 2  # About a copy, where resampling and drift mix it with skin.
+# Of the palm's brightness. Ink this dark draws lines, yet gives too little light to judge.
+DARK_SHARE = 0.35
+_MARGIN_PX = 2
 _LEAST_SPECK_PX = 4  # Fewer pixels than this, in a window of five by five, are noise.
 _CELL_PX = 2
 _LEAST_REGION = 0.02
 _MOST_MATERIALS = 3
 _FILL_SIDES_PX = (7, 29)
-_NEAR_AND_FAR, _LEAST_KEPT = (0.15, 0.42), (0.4, 0.9)  # Distances, and shares of the enrolled palm's dip.
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +75,7 @@ def find_living_skin(wavelengths_nm: Floats, rois: Floats, *, shape: bool = True
     nm, images = wavelengths_nm[bands], rois[bands]
     windows = window_means(nm, images)
     brightness = windows.mean(axis=0)
-    dark = brightness < max(_DARK_SHARE * np.quantile(brightness, 0.9), LEAST_REFLECTANCE / 2)
+    dark = brightness < max(DARK_SHARE * np.quantile(brightness, 0.9), LEAST_REFLECTANCE / 2)
     if dark.mean() > _MOST_COVERED:
         dry = check_liveness(nm, images[:, dark].mean(axis=1), shape=False).verdict == "spoof"
         return LivingSkin(Liveness("spoof", f"{_finding(dark.mean())}.") if dry else TOO_DARK, rois)
@@ -94,8 +84,8 @@ def find_living_skin(wavelengths_nm: Floats, rois: Floats, *, shape: bool = True
         return LivingSkin(Liveness("not_checked", reason, True), rois)
     copied = _without_specks(copied)
     if shape and shows_shape(nm) and copied.mean() <= _MOST_COVERED:
-        copied |= _other_materials(nm, images, ~_widened(copied | dark))
-    covered, counted = float((copied | dark).mean()), ~_widened(copied | dark)
+        copied |= _other_materials(nm, images, ~widened(copied | dark))
+    covered, counted = float((copied | dark).mean()), ~widened(copied | dark)
     if not covered:
         return LivingSkin(whole, rois)
     if covered > _MOST_COVERED or counted.mean() < _LEAST_COUNTED:
@@ -105,39 +95,6 @@ def find_living_skin(wavelengths_nm: Floats, rois: Floats, *, shape: bool = True
         return LivingSkin(Liveness("spoof", reason), rois, covered)
     liveness = replace(whole, reason=f"{whole.reason} {_finding(covered)}, and was left out.")
     return LivingSkin(liveness, _wiped(rois, counted), covered)
-
-
-def check_water_kept(
-    shown: tuple[Floats, Floats], enrolled: tuple[Floats, Floats], distance: float
-) -> Liveness | None:
-    """Return the doubt about a palm that shows much less water than it did when it was enrolled, or None.
-
-    Each is given as wavelengths and reflectance ROIs. A copy too fine for the lens blends with the skin
-    behind it. The more it covers, the better it matches and the less water is left. So a palm at a smaller
-    `distance` is allowed to be drier.
-    """
-    (nm, spectrum), (own_nm, own) = _water_spectrum(*shown), _water_spectrum(*enrolled)
-    if missing_bands(nm) or check_liveness(own_nm, own, shape=False).verdict != "live":
-        return None
-    alike = [  # People differ in the dip's shape, so only the nearest bands can be compared.
-        int(np.where(window.holds(own_nm), np.abs(own_nm - one_nm), np.inf).argmin())
-        for window in WATER_BANDS
-        for one_nm in nm[window.holds(nm)]
-    ]
-    kept = water_dip(nm, spectrum) / max(water_dip(own_nm[alike], own[alike]), LEAST_DIP)
-    if kept >= np.interp(distance, _NEAR_AND_FAR, _LEAST_KEPT):
-        return None
-    finding = f"The palm shows only {max(kept, 0):.0%} of the water of the enrolled palm that it resembles"
-    return Liveness("not_checked", f"{finding}, as under a fine mesh or a film. Show the bare palm.", True)
-
-
-def _water_spectrum(wavelengths_nm: Floats, rois: Floats) -> tuple[Floats, Floats]:
-    """The bands about the dip that are not dead, and their means over the pixels that none of them lacks."""
-    bands = np.flatnonzero(in_water_bands(wavelengths_nm))
-    levels = np.median(rois[bands, ::4, ::4], axis=(1, 2))
-    bands = bands[levels > _DARK_SHARE * np.median(levels)]
-    whole = ~_widened(rois[bands].min(axis=0) <= 0)
-    return wavelengths_nm[bands], rois[bands][:, whole].sum(axis=1, dtype=np.float64) / max(whole.sum(), 1)
 
 
 def _finding(covered: float) -> str:
@@ -187,7 +144,8 @@ def _without_specks(mask: Mask) -> Mask:
     return np.asarray(mask & (near >= _LEAST_SPECK_PX))
 
 
-def _widened(mask: Mask) -> Mask:
+def widened(mask: Mask) -> Mask:
+    """Return the mask with the margin in which resampling and drift mix it with what lies around it."""
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _MARGIN_PX + 1,) * 2)
     return np.asarray(cv2.dilate(mask.astype(np.uint8), disc), bool)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from palmlab.analysis.answers import Answer, Claim, checked_rate, claimed_cubes
@@ -12,11 +13,13 @@ from palmlab.core.errors import CalibrationError, InputError, PalmlabError, Reme
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan
 from palmlab.core.records import CubeRecord, Settings, bands_in
-from palmlab.recognition.liveness import liveness_bands_nm, missing_bands
-from palmlab.station.capture import sweep_to_cube
+from palmlab.recognition.liveness import Liveness, liveness_bands_nm, missing_bands
+from palmlab.station.capture import expected_sweep_s, sweep_to_cube
 from palmlab.station.operator import Operator
 from palmlab.station.station import Station
 from palmlab.study.folder import StudyFolder
+
+_DOUBT = "A few bands cannot rule out a copy. All bands must be swept."
 
 
 def recognise_live(
@@ -25,17 +28,33 @@ def recognise_live(
     monitor: Monitor,
     claim: Claim | None = None,
     false_match_rate: float | None = None,
+    *,
+    all_bands: bool = False,
 ) -> Answer:
-    """Sweep the hand at the rig and identify it, or with a claim verify it. Raise as `capture` does."""
+    """Sweep the hand at the rig and identify it, or with a claim verify it. Raise as `capture` does.
+
+    If a few bands leave a doubt that it is living skin, the hand is swept again in `all_bands`. Where the
+    operator cannot be asked for that, the answer is unusable, and its liveness `wants_more_bands`.
+    """
     checked_rate(false_match_rate, claim)
     study, keeper = station.study, station.keeper
     keeper.wait_until_stored()
     records = claimed_cubes(study, claim) if claim else usable_cubes(study)
-    plan = station.prepare(monitor, _bands_nm(study, records, station.plan()))
+    full_plan = station.plan()
+    plan = station.prepare(monitor, None if all_bands else _bands_nm(study, records, full_plan))
     _load_ahead(station, plan)
     whose = (claim.subject, claim.hand, None) if claim else (None, None, None)
     cube = sweep_to_cube(station, operator, whose, plan, station.calibration, monitor, for_analyst=True)
-    return keeper.analyst().run(partial(recognise_sweep, study, cube, claim, false_match_rate), monitor)
+    answer = keeper.analyst().run(partial(recognise_sweep, study, cube, claim, false_match_rate), monitor)
+    if not answer.liveness.wants_more_bands:
+        return answer
+    full_s = expected_sweep_s(station.rig, full_plan, station.calibration)
+    if len(plan) == len(full_plan) or full_s > station.lamps.config.limit_s:
+        return replace(answer, liveness=replace(answer.liveness, wants_more_bands=False))
+    if not operator.will_place_again(_DOUBT):
+        doubt = Liveness("not_checked", _DOUBT, unusable=True, wants_more_bands=True)
+        return Answer("unusable", _DOUBT, answer.simulated, doubt, roi=answer.roi)
+    return recognise_live(station, operator, monitor, claim, false_match_rate, all_bands=True)
 
 
 def get_ready_to_identify(station: Station) -> None:

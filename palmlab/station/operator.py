@@ -26,6 +26,10 @@ class Operator(Protocol):
         """Return whether to sweep although a first look found this fault."""
         return False
 
+    def will_place_again(self, reason: str) -> bool:
+        """Return whether `place_hand` can be called once more, for a longer sweep of the same hand."""
+        return True
+
     def before_lighting(self, station: Station, sweep_s: float) -> None:
         """Tell the lamp guard what is known of the hand, or refuse a sweep of this length."""
         return
@@ -50,6 +54,9 @@ class AtWindow(Operator):
 
     def __init__(self, *, insists: bool = False, seen: Frame | None = None) -> None:
         self.stops_early, self.seen = not insists, seen
+
+    def will_place_again(self, reason: str) -> bool:
+        return False
 
 
 class Unattended(Operator):

@@ -56,6 +56,19 @@ def test_live_and_from_a_file(operator, study):
     assert len(study.registry.cubes()) == 4
 
 
+def test_a_doubt_has_the_hand_placed_again_and_names_nobody(operator, study):
+    with Station(study, real_time=False) as station:
+        calibrate(station, SimulatedOperator(), Monitor(), bands_nm=range(420, 1101, 20))
+    page = operator.open(study.folder).identify
+    operator.click("5   Identify")
+    operator.choose(page.live.simulator.mishap, "Fake: gelatine")
+    assert operator.sweep()[0] == "! No answer yet: place the hand again"
+    assert page.answer is None
+    assert fits(operator)
+    operator.reads("Fake: this is not living skin")
+    assert operator.sweep()[0].startswith("✓ Match")
+
+
 def test_a_palm_under_two_ids_is_ambiguous(operator, study, tmp_path):
     first = study.registry.cubes("PAA")[0]
     (tmp_path / "more").mkdir()

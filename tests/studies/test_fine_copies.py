@@ -5,7 +5,8 @@ import pytest
 
 from palmlab.api import Study
 from palmlab.core.cube import ArrayCube, CubeInfo
-from palmlab.recognition.liveness import check_liveness
+from palmlab.recognition.enrolled_skin import Bands, held_to_enrolled
+from palmlab.recognition.liveness import Liveness, check_liveness
 from palmlab.storage.cube_file import write_cube
 from palmlab.study.folder import StudyFolder
 from tests.scene.copies import LIVE_NM, covered, palm, shapes
@@ -34,6 +35,22 @@ def test_a_mesh_that_the_lens_blends_with_the_skin_is_not_named(study, tmp_path,
     assert (answer.decision, answer.subject) == ("unusable", None)
     assert "of the water of the enrolled palm" in answer.reason
     assert identified(study, victim, tmp_path / "own.h5").subject == subject
+
+
+@pytest.mark.parametrize(
+    ("change", "liveness", "doubt"),
+    [
+        ((0.8, 0.8, 0.8, 0.8, 0.8), "live", False),  # Further from the lamps.
+        ((0.88, 0.97, 0.99, 0.99, 0.99), "live", False),  # Flushed.
+        ((1, 1, 1, 0.97, 1), "live", True),
+        ((1.18, 0.95, 1.03, 0.96, 1.06), "not_checked", True),  # Modelled gelatine.
+    ],
+)
+def test_a_spectrum_is_held_to_the_enrolled_palms(change, liveness, doubt):
+    own = Bands(LIVE_NM, palm("victim", LIVE_NM))
+    shown = Bands(LIVE_NM, own.rois * np.float32(change)[:, None, None])
+    found = held_to_enrolled(Liveness("live", ""), shown, own, 0.2)
+    assert (found.verdict, found.wants_more_bands, found.unusable) == (liveness, doubt, False)
 
 
 def enrolled(tmp_path, rois, bands_nm, values="reflectance"):

@@ -14,6 +14,7 @@ from palmlab.station.identify import recognise_live
 from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab.study.settings import adopt_bands
 from palmlab.study.volunteers import enrol
+from palmlab_simulators.hand.fakes import WET
 from palmlab_simulators.hand.scene import Spoil
 from tests.support import ok, refused, showing, take
 
@@ -54,6 +55,17 @@ def test_a_live_sweep_takes_only_the_adopted_bands(station, check_fakes, frames,
     answer = live(station, FIRST)
     assert (answer.subject, answer.bands_nm, answer.liveness.verdict) == (FIRST, (700, 960), liveness)
     assert station.frames.frames_put == frames
+
+
+def test_a_wet_copy_that_a_few_bands_would_pass_is_swept_in_all(station):
+    in_six_bands = live(station, SECOND, material="gelatine")
+    assert in_six_bands.headline.endswith("(not checked for fakes)")
+    assert not in_six_bands.liveness.wants_more_bands  # The rig has no more.
+    calibrate(station, SimulatedOperator(), Monitor(), bands_nm=range(420, 1101, 20))
+    for material, decision, frames in [("skin", "match", 5), *((wet, "spoof", 5 + 35) for wet in WET)]:
+        before = station.frames.frames_put
+        answer = live(station, SECOND, material=material)
+        assert (answer.decision, station.frames.frames_put - before) == (decision, frames)
 
 
 def test_a_rig_without_the_bands_is_refused_before_the_sweep(station):

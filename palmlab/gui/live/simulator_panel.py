@@ -49,7 +49,7 @@ class SimulatorPanel(Card):
         self._session, self._feed = session, feed
         self.waits = False  # Whether the hand stays away, so that an answer can be read.
         self._wanted: object = None
-        self._poses = Random()
+        self._poses, self._last_mishap = Random(), 0
         self._showing, self._listing = Latest(session.workers), Latest(session.workers)
         unplugged.toggled.connect(self._plug)
         for choice in (who, hand, mishap):
@@ -96,8 +96,13 @@ class SimulatorPanel(Card):
 
     def swept(self) -> None:
         """A mishap lasts for one sweep."""
+        self._last_mishap = self.mishap.currentIndex()
         if self.mishap.currentText() != _STAYS:
             self.mishap.setCurrentIndex(0)
+
+    def repeat(self) -> None:
+        """Show what was last swept once more."""
+        self.mishap.setCurrentIndex(self._last_mishap)
 
     def _choose(self) -> None:
         self.waits = False

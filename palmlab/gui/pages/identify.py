@@ -42,7 +42,7 @@ class IdentifyPage(LivePage):
     def __init__(self, session: Session, live: LivePanel) -> None:
         super().__init__(session, live)
         self.answer: Answer | None = None
-        self._of_the_rig = self._rig_was_empty = False
+        self._of_the_rig = self._rig_was_empty = self._all_bands = False
         self.claimed = Entry("Claimed ID", hint="An ID, if claimed")
         self.hand = Choice("Claimed hand", HANDS)
         self.claimed.returnPressed.connect(self.setFocus)
@@ -88,7 +88,8 @@ class IdentifyPage(LivePage):
         claim, simulator = self._claim, self.live.simulator
         simulator.waits &= not self.armed
         self.verb = "Verify" if claim else "Identify"
-        self.feed.tracker.expect(None, 0.0)
+        self._all_bands &= self.armed or self.working
+        self.feed.tracker.expect(None, self.session.readiness.sweep_s if self._all_bands else 0.0)
         expected = claim.subject if claim else self.session.seated or simulator.last_enrolled
         simulator.follow(expected, claim.hand if claim else None, None)
         super().refresh()
@@ -98,8 +99,18 @@ class IdentifyPage(LivePage):
 
     def sweep(self, insist: bool = False) -> None:
         self._forget()
-        work = partial(recognise_live, self.session.station, AtWindow(), claim=self._claim)
-        self.start_sweep("Identifying", work, partial(self._show, ""))
+        station, claim = self.session.station, self._claim
+        work = partial(recognise_live, station, AtWindow(), claim=claim, all_bands=self._all_bands)
+        self.start_sweep("Identifying", work, self._answered)
+
+    def _answered(self, answer: Answer) -> None:
+        self._all_bands = answer.liveness.wants_more_bands
+        if self._all_bands:
+            self.armed = True
+            self.live.simulator.repeat()
+            self.outcome.tell("warn", answer.reason, "No answer yet: place the hand again")
+        else:
+            self._show("", answer)
 
     def _ask(self, path: Path) -> None:
         cropped, band = Tick("It is cropped to the palm already"), Number("Band", 0, 0, 100_000)
