@@ -59,9 +59,9 @@ def check_study(study: StudyFolder, monitor: Monitor) -> CheckResult:
     )
     with recovered(study) if study.writable else nullcontext(_unfinished(study)) as recovery, study.turn:
         records, (files, unsound) = study.registry.cubes(), survey(study)
-        problems += [*recovery.problems, *unsound, *map(str, label_problems(study, monitor))]
+        problems += [*recovery.problems, *unsound.values(), *map(str, label_problems(study, monitor))]
         problems += problems_of_each(partial(require_intact, study), records, monitor, "Verifying cubes")
-        untold = [name for name in files if not any(str(study.folder / name) in fault for fault in unsound)]
+        untold = [name for name in files if name not in unsound]
         problems += problems_of_each(
             lambda name: require_file_intact(study, name, files[name]),
             untold,

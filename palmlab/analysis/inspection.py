@@ -12,6 +12,7 @@ from palmlab.core.arrays import Floats
 from palmlab.core.cube import Cube
 from palmlab.core.labels import Hand
 from palmlab.core.monitor import Monitor
+from palmlab.core.records import Fault, FaultKind
 from palmlab.recognition.liveness import Liveness
 from palmlab.recognition.living_skin import LivingSkin, living_skin_of
 from palmlab.recognition.quality import Assessment, assess, saturated_shares, sharpness
@@ -95,7 +96,7 @@ def inspect_cube(cube: Cube, monitor: Monitor | None = None) -> Inspection:
     assessment = assess(cube, expected_hand(cube))
     extraction = assessment.extraction
     skin = living_skin_of(cube, extraction) if extraction else None
-    reason, shift = " ".join((incomplete or own_fault(assessment, skin)).split()), assessment.rig.shift
+    reason, shift = " ".join((incomplete or own_fault(assessment, skin).reason).split()), assessment.rig.shift
     monitor.report("Inspecting the cube", 1, 2)
     return Inspection(
         "retake" if reason else "pass",
@@ -117,14 +118,18 @@ def expected_hand(cube: Cube) -> Hand | None:
     return cube.info.label.hand if cube.info.label and cube.info.origin == "captured" else None
 
 
-def own_fault(assessment: Assessment, skin: LivingSkin | None) -> str:
+def own_fault(assessment: Assessment, skin: LivingSkin | None) -> Fault:
     """Return the one fault to put right first, of those that need no other cube to be seen."""
     if assessment.rig.problem:  # A faulty rig makes living skin look like a copy.
-        return assessment.rig.problem
+        return Fault(assessment.rig.problem, kind=FaultKind.RIG)
     if skin and skin.liveness.verdict == "spoof":  # Or a dark copy would be blamed on the lamps.
-        return f"Fake: this is not living skin. {skin.liveness.reason}"
-    if assessment.problems:
-        return assessment.problems[0]
+        return Fault(f"Fake: this is not living skin. {skin.liveness.reason}", kind=FaultKind.NOT_SKIN)
+    for kind, problem in assessment.findings.items():
+        if problem:
+            return Fault(problem, kind=kind)
     if skin and skin.covered > _MOST_COVERED:
-        return f"{skin.covered:.0%} of the palm is not living skin. Uncover it, or dry it if it shines."
-    return skin.liveness.reason if skin and skin.liveness.unusable else ""
+        problem = f"{skin.covered:.0%} of the palm is not living skin. Uncover it, or dry it if it shines."
+        return Fault(problem, kind=FaultKind.NOT_SKIN)
+    return (
+        Fault(skin.liveness.reason, kind=FaultKind.NOT_SKIN) if skin and skin.liveness.unusable else Fault()
+    )

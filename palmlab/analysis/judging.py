@@ -10,7 +10,7 @@ from palmlab.analysis.rois import roi_cache
 from palmlab.core.arrays import Array
 from palmlab.core.cube import Cube
 from palmlab.core.errors import StorageError
-from palmlab.core.records import CubeRecord, Verdict
+from palmlab.core.records import CubeRecord, FaultKind, Verdict
 from palmlab.jobs.log import explain
 from palmlab.recognition.liveness import missing_bands
 from palmlab.recognition.roi.extract import begin_extracting
@@ -30,6 +30,7 @@ class Judgement:
     reason: str = ""
     packed_rois: Array | None = None  # For the cache, so that they are not cut again.
     resembles: tuple[str, ...] = ()  # As in `Fault`.
+    kind: FaultKind | None = None
 
 
 def begin_judging(spool: Path) -> None:
@@ -47,7 +48,7 @@ def judge_again(study: StudyFolder, record: CubeRecord) -> CubeRecord:
     """Judge a stored, unjudged cube, and return its new record. The caller holds the study."""
     judgement = _judge_file(study, CubeFile, study.cube_path(record.cube_id))
     study.registry.set_verdict(record, judgement.verdict, judgement.reason, judgement.resembles)
-    return _cache_rois(study, study.record(record.cube_id), judgement)
+    return _keep_findings(study, study.record(record.cube_id), judgement)
 
 
 def unjudged(error: Exception) -> Judgement:
@@ -61,7 +62,7 @@ def keep(
     """Commit a judged spool as `commit_spool` does, and cache its ROIs."""
     with study.turn:
         record = commit_spool(study, spool, judgement.verdict, judgement.reason, run, judgement.resembles)
-        return _cache_rois(study, record, judgement)
+        return _keep_findings(study, record, judgement)
 
 
 def _judge_file(study: StudyFolder, open_cube: Callable[[Path], Cube], path: Path) -> Judgement:
@@ -81,7 +82,7 @@ def _judge(study: StudyFolder, cube: Cube) -> Judgement:
 
     fault, cut = find_fault(study, cube)
     if fault.reason:
-        return Judgement("retake", fault.reason, resembles=fault.resembles)
+        return Judgement("retake", fault.reason, resembles=fault.resembles, kind=fault.kind)
     return Judgement("pass", _unchecked(study, cube), None if cut is None else pack(cut.rois, cut.places))
 
 
@@ -92,8 +93,10 @@ def _unchecked(study: StudyFolder, cube: Cube) -> str:
     return ""
 
 
-def _cache_rois(study: StudyFolder, record: CubeRecord, judgement: Judgement) -> CubeRecord:
-    if judgement.packed_rois is not None:
-        with suppress(StorageError, OSError):  # The cube is safe, and a cache can be rebuilt.
+def _keep_findings(study: StudyFolder, record: CubeRecord, judgement: Judgement) -> CubeRecord:
+    with suppress(StorageError, OSError):  # The cube is safe, and a cache can be rebuilt.
+        if judgement.kind:
+            study.registry.note_retake(record, judgement.kind)
+        if judgement.packed_rois is not None:
             roi_cache(study).write([record], [judgement.packed_rois])
     return record

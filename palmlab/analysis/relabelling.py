@@ -49,7 +49,7 @@ def correct_labels(
         for done, record in enumerate(moving):
             monitor.report("Correcting the labels", done, len(moving))
             if (fault := faults.get(record)) and fault.reason:  # First, so that no crash leaves it passed.
-                overrule(study, record.cube_id, "retake", *fault)
+                overrule(study, record.cube_id, "retake", fault.reason, fault.resembles)
             corrected.append(
                 relabel(study, record.cube_id, reason, subject=subject, hand=hand, session=session)
             )

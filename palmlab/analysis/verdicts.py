@@ -13,7 +13,7 @@ from palmlab.core.cube import Cube
 from palmlab.core.errors import StorageError
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.monitor import Monitor
-from palmlab.core.records import CubeRecord, Fault
+from palmlab.core.records import CubeRecord, Fault, FaultKind
 from palmlab.recognition.living_skin import living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.quality import assess
@@ -30,10 +30,10 @@ def find_fault(study: StudyFolder, cube: Cube) -> tuple[Fault, Extraction | None
     label = cube.info.label if cube.info.origin == "captured" else None  # A replay claims nothing.
     assessment = assess(cube, expected_hand(cube))
     if assessment.extraction is None or label is None:
-        return Fault(own_fault(assessment, None)), None
+        return own_fault(assessment, None), None
     skin = living_skin_of(cube, assessment.extraction, shape=study.registry.settings().check_fakes)
-    if problem := own_fault(assessment, skin):
-        return Fault(problem), None
+    if (fault := own_fault(assessment, skin)).reason:
+        return fault, None
     cut, bands_nm = assessment.extraction, band_keys(cube.wavelengths_nm)
     view = Views(cut.rois[None], cut.places[None])
     try:
@@ -73,12 +73,13 @@ def _identity_problem(
     other = compare(galleries, view, bands_nm, _FALSELY_FLAGGED, among)
     others = tuple(s for s in other.matching_subjects if subject_key(s) != subject_key(label.subject))
     if other.matching_subjects and not others:
-        return Fault(f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand.")
+        reason = f"Wrong hand: this palm is enrolled as their {other.hand or 'other'} hand."
+        return Fault(reason, kind=FaultKind.IDENTITY)
     names = " and ".join(f'already enrolled as "{name}"' for name in others)
     enrolled = names and f"This palm is {names}. "
     if claimed.candidates:
         revisit = any(record.usable and record.session < label.session for record in own.values())
         earlier = "first visit" if revisit else "earlier samples"
         reason = f"The palm does not match this volunteer's {earlier}. {enrolled}Check who is seated."
-        return Fault(reason, others)
-    return Fault(enrolled and f"{enrolled}Check the volunteer's ID.", others)
+        return Fault(reason, others, FaultKind.IDENTITY)
+    return Fault(f"{enrolled}Check the volunteer's ID.", others, FaultKind.IDENTITY) if enrolled else Fault()

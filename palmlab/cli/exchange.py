@@ -84,9 +84,8 @@ def import_(
             console.fail([failure.reason for failure in missing])
             return
         result = import_samples(study, (samples, unmatched), console.monitor, cropped=roi, relabel=relabel)
-        failed = _worded(result.failed)
         console.report(
-            asdict(result) | {"failed": failed},
+            asdict(result) | {"failed": _worded(result.failed)},
             f"Imported {counted(result.imported, 'cube')} ({result.without_roi} with no ROI); "
             f"{result.already_there} were there already, and {len(result.failed)} failed.",
         )
@@ -95,9 +94,7 @@ def import_(
                 f"Left out of analysis as retakes: {result.retakes}. Doubtful, but used: {result.doubtful}. "
                 "`palmlab list` says why."
             )
-        console.fail(
-            [f["reason"] if f["path"] in f["reason"] else f"{f['path']}: {f['reason']}" for f in failed]
-        )
+        console.fail([failure.line(REMEDIES) for failure in result.failed])
 
 
 def _read_options(wavelengths: str | None, dataset: str | None, axes: str | None) -> ReadOptions:
@@ -105,10 +102,7 @@ def _read_options(wavelengths: str | None, dataset: str | None, axes: str | None
 
 
 def _worded(failures: Sequence["Failure"]) -> list[dict[str, str]]:
-    return [
-        {"path": str(f.path), "reason": f.reason.removesuffix(f.remedy) + REMEDIES.get(f.remedy, f.remedy)}
-        for f in failures
-    ]
+    return [{"path": str(failure.path), "reason": failure.worded(REMEDIES)} for failure in failures]
 
 
 @app.command()

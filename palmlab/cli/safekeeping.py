@@ -8,8 +8,7 @@ import typer
 
 from palmlab.cli.console import Console, Json, Overwrite, StudyArgument, Subject, command, has_terminal
 from palmlab.cli.records import CubeName, Reason
-from palmlab.cli.remedies import REMEDIES
-from palmlab.core.errors import InputError, Remedy
+from palmlab.core.errors import InputError
 from palmlab.core.words import counted
 
 if TYPE_CHECKING:
@@ -192,6 +191,5 @@ def _fail(console: Console, problems: tuple[str, ...], warnings: tuple[str, ...]
     for warning in warnings:
         console.note(f"Warning: {warning}")
     console.fail(problems)
-    for remedy in (Remedy.RESTORE, Remedy.REBUILD):
-        if any(remedy in problem for problem in problems):
-            console.note(REMEDIES[remedy])
+    if problems:
+        console.note("A study is mended by `palmlab restore BACKUP STUDY`, or by `palmlab rebuild STUDY`.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from palmlab.core.labels import Hand, Label
@@ -17,11 +18,26 @@ def utc_now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+class FaultKind(StrEnum):
+    """What retakes are counted by."""
+
+    RIG = "The filter or the light was at fault"
+    NO_PALM = "No palm was found"
+    NOT_SKIN = "It did not look like living skin"
+    SATURATED = "The palm was saturated"
+    DARK = "The image was too dark"
+    POSITION = "The hand was badly placed"
+    MOVEMENT = "The hand moved"
+    BLUR = "The image was blurred"
+    IDENTITY = "The palm did not fit its label"
+
+
 class Fault(NamedTuple):
     """Why a capture must be retaken, or "". The withdrawal of anybody whom it `resembles` erases it."""
 
     reason: str = ""
     resembles: tuple[str, ...] = ()
+    kind: FaultKind | None = None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Importing images and cubes into a study."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -37,12 +37,24 @@ class Failure:
     """A file that could not be imported, and why."""
 
     path: Path
-    reason: str
-    remedy: str = field(default="", repr=False)  # The end of `reason`, which a front end may word anew.
+    cause: str
+    remedy: str = ""
 
     @classmethod
     def of(cls, path: Path, error: PalmlabError) -> Self:
-        return cls(path, str(error), error.remedy)
+        return cls(path, error.cause, error.remedy)
+
+    @property
+    def reason(self) -> str:
+        return self.worded({})
+
+    def worded(self, remedies: Mapping[str, str]) -> str:
+        """Return the reason, with its remedy as a front end words it."""
+        return f"{self.cause} {remedies.get(self.remedy, self.remedy)}".strip()
+
+    def line(self, remedies: Mapping[str, str]) -> str:
+        """As `worded`, and sure to name the file."""
+        return f"{self.path}: " * (str(self.path) not in self.cause) + self.worded(remedies)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from palmlab.core.errors import RoiError
 from palmlab.core.labels import Hand
 from palmlab.core.light import measure_light
 from palmlab.core.plan import Frame
+from palmlab.core.records import FaultKind
 from palmlab.core.references import References
 from palmlab.recognition.rig_checks import RigCheck, check_rig, light_problem
 from palmlab.recognition.roi.extract import Extraction, extract
@@ -44,9 +45,14 @@ _SATURATED = WeakKeyDictionary[Extraction, Floats]()
 class Assessment:
     """What is wrong with a capture, and its ROIs if a palm was found."""
 
-    problems: tuple[str, ...]  # Empty for a pass. The first is the one to put right.
+    findings: dict[FaultKind, str]  # Empty where all is well.
     extraction: Extraction | None
     rig: RigCheck
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Empty for a pass. The first is the one to put right."""
+        return tuple(filter(None, self.findings.values()))
 
 
 @dataclass(frozen=True)
@@ -65,16 +71,19 @@ def assess(cube: Cube, expected_hand: Hand | None) -> Assessment:
         extraction = extract(cube)
     except RoiError as error:
         rig = check_rig(cube, None)
-        return Assessment(tuple(filter(None, (rig.problem, f"The palm was not found. {error}"))), None, rig)
+        findings = {FaultKind.RIG: rig.problem, FaultKind.NO_PALM: f"The palm was not found. {error}"}
+        return Assessment(findings, None, rig)
     rig = check_rig(cube, extraction)
-    problems = [rig.problem, saturation(cube, extraction), _darkness(cube, extraction)]
+    findings = {
+        FaultKind.RIG: rig.problem,
+        FaultKind.SATURATED: saturation(cube, extraction),
+        FaultKind.DARK: _darkness(cube, extraction),
+    }
     if placement := extraction.placement:
-        problems += [
-            _position(placement, cube.shape[1:], expected_hand),
-            _movement(cube, extraction, placement),
-            _blur(cube, extraction),
-        ]
-    return Assessment(tuple(filter(None, problems)), extraction, rig)
+        findings[FaultKind.POSITION] = _position(placement, cube.shape[1:], expected_hand)
+        findings[FaultKind.MOVEMENT] = _movement(cube, extraction, placement)
+        findings[FaultKind.BLUR] = _blur(cube, extraction)
+    return Assessment(findings, extraction, rig)
 
 
 def inspect_frame(

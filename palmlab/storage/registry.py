@@ -215,6 +215,17 @@ class Registry(Tables):
             before = f" (before: {record.reason})" if record.reason else ""
             note(db, self.operator, "verdict", rows.volunteer_id(db, record.subject), detail, reason + before)
 
+    def note_retake(self, record: CubeRecord, kind: str) -> None:
+        """Note in the audit trail what kind of fault made a cube a retake."""
+        with transaction(self.path, revise=False) as db:
+            volunteer = rows.volunteer_id(db, record.subject)
+            note(db, self.operator, "retake", volunteer, f"cube {record.slot}", kind, changes_study=False)
+
+    def retake_kinds(self, records: Iterable[CubeRecord]) -> list[str]:
+        """Return the kind that was noted for each retake, or else its whole reason."""
+        noted = dict(self._rows("SELECT detail, reason FROM audit WHERE action = 'retake'"))
+        return [noted.get(f"cube {r.slot}", r.reason) for r in records if r.verdict == "retake"]
+
     def place_gaps(self, record: CubeRecord, gaps_px: Gaps | None, reason: str) -> None:
         """Store where a cube's finger gaps were placed by hand, or None, with an audit entry."""
         with transaction(self.path) as db:

@@ -66,7 +66,7 @@ def back_up(
         require_older(study, copy)
         run = _Run(study, copy, monitor, reread or bool(copy.marked(UNFINISHED)), [*recovery.problems])
         files, unsound = survey(study)
-        run.problems += [*copy.problems, *unsound]
+        run.problems += [*copy.problems, *unsound.values()]
         out_of_reach = run.begin(backup_id)
         # First, so that neither a full disk nor a cancellation keeps a withdrawn volunteer.
         erased = run.erase()

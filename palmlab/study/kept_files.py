@@ -33,24 +33,24 @@ def recording_reports(study: StudyFolder, path: Path) -> Iterator[None]:
             study.registry.record_files(new)
 
 
-def survey(study: StudyFolder) -> tuple[dict[str, str], list[str]]:
-    """Return the checksum that each such file should have, by its name, and what is wrong with new ones.
+def survey(study: StudyFolder) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the checksum that each such file should have, and what is wrong with new ones, both by name.
 
     Sound files that are new, and a rig file that was edited, are recorded on the way if the study can be
     written. The caller holds it then.
     """
     known, new = study.registry.files(lost_too=True), {}
-    problems, disowned = [], study.registry.erasures.unwanted_files(purged_too=True)
+    problems, disowned = dict[str, str](), study.registry.erasures.unwanted_files(purged_too=True)
     for path in chain(*map(_files_at, (study.calibrations_folder, study.reports_folder, study.rigs_folder))):
         if (name := study.name_of(path)) not in known and path_hash(name) not in disowned:
             try:
                 _require_sound(study, path)
                 new[name] = sha256_of(path)
             except PalmlabError as error:
-                problems.append(str(error))
+                problems[name] = str(error)
     for path, content in edited_rig_files(study).items():
         if fault := _fault_of_edit(study, path, content):
-            problems.append(fault)
+            problems[study.name_of(path)] = fault
         else:
             new[study.name_of(path)] = hashlib.sha256(content).hexdigest()
             with suppress(StorageError):  # It is tried again the next time.

@@ -1,6 +1,5 @@
 """A study at a glance: its recruitment, who is due, its retakes, its lamps and its last backup."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,14 +10,12 @@ import numpy as np
 
 from palmlab.core.errors import PalmlabError
 from palmlab.core.labels import HANDS
-from palmlab.core.records import CubeRecord, Settings
+from palmlab.core.records import Settings
 from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import calibration_files
 from palmlab.study.visits import VISITS, VisitProgress, local_time, roster
 
 _MOST_CALIBRATIONS = 60
-# What differs between two captures that failed in the same way: figures, lists of them, and quoted IDs.
-_PARTICULARS = re.compile(r'"[^"]*"|\d(?:[\d.,%\s-]|and\b)*(?<=[\d%])')
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class Overview:
     finished: int
     due: list[str]  # Those who are longest overdue come first.
     sweeps: int
-    retakes: list[tuple[str, int]]  # By reason, commonest first.
+    retakes: list[tuple[str, int]]  # By kind, commonest first.
     light: list[tuple[datetime, float]]  # At each calibration, as a share of that at the first of these.
     last_backup: datetime | None
     cubes_since_backup: int
@@ -37,12 +34,14 @@ def read_overview(study: StudyFolder) -> Overview:
     people, cubes = roster(study), study.registry.cubes()
     swept = [record for record in cubes if record.origin == "captured"]
     backup_utc = max((entry.time_utc for entry in study.registry.audit("backup")), default="")
+    # That backup may have been destroyed since.
+    backup_utc = min(backup_utc, max((one.time_utc for one in study.registry.copies.backups()), default=""))
     return Overview(
         len(people),
         sum(not progress.missing(VISITS[-1]) for progress in people),
         [p.volunteer.subject for p in sorted((p for p in people if p.is_due), key=lambda p: p.begun[1])],
         len(swept),
-        Counter(_kind(record) for record in swept if record.verdict == "retake").most_common(),
+        Counter(study.registry.retake_kinds(swept)).most_common(),
         _light(study),
         local_time(backup_utc) if backup_utc else None,
         sum(record.created_utc > backup_utc for record in cubes),
@@ -54,12 +53,6 @@ def volunteers_to_come(people: Iterable[VisitProgress], settings: Settings) -> f
     missing = [sum(map(progress.missing, VISITS)) for progress in people]
     each = len(VISITS) * len(HANDS) * settings.samples_per_hand
     return sum(missing) / each + max(settings.target_volunteers - len(missing), 0)
-
-
-def _kind(record: CubeRecord) -> str:
-    """A reason is free text, so those are counted together that begin with the same sentence."""
-    sentences = _PARTICULARS.sub("…", record.reason).split(". ")
-    return sentences[0 if record.complete else min(1, len(sentences) - 1)].rstrip(".")
 
 
 def _light(study: StudyFolder) -> list[tuple[datetime, float]]:

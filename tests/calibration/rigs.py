@@ -52,7 +52,7 @@ def verdict_of(cube):
     """The reason for a retake, or "", and the check of the rig."""
     assessment = assess(cube, None)
     skin = assessment.extraction and living_skin_of(cube, assessment.extraction)
-    return own_fault(assessment, skin), assessment.rig
+    return own_fault(assessment, skin).reason, assessment.rig
 
 
 @dataclass(frozen=True)

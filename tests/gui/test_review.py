@@ -229,6 +229,24 @@ def test_import_and_the_export_of_all_rois(operator, review, rigless, tmp_path):
     assert np.load(dest / "rois-simulated.npy").shape == (4, len(BANDS_NM), 128, 128)
 
 
+def test_import_takes_the_dataset_and_the_order_of_its_axes(operator, review, rigless, tmp_path):
+    values = values_of(review.path)[:, :96, :80]
+    arrays = {"scan": values.transpose(2, 0, 1), "dark": np.zeros_like(values)}
+    (folder := tmp_path / "in").mkdir()
+    np.savez(folder / "PDD.npz", **arrays)
+    typed = {"folder": folder, "pattern": "{subject}.npz", "wavelengths": ", ".join(map(str, BANDS_NM))}
+    operator.menu(review.files, "Import…")
+    operator.answer(**typed)
+    operator.reads("give its name under Dataset")
+    operator.menu(review.files, "Import…")
+    operator.answer(**typed, dataset="scan", axes="x, y")
+    operator.reads("is no order of axes")
+    operator.answer(axes="column, band, row")
+    operator.reads("Imported 1 cube.")
+    (record,) = rigless.registry.cubes("PDD")
+    assert np.array_equal(values_of(rigless.cube_path(record.cube_id)), values)
+
+
 def test_an_export_replaces_no_file_that_the_dialog_did_not_ask_about(operator, review, tmp_path):
     (data := files_saved_as(tmp_path / "copy.hdr")[-1]).write_bytes(b"Somebody else's")
     operator.menu(review.more, "Export…")

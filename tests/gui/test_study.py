@@ -1,6 +1,7 @@
 """Opening a study, checking in, and the records."""
 
 import csv
+import shutil
 
 import pytest
 from PySide6.QtCore import Qt
@@ -11,8 +12,10 @@ from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.gui.widgets.basic import Notice, Tick
 from palmlab.station.calibrate import calibrate
 from palmlab.station.station import Station
+from palmlab.study.backup import back_up, forget_backup
 from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import holding
+from palmlab.study.overview import read_overview
 from palmlab.study.settings import change_settings
 from palmlab.study.volunteers import enrol
 from palmlab_simulators.hand.scene import Spoil
@@ -133,19 +136,23 @@ def test_a_number_out_of_range_is_refused_and_never_put_back(operator, rigless, 
     assert "Settings saved" not in operator.screen()
 
 
-def test_the_study_at_a_glance(operator, study):
+def test_the_study_at_a_glance(operator, study, tmp_path):
     change_settings(study, target_volunteers=900_000)
     with Station(study, real_time=False) as station:
         for move_px in (20, 30):
             take(station, "PAA", "left", 1, spoil=Spoil(move_px=move_px, move_at_s=move_px / 70))
         calibrate(station, SimulatedOperator(), Monitor(), None, [700, 880])
+    back_up(study, tmp_path / "backup", Monitor())
+    assert read_overview(study).last_backup
+    shutil.rmtree(tmp_path / "backup")
+    forget_backup(study, tmp_path / "backup")
     operator.open(study.folder)
     operator.reads("but the study needs room for 900,000")
     operator.key("Ctrl+7")
     for line in (
         "2 of 900,000 enrolled, 0 finished",
-        "2 of 6 sweeps\n33.3%  The hand moved",
+        "2 of 6 sweeps\n33.3%  The hand moved\n",
         "100% of their light",
-        "! Never made",
+        "! There is none",
     ):
         operator.reads(line)

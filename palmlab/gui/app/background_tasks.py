@@ -15,6 +15,7 @@ from palmlab.core.errors import StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.core.words import counted
+from palmlab.gui.app.wording import name_of
 from palmlab.storage.atomic import replacing
 from palmlab.study.folder import StudyFolder
 
@@ -81,7 +82,7 @@ def study_bands(
         header, rows = header[1:], [cells[1:] for cells in rows]
     if not plain:
         header, rows = result.design_tables()[0]
-    words = result.advice.replace("`", "").replace(" with Cu ", " with the variance kept (Cu) at ")
+    words = result.advice.replace("`", "")
     findings = Findings(
         "Too poor to rank bands" if advice.too_poor else f"Recommended: {advice.title}",
         f"{words} Matcher: {result.study.matcher_title}. {_left_out(result.summary)} Run on {date.today()}.",
@@ -134,7 +135,7 @@ def find_suspects(study: StudyFolder, monitor: Monitor) -> tuple[int, list[Shown
     for one in suspects.find_suspects(study, monitor).suspects:
         monitor.check()
         evidence = [
-            (f"{cube.title}\n{file_name(study, cube)}", picture(study, cube, _SHOWN_NM))
+            (f"{name_of(cube.label)}\n{file_name(study, cube)}", picture(study, cube, _SHOWN_NM))
             for cube in one.evidence
         ]
         shown.append(ShownSuspect(one.kind, ", ".join(one.subjects), one.reason, one.cubes, evidence))

@@ -12,6 +12,10 @@ REMEDIES: dict[str, str] = {
     Remedy.CALIBRATE: "Calibrate first, on Set up.",
     Remedy.CHECK_STUDY: "On Study, check every cube.",
     Remedy.DEFINE_FIELD: "Add it to the optional fields, on Study.",
+    Remedy.GIVE_WAVELENGTHS: "Import it, and give them in order under Wavelengths.",
+    Remedy.GIVE_WAVELENGTHS_OR_AXES: "Import it, and fill in Wavelengths or Axes.",
+    Remedy.NAME_AXES: "Import it, and give their order under Axes, as in row, column, band.",
+    Remedy.NAME_DATASET: "Import it, and give its name under Dataset.",
     Remedy.KEEP_COUNTS: "Untick Reflectance.",
     Remedy.REBUILD: "Choose Rebuild, on the first screen. It needs no backup.",
     Remedy.RESTORE: "Close the study, and choose Restore to mend it from a backup.",
@@ -22,9 +26,9 @@ REMEDIES: dict[str, str] = {
 }
 
 
-def name_of(label: Label) -> str:
+def name_of(label: Label, gap: str = ", ") -> str:
     hand = f" {label.hand}" if label.hand else ""
-    return f"{label.subject}{hand}, visit {label.session}, sample {label.sample}"
+    return f"{label.subject}{hand}{gap}visit {label.session}, sample {label.sample}"
 
 
 def with_visits(text: str) -> str:

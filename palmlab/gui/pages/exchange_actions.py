@@ -9,6 +9,7 @@ from palmlab.core.monitor import Monitor
 from palmlab.core.words import counted
 from palmlab.exchange.convert import convert
 from palmlab.exchange.roi_export import declining, export_rois
+from palmlab.gui.app.wording import REMEDIES
 from palmlab.gui.pages.cube_actions import CubeActions, Told
 from palmlab.gui.widgets.basic import Choice, Entry, Tick
 from palmlab.gui.widgets.dialogs import PathField, Question, ask_path
@@ -89,7 +90,7 @@ def ask_import(actions: CubeActions) -> None:
 
         found = find_samples(path, names, options)
         done = import_samples(actions.session.study, found, monitor, cropped=are_rois)
-        problems = [f"{failure.path}: {failure.reason}" for failure in done.failed]
+        problems = [failure.line(REMEDIES) for failure in done.failed]
         problems += [f"{path}: it does not fit the pattern." for path in done.unmatched]
         counts = (
             f"Imported {counted(done.imported, 'cube')}. With no palm found: {done.without_roi:,}. "

@@ -30,7 +30,7 @@ class OverviewPanel(Card):
         self.lines = {name: Text() for name in ("Volunteers", "Due", "Retakes", "Backup", "Disk", "Lamps")}
         self.bar, self.trend = Bar(), Plot("The lamps' light", guide_angle=0)
         self.trend.guide.setValue(100)
-        self.trend.setMinimumHeight(130)
+        self.trend.setFixedHeight(220)
         self.trend.hide()
         self.box.addLayout(column(self.bar, form(self.lines.items()), (self.trend, 3), None))
 
@@ -47,7 +47,7 @@ class OverviewPanel(Card):
         reasons = [f"{count / found.sweeps:.1%}  {reason}" for reason, count in found.retakes[:_MOST_REASONS]]
         lines["Retakes"].setText("\n".join([f"{retakes:,} of {counted(found.sweeps, 'sweep')}", *reasons]))
 
-        made = f"Last made {found.last_backup:%Y-%m-%d %H:%M}" if found.last_backup else "Never made"
+        made = f"Last made {found.last_backup:%Y-%m-%d %H:%M}" if found.last_backup else "There is none"
         lacking = f"; it lacks {counted(found.cubes_since_backup, 'cube')}" * bool(
             found.last_backup and found.cubes_since_backup
         )

@@ -201,11 +201,7 @@ class ReviewPage(Page):
         for view, path, record in zip(
             (browser.picture, browser.beside), paths, [*self.records, None], strict=False
         ):
-            view.name = (
-                name_of(record.label).replace(", visit", "\nvisit")
-                if record and len(self.records) > 1
-                else ""
-            )
+            view.name = name_of(record.label, "\n") if record and len(self.records) > 1 else ""
             view.open(path, Placement(*record.gaps_px) if record and record.gaps_px else None)
             view.show()
 

@@ -104,7 +104,7 @@ class SuspectsPanel(QWidget):
         for place, (image, caption) in enumerate(self.pictures):
             text, pixels = evidence[place] if place < len(evidence) else ("", None)
             image.display(QImage() if pixels is None else grey_image(pixels))
-            caption.setText(with_visits(text))
+            caption.setText(text)
         self.reason.setText(with_visits(suspect.reason) if suspect else "")
         if suspect:
             self.mark.setVisible(any(cube.simulated for cube in suspect.cubes))

@@ -55,7 +55,8 @@ def recommend(
     pick = margins[0] if margins else best
     too_poor = max(contender.best.rank1 for contender in contenders) < LEAST_USEFUL_RANK1
     reason = [
-        f"{_TOO_POOR if too_poor else 'Use'} {pick.title}{'' if cu is None else f' with Cu {cu:g}'}: "
+        f"{_TOO_POOR if too_poor else 'Use'} {pick.title}"
+        f"{'' if cu is None else f' with the variance kept (Cu) at {cu:g}'}: "
         f"{pick.rank1:.2%} of probes are identified.",
         *_why_this_many(chosen, top, sizes, largest=contenders[-1].best.size),
     ]
