@@ -49,7 +49,7 @@ def draw_spoil(fault, plan, random):
         "move_px": random.uniform(0, 2),
         "move_at_s": first_ends_s + random.uniform() * SETTLING_S * max(bands - 1.5, 0),
         "blur_px": random.uniform(0, 1.5),
-        "brightness": random.uniform(0.8, 1.2),
+        "brightness": random.uniform(0.9, 1.1),
         "offset_px": random.uniform(-150, 150),
         "pads": random.random() < 0.3,
     }

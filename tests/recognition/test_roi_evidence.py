@@ -77,6 +77,10 @@ def test_a_gap_is_followed_past_a_ring_and_with_a_doubt_between_touching_fingers
             assert ("Spread your fingers" in found.doubt) == spoil.fingers_touching
 
 
+def test_a_vein_below_a_wide_gap_is_not_fingers_that_touch():
+    assert not locate(HandScene("s368", "left", 1, 10).reflectance(760, 0, (400, 400))).doubt
+
+
 def test_a_gap_between_two_rings_stays_where_it_is():
     image = np.ones((250, 300), np.float32)
     image[:100, 196:205] = image[:100, 92:105] = image[70:83, 104:150] = 0

@@ -25,7 +25,9 @@ _FLANK_PX, _LINE_DEPTH = 4, 0.1
 _LEAST_LINE_PX, _LONGEST_SHADE_PX, _LONGEST_LINE_PX = 12, 16, 50
 _POINTED_PX, _BLUNT_PX = 4, 9
 # Fingers that touch leave a broad groove, whose end is known only to 0.1 spans. Shade is shorter.
-_GROOVE_FLANK_PX, _GROOVE_ROWS, _GROOVE_DEPTH = 8, np.arange(4, 22), 0.15
+_GROOVE_FLANK_PX, _GROOVE_ROWS = 8, np.arange(4, 22)
+# By the width of the gap's end: below a wide one, it is likelier to be a vein.
+_GROOVE_WIDTHS_PX, _GROOVE_DEPTHS = (5, 8), (0.12, 0.25)
 
 
 def settle(image: Array, rough: Placement, bright_ground: bool) -> Placement:
@@ -41,10 +43,11 @@ def settle(image: Array, rough: Placement, bright_ground: bool) -> Placement:
         np.array([_width_px(strip, column) for column in _GAP_COLUMNS]),
         lines[:, 1] >= _LONGEST_SHADE_PX,
     )
+    grooves = np.array([_groove_depth(strip, column) for column in _GAP_COLUMNS])
     doubt = ""
     if (long & (widths_px >= _BLUNT_PX)).any() or lines[:, 1].max() >= _LONGEST_LINE_PX:
         doubt = UNCLEAR_GAPS
-    elif any(_groove_depth(strip, column) > _GROOVE_DEPTH for column in _GAP_COLUMNS):
+    elif (grooves > np.interp(widths_px, _GROOVE_WIDTHS_PX, _GROOVE_DEPTHS)).any():
         doubt = TOUCHING
     elif any(_is_cluttered(strip, column) for column in _GAP_COLUMNS):
         doubt = CLUTTERED_GAPS
