@@ -19,8 +19,8 @@ from benchmarks.measure import compare, duration, median_s, peak_memory
 from palmlab.analysis.band_study import run_band_study
 from palmlab.analysis.selection import selected
 from palmlab.core.bands import describe_bands
+from palmlab.core.cores import core_count
 from palmlab.core.monitor import Monitor
-from palmlab.recognition.bands.scratch import in_threads
 from palmlab.recognition.bands.search import Labels, compile_search, count_errors, size_slices
 from palmlab.recognition.evaluation import evaluate
 from palmlab.recognition.matchers.pca2d import Pca2d
@@ -79,7 +79,7 @@ def search_under_changing_light(selection):
             found.append((table - table.mean()) / table.std())
     bands = len(selection.bands_nm)
     labels = Labels(palm[probes], np.zeros(len(probes), np.intp), palm[fold.gallery])
-    list(in_threads(int, [0]))  # The first use of threads loads their libraries.
+    core_count()  # Its first use loads a library.
     for (by_sample, by_band), found in tables.items():
         errors, stacked = np.zeros((1, size_slices(bands, 3)[-1].stop), np.uint16), np.array(found)
         # The loop gets as many rows as a whole fold has, so that they fit the cache no better.

@@ -5,19 +5,34 @@ AVX2 or NEON where the processor has them, and plain arithmetic elsewhere, with 
 Offsets count elements of a C-contiguous array and are not checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from palmlab.core.arrays import Array
+
 LANES, SHORT_LANES = 16, 32
 
 _intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # Callers do not pass the first argument.
+
+
+def aligned(dtype: type[np.generic], *shapes: tuple[int, ...]) -> list[Array]:
+    """Return unfilled 32-bit arrays that each start a cache line. Lanes across two load half as fast."""
+    sizes = [math.prod(shape) for shape in shapes]
+    block, arrays = np.empty(sum(sizes) + LANES * len(sizes), dtype), []
+    start = -block.ctypes.data // 4 % LANES
+    for shape, size in zip(shapes, sizes, strict=True):
+        arrays.append(block[start : start + size].reshape(shape))
+        start += size + -size % LANES
+    return arrays
 
 
 class _Lanes(types.Type):

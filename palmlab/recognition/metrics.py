@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Integers
-from palmlab.recognition.threads import on_every_core
+from palmlab.recognition.threads import in_threads
 
 _PAIRS_AT_ONCE = 2**18
 
@@ -46,11 +46,7 @@ class Scores:
                 first = columns[samples[row].argmin(axis=0), np.arange(len(palms))]
                 rank[part][row] += ((least[row] == least[row, own[row]]) & (first < first[own[row]])).sum()
 
-        def score_all(part: slice) -> None:
-            for start in range(part.start, part.stop, step):
-                score(slice(start, min(start + step, part.stop)))
-
-        on_every_core(score_all, len(table), step)
+        list(in_threads(score, [slice(start, start + step) for start in range(0, len(table), step)]))
         return cls(genuine, impostor, rank)
 
     @classmethod

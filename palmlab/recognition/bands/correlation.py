@@ -8,7 +8,8 @@ import numpy as np
 from palmlab.core.arrays import Floats, Integers
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.result import CORRELATED_CUBES
-from palmlab.recognition.bands.scratch import ROI_BYTES, in_threads
+from palmlab.recognition.bands.scratch import ROI_BYTES
+from palmlab.recognition.threads import in_threads
 
 _ROIS_AT_ONCE = 2048
 _BLANK_CONTRAST = 1e-4  # What rounding leaves of a blank ROI when its mean is taken off.

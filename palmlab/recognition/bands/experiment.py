@@ -14,13 +14,14 @@ from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.enrolment import Enrolment, enrol_band
 from palmlab.recognition.bands.kernels import leads
 from palmlab.recognition.bands.result import HARDEST_SHARE
-from palmlab.recognition.bands.scratch import ROI_BYTES, Store, in_threads
+from palmlab.recognition.bands.scratch import ROI_BYTES, Store
 from palmlab.recognition.bands.search import Labels, compile_search, count_errors, size_slices
 from palmlab.recognition.bands.selection import deal_people
 from palmlab.recognition.bands.skimming import SkimmedEnrolment
 from palmlab.recognition.evaluation import is_searched
 from palmlab.recognition.matchers.checked import CheckedMatcher
 from palmlab.recognition.protocol import Fold, Samples, folds
+from palmlab.recognition.threads import in_threads
 
 Enrolled: TypeAlias = Sequence[Sequence[Enrolment]]  # (band, fold), at one Cu.
 
@@ -137,7 +138,7 @@ class Experiment:
             self.monitor.check()
             tables[band] = bands[band].table(probes)
 
-        list(in_threads(fill, range(len(bands))))
+        list(in_threads(fill, range(len(bands)), tables[0].nbytes))
 
 
 def hardest_mean(leads: Floats) -> Floats:

@@ -1,41 +1,22 @@
-"""Threads and scratch arrays for the band study."""
+"""Scratch arrays for the band study."""
 
 import math
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
-from threadpoolctl import threadpool_limits
 
 from palmlab.core.arrays import Array
-from palmlab.core.cores import core_count
 from palmlab.core.errors import StorageError
 from palmlab.core.plan import ROI_SIZE_PX
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 ROI_BYTES = 4 * ROI_SIZE_PX**2
 
 _HELD_BYTES = 2_500_000_000
-_WORKING_BYTES = 2_500_000_000
 _SPARE_DISK_BYTES = 2_000_000_000
-
-
-def in_threads(
-    work: Callable[[Task], Result], tasks: Sequence[Task], task_bytes: int = 1
-) -> Iterator[Result]:
-    """Run tasks in threads and yield results in order. Cores that memory leaves idle go to BLAS."""
-    cores = core_count()
-    threads = max(min(cores, len(tasks), _WORKING_BYTES // task_bytes), 1)
-    with threadpool_limits(cores // threads, user_api="blas"), ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, tasks)
 
 
 class Store:

@@ -9,7 +9,7 @@ import numpy as np
 from palmlab.core.arrays import Counts, Floats, Integers
 from palmlab.core.monitor import Monitor
 from palmlab.recognition.bands.kernels import add_errors, leads
-from palmlab.recognition.bands.scratch import in_threads
+from palmlab.recognition.threads import in_threads
 
 
 def size_slices(bands: int, largest: int) -> list[slice]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Mask
 from palmlab.recognition.kernel_cache import Whole, kernel, subroutine
-from palmlab.recognition.lanes import LANES, load, multiply_add, repeat, total
+from palmlab.recognition.lanes import LANES, aligned, load, multiply_add, repeat, total
 from palmlab.recognition.matchers.orientation import blocks
 from palmlab.recognition.matchers.orientation.blocks import BLOCKS, MARGIN, find_moves
 from palmlab.recognition.matchers.orientation.layout import ROI_PX
@@ -51,11 +51,11 @@ class Probe(NamedTuple):
         quads = np.empty((2, bands, (ROI_PX + 2) * _QUAD_STRIDE), np.uint32)
         _quads_into(pixels, quads, np.zeros((2, _QUAD_STRIDE), np.uint8))
         shapes = (2, bands, ROI_PX**2), (bands, _WIDEST_PX**2), (3, 2, BLOCKS**2), (2, BLOCKS, _WIDEST_PX)
-        fixed, moving, nodes, rows = (np.empty(shape, np.float32) for shape in shapes)
-        scores, supported = np.empty((2, *blocks.SCORES_SHAPE), np.float32)
-        search = scores, supported, np.empty(blocks.LINES_SHAPE, np.float32)
-        parts, words = np.empty((2, _WIDEST_PX), np.float32), np.empty((2, _WIDEST_PX), np.uint32)
-        return cls(quads, fixed, moving, nodes, rows, parts, words, search)
+        fixed, moving, nodes, rows, parts, scores, supported, lines = aligned(
+            np.float32, *shapes, (2, _WIDEST_PX), blocks.SCORES_SHAPE, blocks.SCORES_SHAPE, blocks.LINES_SHAPE
+        )
+        (words,) = aligned(np.uint32, parts.shape)
+        return cls(quads, fixed, moving, nodes, rows, parts, words, (scores, supported, lines))
 
 
 @kernel

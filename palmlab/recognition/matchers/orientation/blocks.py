@@ -4,6 +4,8 @@ A block alone holds too little skin to find its place. So its scores are passed 
 column, at a price for each step by which neighbours disagree, as in semi-global matching (Hirschmüller 2008).
 """
 
+from typing import Any
+
 import numpy as np
 
 from palmlab.core.arrays import Floats
@@ -18,7 +20,7 @@ _MOVES = (2 * MOST_REACH + 1) * LANES
 _GUARD = 2 * LANES  # Impossible moves at both ends of a line of scores.
 SCORES_SHAPE, LINES_SHAPE = (BLOCKS**2, _MOVES), (2, _MOVES + 2 * _GUARD)
 
-_POINTS = 8  # That are compared in each row of a block: all of them, or every second one.
+_POINTS = 8  # That are compared in each column of a block: all of them, or every second one.
 _IMPOSSIBLE = np.float32(-1e9)
 _ACROSS = np.abs(np.arange(LANES) - MARGIN)
 _FAR = (_ACROSS >= 5).astype(np.float32)  # A move across of this many pixels leaves only chance agreement.
@@ -28,30 +30,45 @@ _FADE = np.float32(0.9)  # What is left of a block's support after each block th
 
 
 @subroutine
+def _products(fixed: Floats, moving: Floats, side: int, block: int, down: int) -> tuple[Any, ...]:
+    """A block's sums of products at every move across, for `down` and the next three moves a step apart.
+
+    Four at once use each row of `moving` four times, and loading a row takes longer than multiplying it.
+    """
+    width, stride = side // BLOCKS, side + 2 * MARGIN
+    top, left, step = block // BLOCKS * width, block % BLOCKS * width, width // _POINTS
+    first = second = third = fourth = repeat(np.float32(0))
+    for band in range(len(fixed)):
+        for x in range(left, left + width):
+            y, jump = top + (x & (step - 1)), step * stride
+            at = band * moving.shape[1] + (y + MARGIN + down) * stride + x
+            one, two, three = load(moving, at), load(moving, at + jump), load(moving, at + 2 * jump)
+            for point in range(_POINTS):
+                theirs = repeat(fixed[np.uint64(band), np.uint64((y + point * step) * side + x)])
+                four = load(moving, at + (point + 3) * jump)
+                first, second = multiply_add(theirs, one, first), multiply_add(theirs, two, second)
+                third, fourth = multiply_add(theirs, three, third), multiply_add(theirs, four, fourth)
+                one, two, three = two, three, four
+    return first, second, third, fourth
+
+
+@subroutine
 def _correlate(fixed: Floats, moving: Floats, side: int, reach: int, scores: Floats) -> float:
     """Fill (block, down * across) with the products' mean over a block's points, summed over the bands.
 
     Return the mean square of the scores at places that are wrong.
     """
-    width, stride = side // BLOCKS, side + 2 * MARGIN
-    step, zero, weight = width // _POINTS, repeat(np.float32(0)), repeat(np.float32(1 / (width * _POINTS)))
-    squares = zero
+    step, downs = side // BLOCKS // _POINTS, 2 * reach + 1
+    squares, weight = repeat(np.float32(0)), repeat(np.float32(1 / (step * _POINTS**2)))
     for block in range(BLOCKS * BLOCKS):
-        top, left = block // BLOCKS * width, block % BLOCKS * width
-        for down in range(2 * reach + 1):
-            mean = zero
-            for band in range(len(fixed)):
-                for y in range(top, top + width):
-                    start = band * moving.shape[1] + (y + MARGIN + down - reach) * stride
-                    row, x = zero, left + (y & (step - 1))
-                    for _ in range(_POINTS):
-                        theirs = repeat(fixed[np.uint64(band), np.uint64(y * side + x)])
-                        row = multiply_add(theirs, load(moving, start + x), row)
-                        x += step
-                    mean = multiply_add(row, weight, mean)
-            squares = multiply_add(mean, mean, squares)
-            store(scores, block * _MOVES + down * LANES, mean + load(_BARRED, reach * LANES))
-    return float(total(squares * load(_FAR, 0)) / (BLOCKS * BLOCKS * (2 * reach + 1) * _FAR_MOVES))
+        for first in range(downs):
+            if first % (4 * step) < step:
+                sums = _products(fixed, moving, side, block, first - reach)
+                for down in range(first, min(first + 4 * step, downs), step):
+                    mean = sums[(down - first) // step] * weight
+                    squares = multiply_add(mean, mean, squares)
+                    store(scores, block * _MOVES + down * LANES, mean + load(_BARRED, reach * LANES))
+    return float(total(squares * load(_FAR, 0)) / (BLOCKS * BLOCKS * downs * _FAR_MOVES))
 
 
 @subroutine

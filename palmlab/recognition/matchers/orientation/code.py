@@ -8,7 +8,7 @@ from palmlab.recognition.lanes import LANES
 from palmlab.recognition.matcher import Model
 from palmlab.recognition.matchers.orientation import layout, matching, spreading
 from palmlab.recognition.matchers.orientation.encoding import encode_into, encoding_scratch
-from palmlab.recognition.threads import on_every_core
+from palmlab.recognition.threads import in_threads, parts
 
 TEMPLATE_DTYPE = np.dtype(np.uint32)
 TEMPLATE_SHAPE = (layout.WORDS,)
@@ -31,9 +31,11 @@ def encode(rois: Floats) -> Array:
         raise InputError(f"ROIs must be 128x128 pixels, not {rois.shape[1:]}. Resample them first.")
     flat = _read_only(rois, np.float32).reshape(len(rois), layout.ROI_PX**2)
     templates = np.zeros((len(rois), *TEMPLATE_SHAPE), TEMPLATE_DTYPE)
-    on_every_core(
-        lambda part: encode_into(flat[part], templates[part], encoding_scratch()), len(rois), _ROIS_A_THREAD
-    )
+
+    def fill(part: slice) -> None:
+        encode_into(flat[part], templates[part], encoding_scratch())
+
+    list(in_threads(fill, parts(len(rois), _ROIS_A_THREAD)))
     return templates
 
 
@@ -59,9 +61,9 @@ def compare(
         )
 
     if len(probes) == 1:
-        on_every_core(lambda part: fill(part=part), len(columns), _PAIRS_A_THREAD)
+        list(in_threads(lambda part: fill(part=part), parts(len(columns), _PAIRS_A_THREAD)))
     else:
-        on_every_core(fill, len(probes), _PAIRS_A_THREAD // (len(columns) + _PAIRS_AS_A_PROBE) + 1)
+        list(in_threads(fill, parts(len(probes), _PAIRS_A_THREAD // (len(columns) + _PAIRS_AS_A_PROBE) + 1)))
     return table
 
 
@@ -113,7 +115,7 @@ class Skimmer:
             spread = np.empty(spreading.SPREAD_SKETCH_WORDS, np.uint32)
             matching.skim_into(probe, self._stacks[part], _SKIM_SHIFTS, bits[part], spread)
 
-        on_every_core(fill, len(bits), _STACKS_A_THREAD)
+        list(in_threads(fill, parts(len(bits), _STACKS_A_THREAD)))
         return np.multiply(bits.ravel()[:count], 1 / (32 * matching.SKIM_WORDS), dtype=np.float32)
 
 

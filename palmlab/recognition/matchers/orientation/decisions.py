@@ -15,14 +15,14 @@ from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.cohort import LEAST_CALIBRATING_PALMS, remembered
 from palmlab.recognition.matchers.orientation.search import Searcher, distance_of, least
 from palmlab.recognition.matchers.orientation.thresholds import LEAST_MEASURED_RATE, Strangers, check_rate
-from palmlab.recognition.threads import on_every_core
+from palmlab.recognition.threads import in_threads
 
 CANDIDATES = 5
 
 _SURE_RATE = 1e-3
 _CALIBRATING_SAMPLES, _PAIRS_A_SAMPLE = 32, 5
 _NEAREST_SAMPLES = 256
-_ROIS_AT_ONCE = 256
+_ROIS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -97,29 +97,32 @@ class Gallery:
         check_rate(false_match_rate)
         view = probe if isinstance(probe, Views) else Views.cropped(probe[None])
         sure = self.threshold(min(false_match_rate, _SURE_RATE), len(self._palm if among is None else among))
-        return self._searcher.distances(self._searcher.probe(view), sure, among)
+        return next(self._searcher.distances(view, sure, among))
 
     def table(
         self, read: Callable[[Integers], Views], probes: Integers, monitor: Monitor, stage: str
     ) -> Floats:
         """Return the `distances` of many probes, which `read` gives by their indices, on every core."""
-        table = np.empty((len(probes), len(self._palm)), np.float32)
+        table, searcher = np.empty((len(probes), len(self._palm)), np.float32), self._searcher
+        step, sure = (
+            max(_ROIS_AT_ONCE // len(searcher.patterns), 1),
+            self.threshold(_SURE_RATE, len(self._palm)),
+        )
 
-        def fill(first: int, last: int) -> None:
-            views = read(probes[first:last])
-            for row in range(last - first):
+        def keep_textures(start: int) -> None:
+            searcher.textures(np.arange(start, min(start + step, searcher.kept_samples)))
+
+        def fill(start: int) -> int:
+            for row, found in enumerate(searcher.distances(read(probes[start : start + step]), sure), start):
+                table[row] = found
                 monitor.check()
-                table[first + row] = self.distances(views.pick(slice(row, row + 1)))
+            return min(start + step, len(probes))
 
-        step = max(_ROIS_AT_ONCE // len(self._searcher.patterns), 16)
-        for start in range(0, min(len(probes), self._searcher.kept_samples), step):
-            monitor.check()  # Most samples will be aligned, and are read sooner together than one by one.
-            self._searcher.textures(np.arange(start, min(start + step, self._searcher.kept_samples)))
-        for start in range(0, len(probes), step):
-            monitor.report(stage, start, len(probes))
-            count = min(step, len(probes) - start)
-            on_every_core(lambda part, at=start: fill(at + part.start, at + part.stop), count, 1)  # type: ignore[misc]
-        monitor.report(stage, len(probes), len(probes))
+        # Most samples will be aligned, and are read sooner together than one by one.
+        for _ in in_threads(keep_textures, range(0, min(len(probes), searcher.kept_samples), step)):
+            monitor.report(stage, 0, len(probes))
+        for done in in_threads(fill, range(0, len(probes), step)):
+            monitor.report(stage, done, len(probes))
         return table
 
     def threshold(self, false_match_rate: float, comparisons: int) -> float:

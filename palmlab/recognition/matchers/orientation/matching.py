@@ -10,6 +10,7 @@ from palmlab.core.arrays import Array, Integers
 from palmlab.recognition.kernel_cache import kernel, subroutine
 from palmlab.recognition.lanes import (
     LANES,
+    aligned,
     least,
     load,
     minimum,
@@ -70,9 +71,8 @@ def _differing_bits(spread: Array, gallery: Array, index: int, shift: int) -> in
 
 def comparison_scratch(chosen: int) -> tuple[Array, ...]:
     """Return the arrays that `compare_into` works in. A kernel that allocates takes longer to compile."""
-    spare = np.empty(max(spreading.SPREAD_SKETCH_WORDS, spreading.SPREAD_BLOCK_WORDS) + LANES, np.uint32)
     return (
-        spare[-spare.ctypes.data % 64 // 4 :],  # A load that straddles two cache lines takes twice as long.
+        *aligned(np.uint32, (max(spreading.SPREAD_SKETCH_WORDS, spreading.SPREAD_BLOCK_WORDS),)),
         np.empty((chosen, _POSING_WORDS), np.uint32),
         np.empty((POSE_COUNT, layout.WORDS), np.uint32),
         np.empty(8 * layout.WORDS, np.uint8),

@@ -5,10 +5,10 @@ Unless one of those is a sure match, the code tries more poses, and more samples
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,14 +21,13 @@ from palmlab.recognition.matchers.orientation.camera import Pattern, Views
 from palmlab.recognition.matchers.orientation.cohort import choose_cohort, remembered
 from palmlab.recognition.matchers.orientation.layout import ROI_PX
 from palmlab.recognition.matchers.orientation.textures import Texture
-from palmlab.recognition.threads import on_every_core
+from palmlab.recognition.threads import in_threads, parts
 
 SKIM_FROM = 2048  # Samples.
 ALIGNED = 1.0  # No aligned sample is further than this, and every other is.
 
 _LEAST_POOL, _SAMPLES_A_POOLED = 384, 128
-_FIRST_PALMS = 3
-_FIRST_PALMS_SKIMMED = 2  # The likeliest, and a rival that may make the answer ambiguous.
+_FIRST_PALMS = 2  # The likeliest, and a rival that may make the answer ambiguous.
 _SECOND_LOOK_UP_TO = 32_768  # Among more samples, chance pushes a hard palm off any shortlist.
 _SECOND_TRIES, _TRIES_A_SAMPLE = 24, 3
 _NEAR_MISS, _LAST_TRIES = 0.75, 9  # A palm with this share of the evidence needed gets a few more tries.
@@ -71,12 +70,8 @@ def distance_of(weight: Floats | float) -> Floats:
     return np.exp(-np.maximum(weight, 0) / _EVIDENCE_A_NEPER)
 
 
-@dataclass(frozen=True, eq=False)
-class Probe:
-    """A palm that is ready to be looked for: its (band, ...) ROIs and templates, and its texture."""
-
-    rois: Floats
-    templates: Array
+class _Probe(NamedTuple):
+    rois: Floats  # (band, 128, 128)
     texture: Texture
 
 
@@ -98,57 +93,65 @@ class Searcher:
         self._skin = np.array([code.shows_skin(band) for band in self._bands])
         self._most_shared = remembered(("shared", len(self._bands), self.cohort_key), self._bound_patterns)
 
-    def probe(self, view: Views) -> Probe:
-        """Return the probe of a single view. Raise `InputError` for bands other than the gallery's."""
-        if (bands := view.rois.shape[1]) != len(self._bands):
+    def distances(self, probes: Views, sure: float, among: Integers | None = None) -> Iterator[Floats]:
+        """Yield each probe's distances to all samples, or those `among` them. One within `sure` is enough.
+
+        A sample that was not aligned has its code's distance plus 1, or its skim's plus 2. The distance is
+        infinite if no band shows skin in both. Raise `InputError` for bands other than the gallery's.
+        """
+        if (bands := probes.rois.shape[1]) != len(self._bands):
             raise InputError(
                 f"The probe has {bands} bands and the gallery {len(self._bands)}. Use the same for both."
             )
-        rois = self._cleaned(view)[0]
-        templates = code.encode(rois)
-        return Probe(rois, templates, Texture.of(rois, view.places[0], code.shows_skin(templates)))
-
-    def distances(self, probe: Probe, sure: float, among: Integers | None = None) -> Floats:
-        """Return the distance to every sample, or to those `among` them. One within `sure` ends the search.
-
-        A sample that was not aligned has its code's distance plus 1, or its skim's plus 2. The distance is
-        infinite if no band shows skin in both.
-        """
-        count = len(self.palm if among is None else among)
-        usable = self._skin if among is None else self._skin[:, among]
-        usable = usable & code.shows_skin(probe.templates)[:, None]
-        pool: Integers = np.arange(count)
-        distances: Floats = np.empty(count, np.float32)
-        if count >= SKIM_FROM:
-            skims = np.array(list(map(code.Skimmer.distances, self._skimmers, probe.templates)))
+        samples = np.arange(len(self.palm)) if among is None else among
+        skin = self._skin if among is None else self._skin[:, among]
+        # The probes go through each stage together, so that the gallery stays in the processor's cache.
+        rois = self._cleaned(probes)
+        templates = np.array([code.encode(band) for band in rois.swapaxes(0, 1)])
+        probe_skin = np.transpose([code.shows_skin(band) for band in templates])
+        ready = list(map(_Probe, rois, map(Texture.of, rois, probes.places, probe_skin)))
+        if len(samples) < SKIM_FROM:
+            for probe, results in zip(ready, self._compare(templates, samples).swapaxes(0, 1), strict=True):
+                yield self._search(probe, results[:, None], samples, sure, look_again=True)
+            return
+        look_again = len(samples) <= _SECOND_LOOK_UP_TO
+        for probe, codes in zip(ready, templates.swapaxes(0, 1), strict=True):
+            skims = np.array(list(map(code.Skimmer.distances, self._skimmers, codes)))
+            usable = skin & probe.texture.usable[:, None]
             distances = _mean(skims if among is None else skims[:, among], usable) + np.float32(2 * ALIGNED)
-            pool = least(distances, max(_LEAST_POOL, count // _SAMPLES_A_POOLED))
-        samples, usable = pool if among is None else among[pool], usable[:, pool]
+            pool = least(distances, max(_LEAST_POOL, len(samples) // _SAMPLES_A_POOLED))
+            results = self._compare(codes[:, None], samples[pool])
+            distances[pool] = self._search(probe, results, samples[pool], sure, look_again)
+            yield distances
 
-        shares, poses = self._rank(probe.templates[:, None], samples, usable)
-        distances[pool] = ALIGNED + shares[0]
-        palms = _FIRST_PALMS_SKIMMED if SKIM_FROM <= count <= _SECOND_LOOK_UP_TO else _FIRST_PALMS
-        first = _best_of_each(shares[0], self.palm[samples], palms)
-        distances[pool[first]] = distance_of(self._align(probe.texture, samples[first], poses(0, first)))
-        if not len(first) or distances[pool[first]].min() <= sure or count > _SECOND_LOOK_UP_TO:
+    def _search(
+        self, probe: _Probe, results: Array, samples: Integers, sure: float, look_again: bool
+    ) -> Floats:
+        """A probe's distances to some samples, from the code's (band, 1, sample) `results` for them."""
+        (rois, texture), palm = probe, self.palm[samples]
+        usable = np.take(self._skin, samples, axis=1) & texture.usable[:, None]
+        shares, poses = _ranked(results, usable)
+        distances: Floats = np.float32(ALIGNED) + shares[0]
+        first = _best_of_each(shares[0], palm, _FIRST_PALMS + (not look_again))
+        distances[first] = distance_of(self._align(texture, samples[first], poses(0, first)))
+        if not len(first) or distances[first].min() <= sure or not look_again:
             return distances
 
-        shares, poses = self._rank(
-            np.array([code.encode(_posed(roi)) for roi in probe.rois]), samples, usable
-        )
+        posed = np.array([code.encode(_posed(roi)) for roi in rois])
+        shares, poses = _ranked(self._compare(posed, samples, thorough=True), usable)
         if (compared := np.isfinite(shares[0])).sum() >= _LEAST_TO_LEVEL:
             # A pose that leaves much of the ROI blank is further from everybody, its own palm included.
             shares -= np.median(shares[:, compared], axis=1, keepdims=True)
         shares[0, first] = np.inf
 
         def attempt(outer: Integers, at: Integers) -> None:
-            weights = self._align(probe.texture, samples[at], _POSES[outer] @ poses(outer, at))
-            np.minimum.at(distances, pool[at], distance_of(weights))
+            weights = self._align(texture, samples[at], _POSES[outer] @ poses(outer, at))
+            np.minimum.at(distances, at, distance_of(weights))
             shares[outer, at] = np.inf
 
         attempt(*_tries(shares, _SECOND_TRIES))
-        if sure < distances[pool].min() < sure**_NEAR_MISS:
-            shares[:, self.palm[samples] != self.palm[samples[distances[pool].argmin()]]] = np.inf
+        if sure < distances.min() < sure**_NEAR_MISS:
+            shares[:, palm != palm[distances.argmin()]] = np.inf
             attempt(*_tries(shares, _LAST_TRIES))
         return distances
 
@@ -156,7 +159,7 @@ class Searcher:
         """Return the evidence that an enrolled sample shows the same palm as each of some others."""
         templates = np.array([band[sample] for band in self._bands])
         usable = self._skin[:, others] & self._skin[:, sample, None]
-        poses = self._rank(templates[:, None], others, usable)[1](0, np.arange(len(others)))
+        poses = _ranked(self._compare(templates[:, None], others), usable)[1](0, np.arange(len(others)))
         weights = self._align(self.textures(np.array([sample]))[0], others, poses)
         return weights[usable.any(axis=0)]
 
@@ -175,16 +178,11 @@ class Searcher:
     def _skimmers(self) -> list[code.Skimmer]:
         return [code.Skimmer(band) for band in self._bands]
 
-    def _rank(
-        self, templates: Array, samples: Integers, usable: Mask
-    ) -> tuple[Floats, Callable[[Integers | int, Integers], Floats]]:
-        """For (band, pose) templates: (pose, sample) distances, and a lookup of the best band's 3x3 maps."""
-        thorough = templates.shape[1] > 1
-        results = np.array(
+    def _compare(self, templates: Array, samples: Integers, thorough: bool = False) -> Array:
+        """The code's (band, row, sample) results for (band, row) templates."""
+        return np.array(
             [code.compare(*pair, samples, thorough) for pair in zip(templates, self._bands, strict=True)]
         )
-        best = np.where(usable[:, None], results, results.max(initial=0)).min(axis=0)
-        return _mean(code.shares(results), usable[:, None]), lambda pose, at: code.poses(best[pose, at])
 
     def _align(self, probe: Texture, samples: Integers, poses: Floats) -> Floats:
         weights = np.empty(len(samples), np.float32)
@@ -192,7 +190,7 @@ class Searcher:
         def fill(part: slice) -> None:
             weights[part] = evidence(probe, self.textures(samples[part]), poses[part], self._most_shared)
 
-        on_every_core(fill, len(samples), _PAIRS_A_THREAD)
+        list(in_threads(fill, parts(len(samples), _PAIRS_A_THREAD)))
         return weights
 
     def _learn_patterns(self) -> list[Pattern | None]:
@@ -224,12 +222,23 @@ class Searcher:
                 band[some] = code.encode(rois)
 
 
+def _ranked(results: Array, usable: Mask) -> tuple[Floats, Callable[[Integers | int, Integers], Floats]]:
+    """For (band, pose, sample) results: (pose, sample) distances, and a lookup of the best band's maps."""
+
+    def poses(pose: Integers | int, at: Integers) -> Floats:
+        return code.poses(np.where(usable[:, at], results[:, pose, at], results.max(initial=0)).min(axis=0))
+
+    return _mean(code.shares(results), usable[:, None]), poses
+
+
 def _best_of_each(shares: Floats, palm: Integers, palms: int) -> Integers:
     """The nearest sample of each of the nearest `palms`."""
     found: list[int] = []
-    while len(found) < min(palms, len(palm)) and shares[best := int(shares.argmin())] < np.inf:
+    for _ in range(min(palms, len(palm))):
+        shares = np.where(palm == palm[found[-1]], np.inf, shares) if found else shares
+        if not shares[best := int(shares.argmin())] < np.inf:
+            break
         found.append(best)
-        shares = np.where(palm == palm[best], np.inf, shares)
     return np.array(found, np.int64)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from palmlab.core.arrays import Array, Floats, Mask
 from palmlab.recognition.kernel_cache import kernel, subroutine
-from palmlab.recognition.lanes import LANES, load, multiply_add, repeat, store
+from palmlab.recognition.lanes import LANES, aligned, load, multiply_add, repeat, store
 from palmlab.recognition.matchers.orientation.camera import log_light
 from palmlab.recognition.matchers.orientation.layout import ROI_PX
 
@@ -42,10 +42,8 @@ class Texture:
     def of(cls, rois: Floats, places: Array, usable: Mask) -> Self:
         """Return the texture of (band, 128, 128) ROIs. Near a pixel that is not finite, it is zero."""
         pixels = np.zeros((len(rois), STARTS[1] + ROI_PX**2), np.int8)
-        shading, scratch = (
-            np.zeros((len(rois), SHADING_PX**2), np.float32),
-            np.empty((3, ROI_PX * _STRIDE), "f4"),
-        )
+        shading = np.zeros((len(rois), SHADING_PX**2), np.float32)
+        (scratch,) = aligned(np.float32, (3, ROI_PX * _STRIDE))
         for band in np.flatnonzero(usable):
             _texture_into(log_light(rois[band]).ravel(), pixels[band], shading[band], scratch)
         return cls(pixels, shading, places, usable)
