@@ -134,7 +134,7 @@ class Calibration:
 
     def plan(self, bands_nm: Iterable[float] | None = None) -> Plan:
         """Return a step for each band, or for all. Raise `CalibrationError` for one not calibrated."""
-        bands = self.bands_at(self.wavelengths_nm if bands_nm is None else bands_nm)
+        bands = list(map(self._band_at, self.wavelengths_nm if bands_nm is None else bands_nm))
         proved_s = self.step_settling_s
         return tuple(
             Step(
@@ -147,7 +147,7 @@ class Calibration:
 
     def references_for(self, plan: Plan) -> References:
         """Return the plan's references. Raise `CalibrationError` for another band or exposure."""
-        bands = self.bands_at(step.wavelength_nm for step in plan)
+        bands = [self._band_at(step.wavelength_nm) for step in plan]
         for band, step in zip(bands, plan, strict=True):
             if step.exposure_s != self.exposures_s[band]:
                 raise CalibrationError(
@@ -156,10 +156,6 @@ class Calibration:
                     "Use the calibrated exposure.",
                 )
         return self.references.select(bands)
-
-    def bands_at(self, wavelengths_nm: Iterable[float]) -> list[int]:
-        """Return each wavelength's index. Raise `CalibrationError` for one not calibrated."""
-        return [self._band_at(wavelength_nm) for wavelength_nm in wavelengths_nm]
 
     def age_h(self) -> float:
         """Return the hours since the white step."""

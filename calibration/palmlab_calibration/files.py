@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -20,13 +20,14 @@ from palmlab.storage import hdf5
 from palmlab.storage.atomic import replacing
 from palmlab.storage.checks import check_layout, reading
 from palmlab.storage.chunks import create_stack, open_stack
-from palmlab.storage.reference_stacks import read_stacks, write_stacks
+from palmlab.storage.reference_stacks import read_stacks, read_whole, write_stacks
 from palmlab_calibration.calibration import AxisCheck, Calibration, Probe, WhiteStep
 from palmlab_calibration.pattern import with_pattern
 
 FORMAT_VERSION = 2
 _WHITE_STEP = "a palmlab white reference"
 _CALIBRATION = "a palmlab calibration"
+_COARSE = ("coarse_dark", "coarse_white", "bad_pixels")
 _AXIS_VERSION, _AXIS_SUFFIX = 1, ".wavelengths.json"
 
 
@@ -57,9 +58,8 @@ def save_calibration(path: Path, calibration: Calibration) -> None:
         )
     with _writing(path, _CALIBRATION, _facts(calibration, "references", "full_references", "axis")) as file:
         hdf5.write_attribute(file, "bin_px", coarse.bin_px)
-        hdf5.write_array(file, "coarse_dark", coarse.dark)
-        hdf5.write_array(file, "coarse_white", coarse.white)
-        hdf5.write_array(file, "bad_pixels", coarse.bad_pixels)
+        for name, values in zip(_COARSE, (coarse.dark, coarse.white, coarse.bad_pixels), strict=True):
+            hdf5.write_array(file, name, values)
         write_stacks(file, coarse)
         _write_stack(file, "white", full.white)
         first_bands = np.unique(calibration.exposures_s, return_index=True)[1]
@@ -72,8 +72,10 @@ def load_calibration(path: Path, *, pattern: bool = True) -> Calibration:
     With `pattern`, a file of format 1 has that worked out from every pixel, which takes seconds at full size.
     """
     with _reading(path, _CALIBRATION) as (file, facts):
-        found = _read_calibration(path, file, facts)
-    found = replace(found, axis=_read_axis_check(path.with_suffix(_AXIS_SUFFIX)))
+        dark, white, bad_pixels = (read_whole(path, file, name) for name in _COARSE)
+        side = hdf5.read_attribute(file, "bin_px")
+        references = References(dark, white, side, bad_pixels, **read_stacks(path, file))
+        found = Calibration(**facts, references=references, axis=_read_axis_check(path))
     if found.references.gain is not None or not pattern:
         return found
     full = load_full_references(path)
@@ -88,18 +90,12 @@ def save_axis_check(path: Path, check: AxisCheck) -> Path:
     return saved
 
 
-def load_full_references(path: Path, bands_nm: Iterable[float] | None = None) -> References:
-    """At every pixel, in half precision; of all bands, or of `bands_nm` in that order."""
+def load_full_references(path: Path) -> References:
+    """Return a calibration's references at every pixel, in half precision."""
     with _reading(path, _CALIBRATION) as (file, facts):
-        calibration = _read_calibration(path, file, facts)
-        bands = calibration.bands_at(calibration.wavelengths_nm if bands_nm is None else bands_nm)
-        darks = np.unique(calibration.exposures_s, return_inverse=True)[1][bands]
-        return References(
-            _read_stack(path, file, "dark_by_exposure", darks.tolist()),
-            _read_stack(path, file, "white", bands),
-            1,
-            calibration.references.bad_pixels,
-        )
+        exposure_of_band = np.unique(facts["exposures_s"], return_inverse=True)[1]
+        dark = _read_stack(path, file, "dark_by_exposure")[exposure_of_band]
+        return References(dark, _read_stack(path, file, "white"), 1, read_whole(path, file, "bad_pixels"))
 
 
 def _facts(value: WhiteStep | Calibration, *but: str) -> dict[str, Any]:
@@ -131,8 +127,8 @@ def _frozen(facts: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(fact) if isinstance(fact, list) else fact for name, fact in facts.items()}
 
 
-def _read_axis_check(path: Path) -> AxisCheck | None:
-    if not path.exists():
+def _read_axis_check(calibration: Path) -> AxisCheck | None:
+    if not (path := calibration.with_suffix(_AXIS_SUFFIX)).exists():
         return None
     with reading(path, "a check of the wavelengths"):
         facts = json.loads(path.read_text("utf-8"))
@@ -140,32 +136,18 @@ def _read_axis_check(path: Path) -> AxisCheck | None:
         return AxisCheck(**_frozen(facts))
 
 
-def _read_calibration(path: Path, file: h5f.FileID, facts: dict[str, Any]) -> Calibration:
-    dark, white, bad_pixels = (
-        hdf5.read_array(hdf5.open_dataset(path, file, name)[0])
-        for name in ("coarse_dark", "coarse_white", "bad_pixels")
-    )
-    references = References(
-        dark, white, hdf5.read_attribute(file, "bin_px"), bad_pixels, **read_stacks(path, file)
-    )
-    return Calibration(**facts, references=references)
-
-
 def _write_stack(file: h5f.FileID, name: str, images: Array) -> None:
-    stack = create_stack(file, name, images.shape, images.dtype)
-    for index, image in enumerate(images):
-        stack.write(index, image)
+    create_stack(file, name, images.shape, images.dtype).write_all(images)
 
 
-def _read_stack(path: Path, file: h5f.FileID, name: str, indices: list[int] | None = None) -> Floats:
+def _read_stack(path: Path, file: h5f.FileID, name: str) -> Floats:
     dataset, settings = hdf5.open_dataset(path, file, name)
     check_layout(path, dataset.shape, dataset.dtype)
     count, rows, columns = dataset.shape
     stack = open_stack(dataset, settings)
     if stack is None:
         raise ValueError(f"/{name} was repacked")
-    wanted = range(count) if indices is None else indices
-    images = np.empty((len(wanted), rows, columns), dataset.dtype)
-    for image, index in zip(images, wanted, strict=True):
+    images = np.empty((count, rows, columns), dataset.dtype)
+    for index, image in enumerate(images):
         image[:] = stack.read(index, range(rows), range(columns))
     return images

@@ -1,6 +1,5 @@
 """Things with features at known wavelengths, against which the filter's axis is checked."""
 
-import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,8 +87,6 @@ def _bells(centres_nm: tuple[float, ...], sigma_nm: float) -> Floats:
 
 
 def _blurred(values: Floats, sigma_nm: float) -> Floats:
-    if not sigma_nm:
-        return values
-    reach = math.ceil(8 * sigma_nm)
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / 2 / sigma_nm) ** 2)
-    return np.convolve(np.pad(values, reach, "edge"), kernel / kernel.sum(), "valid")
+    from scipy.ndimage import gaussian_filter1d  # Slow to load, and every rig imports this module.
+
+    return gaussian_filter1d(values, 2 * sigma_nm, mode="nearest") if sigma_nm else values

@@ -1,6 +1,7 @@
 """Working the rig."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -18,6 +19,8 @@ from palmlab.core.records import CubeRecord
 if TYPE_CHECKING:
     from palmlab.demo.demo import Demo
     from palmlab.rig.doctor import Check
+    from palmlab.station.operator import Operator
+    from palmlab.station.station import Station
     from palmlab_calibration.calibration import AxisCheck
 
 
@@ -36,6 +39,22 @@ def demo(folder: AnyPath | None = None, *, monitor: Monitor | None = None) -> "D
 
 
 class Rig(OpenStudy):
+    @contextmanager
+    def _operated(
+        self,
+        shown_as: str | None = None,
+        hand: Hand | None = None,
+        fake: Fake | None = None,
+        *,
+        real_time: bool = True,
+    ) -> "Iterator[tuple[Station, Operator]]":
+        from palmlab.demo.simulated_operator import operator_for
+        from palmlab.station.operator import Unattended
+        from palmlab.station.station import Station
+
+        with Station(self._study, real_time=real_time) as station:
+            yield station, operator_for(station, Unattended(), shown_as, hand, fake)
+
     def rig(self, source: AnyPath) -> None:
         """Give the study a rig, or another one: "sim" or a rig file."""
         from palmlab.study.rig_file import set_rig
@@ -66,15 +85,10 @@ class Rig(OpenStudy):
         monitor: Monitor | None = None,
     ) -> None:
         """Calibrate the rig. A real one takes a call for each `step`, of which the panel is optional."""
-        from palmlab.demo.simulated_operator import operator_for
         from palmlab.station.calibrate import calibrate
-        from palmlab.station.operator import Unattended
-        from palmlab.station.station import Station
 
-        with Station(self._study) as station:
-            calibrate(
-                station, operator_for(station, Unattended()), monitor or Monitor(), step, band_list(bands_nm)
-            )
+        with self._operated(real_time=False) as (station, operator):
+            calibrate(station, operator, monitor or Monitor(), step, band_list(bands_nm))
 
     def check_wavelengths(
         self, against: AnyPath | Sequence[float] = "hand", *, monitor: Monitor | None = None
@@ -84,16 +98,13 @@ class Rig(OpenStudy):
         That is a "hand", a "mercury" lamp, or a standard: its absorption peaks in nm, or its spectrum's file.
         If the result has a `problem`, captures are refused. Raise `PalmlabError` if it cannot be told.
         """
-        from palmlab.demo.simulated_operator import operator_for
         from palmlab.station.axis_check import check_axis
-        from palmlab.station.operator import Unattended
-        from palmlab.station.station import Station
         from palmlab_calibration.standards import parse_standard
 
         named = isinstance(against, str | PathLike)
         standard = parse_standard(str(against) if named else ",".join(map(str, np.ravel(np.array(against)))))
-        with Station(self._study, real_time=False) as station:
-            checked = check_axis(station, operator_for(station, Unattended()), monitor or Monitor(), standard)
+        with self._operated(real_time=False) as (station, operator):
+            checked = check_axis(station, operator, monitor or Monitor(), standard)
         assert checked.axis
         return checked.axis
 
@@ -115,25 +126,13 @@ class Rig(OpenStudy):
         On a real rig the hand must be in place, and all the sweeps are one stay under the lamps.
         A simulated rig can show the hand of `shown_as` instead, or a `fake` of it.
         """
-        from palmlab.demo.simulated_operator import operator_for
         from palmlab.station.capture import capture
-        from palmlab.station.operator import Unattended
-        from palmlab.station.station import Station
 
-        subject, hand, session = str(subject), parse_hand(hand), check_count(session, "The session")
-        with Station(self._study) as station:
-            operator = operator_for(station, Unattended(), shown_as, None, fake)
+        label = str(subject), parse_hand(hand), check_count(session, "The session")
+        monitor, bands = monitor or Monitor(), band_list(bands_nm)
+        with self._operated(shown_as, fake=fake) as (station, operator):
             captures = [
-                capture(
-                    station,
-                    operator,
-                    subject,
-                    hand,
-                    session,
-                    monitor or Monitor(),
-                    band_list(bands_nm),
-                    uncalibrated=uncalibrated,
-                )
+                capture(station, operator, *label, monitor, bands, uncalibrated=uncalibrated)
                 for _ in range(check_count(count, "The count"))
             ]
         return [taken.record() for taken in captures]
@@ -174,15 +173,11 @@ class Rig(OpenStudy):
 
         A simulated rig shows the hand of `shown_as`, or a `fake` of it.
         """
-        from palmlab.demo.simulated_operator import operator_for
         from palmlab.station.identify import recognise_live
-        from palmlab.station.operator import Unattended
-        from palmlab.station.station import Station
 
         hand = hand and parse_hand(hand)
         claim = None if subject is None else Claim(str(subject), hand)
-        with Station(self._study) as station:
-            operator = operator_for(station, Unattended(), shown_as, hand, fake)
+        with self._operated(shown_as, hand, fake) as (station, operator):
             return recognise_live(station, operator, monitor or Monitor(), claim, false_match_rate)
 
     def bench(

@@ -73,13 +73,8 @@ class Console:
         if self.as_json:
             return
         columns = [
-            [
-                name.replace("_", " ").upper(),
-                *["-" if value is None or value == "" else str(value) for value in column],
-            ]
-            for name, column in zip(
-                header, zip(*rows, strict=True) if rows else [()] * len(header), strict=True
-            )
+            [name.replace("_", " ").upper(), *["-" if v is None or v == "" else str(v) for v in values]]
+            for name, *values in zip(header, *rows, strict=True)
         ]
         line = "".join(f"%-{max(map(len, column)) + 2}s" for column in columns[:-1]) + "%s"
         self.say("\n".join(map(line.__mod__, zip(*columns, strict=True))))

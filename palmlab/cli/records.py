@@ -8,15 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from palmlab.cli.console import (
-    Console,
-    HandOption,
-    Json,
-    Overwrite,
-    StudyArgument,
-    command,
-    hand_of,
-)
+from palmlab.cli.console import HandOption, Json, Overwrite, StudyArgument, command, hand_of
 
 if TYPE_CHECKING:
     from palmlab.study.listings import Listing
@@ -26,35 +18,37 @@ app = typer.Typer()
 Csv = Annotated[Path | None, typer.Option(metavar="FILE", help="Write it to a CSV file instead.")]
 CubeName = Annotated[str, typer.Argument(metavar="CUBE", help="Its path or file name, as `list` gives it.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
-_JSON_KEYS = {"log": "cubes", "roster": "volunteers", "audit": "entries"}
 _LOG_COLUMNS = ["subject", "hand", "session", "sample", "bands", "status", "simulated", "path", "reason"]
 
 
-@app.command("list")
-def list_cubes(
-    folder: StudyArgument, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
-) -> None:
-    """List the stored cubes: the capture log."""
-    with command("list", as_json) as console:
-        _show(console, folder, "log", csv, overwrite)
+def _add_listing(name: str, which: "Listing", key: str, description: str) -> None:
+    @app.command(name, help=description)
+    def show(
+        folder: StudyArgument, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
+    ) -> None:
+        with command(name, as_json) as console:
+            from palmlab.study.listings import export_listing, listing
+
+            study = console.study(folder)
+            if csv:
+                path = export_listing(study, which, csv, overwrite=overwrite)
+                console.report({"path": path}, f"Wrote {path}")
+                return
+            gc.disable()  # A large study is many small objects, none of them garbage.
+            try:
+                header, rows = listing(study, which)
+                if as_json:
+                    console.report({key: [dict(zip(header, row, strict=True)) for row in rows]})
+                else:
+                    shown = _LOG_COLUMNS if which == "log" else header
+                    console.table(shown, list(map(itemgetter(*map(header.index, shown)), rows)))
+            finally:
+                gc.enable()
 
 
-@app.command()
-def roster(
-    folder: StudyArgument, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
-) -> None:
-    """List the volunteers, their progress and who is due."""
-    with command("roster", as_json) as console:
-        _show(console, folder, "roster", csv, overwrite)
-
-
-@app.command()
-def audit(
-    folder: StudyArgument, csv: Csv = None, overwrite: Overwrite = False, as_json: Json = False
-) -> None:
-    """List consents, corrections, withdrawals, exports, backups and other changes, with who made them."""
-    with command("audit", as_json) as console:
-        _show(console, folder, "audit", csv, overwrite)
+_add_listing("list", "log", "cubes", "List the stored cubes: the capture log.")
+_add_listing("roster", "roster", "volunteers", "List the volunteers, their progress and who is due.")
+_add_listing("audit", "audit", "entries", "List who changed, exported or backed up what.")
 
 
 @app.command()
@@ -139,23 +133,3 @@ def overrule(
 
         record = corrections.overrule(console.study(folder), cube, verdict, reason)
         console.report({"verdict": record.verdict}, f"{record.title}: {record.verdict.upper()}.")
-
-
-def _show(console: Console, folder: Path, which: "Listing", csv: Path | None, overwrite: bool) -> None:
-    from palmlab.study.listings import export_listing, listing
-
-    study = console.study(folder)
-    if csv:
-        path = export_listing(study, which, csv, overwrite=overwrite)
-        console.report({"path": path}, f"Wrote {path}")
-        return
-    gc.disable()  # A large study is many small objects, none of them garbage.
-    try:
-        header, rows = listing(study, which)
-        if console.as_json:
-            console.report({_JSON_KEYS[which]: [dict(zip(header, row, strict=True)) for row in rows]})
-        else:
-            shown = _LOG_COLUMNS if which == "log" else header
-            console.table(shown, list(map(itemgetter(*map(header.index, shown)), rows)))
-    finally:
-        gc.enable()

@@ -3,13 +3,17 @@
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from palmlab.cli.console import Bands, Json, Overwrite, StudyArgument, bands_of, command
+from palmlab.cli.console import Bands, Console, Json, Overwrite, StudyArgument, bands_of, command
 from palmlab.core.bands import describe_bands
 from palmlab.core.errors import InputError
+
+if TYPE_CHECKING:
+    from palmlab.study.folder import StudyFolder
+    from palmlab_calibration.calibration import Calibration
 
 app = typer.Typer()
 
@@ -143,22 +147,27 @@ def calibrate(
 ) -> None:
     """Find each band's exposure and take the references, or check the wavelengths."""
     bands_nm = bands_of(bands)
-    if step == "wavelengths" or against is not None:
-        if bands_nm or step not in ("wavelengths", None):
-            raise typer.BadParameter(
-                "The wavelengths are checked in a step of their own, in every calibrated band."
-            )
-        _check_wavelengths(folder, "hand" if against is None else against, as_json)
-        return
+    step = step or (None if against is None else "wavelengths")
+    if (step == "wavelengths" and bands_nm) or (step != "wavelengths" and against is not None):
+        raise typer.BadParameter(
+            "The wavelengths are checked in a step of their own, in every calibrated band."
+        )
     with command("calibrate", as_json) as console:
         from palmlab.cli.operator import real_operator
         from palmlab.demo.simulated_operator import operator_for
         from palmlab.station import calibrate as calibrating
+        from palmlab.station.axis_check import check_axis
         from palmlab.station.operator import INSTRUCTIONS
         from palmlab.station.station import Station
+        from palmlab_calibration.standards import parse_standard
 
+        standard = None if against is None else parse_standard(against)
         with Station(console.study(folder), real_time=False) as station:
             operator = operator_for(station, real_operator(console, station))
+            if step == "wavelengths":
+                checked = check_axis(station, operator, console.monitor, standard)
+                _report_wavelengths(console, station.study, checked)
+                return
             calibration = calibrating.calibrate(station, operator, console.monitor, step, bands_nm)
         if calibration is None:
             panel = f"{INSTRUCTIONS['panel']} Run --step panel, so that the light can be watched.\n"
@@ -219,31 +228,22 @@ def bench(
             console.report({"files": files, "simulated": station.config.simulated}, f"Saved {file}.")
 
 
-def _check_wavelengths(folder: Path, against: str, as_json: bool) -> None:
-    with command("calibrate", as_json) as console:
-        from palmlab.cli.operator import real_operator
-        from palmlab.demo.simulated_operator import operator_for
-        from palmlab.station.axis_check import axis_plot_path, check_axis
-        from palmlab.station.station import Station
-        from palmlab_calibration.calibration import FIX_FILTER
-        from palmlab_calibration.standards import parse_standard
+def _report_wavelengths(console: Console, study: "StudyFolder", calibration: "Calibration") -> None:
+    from palmlab.station.axis_check import axis_plot_path
+    from palmlab_calibration.calibration import FIX_FILTER
 
-        standard = parse_standard(against)
-        with Station(console.study(folder), real_time=False) as station:
-            operator = operator_for(station, real_operator(console, station))
-            calibration = check_axis(station, operator, console.monitor, standard)
-        check, plot = calibration.axis, axis_plot_path(station.study, calibration)
-        assert check
-        console.report(
-            {
-                "calibration": calibration.id,
-                "ok": not check.problem,
-                "wavelength_error_nm": check.worst_nm,
-                "features_nm": check.features_nm,
-                "errors_nm": check.errors_nm,
-                "plot": plot,
-                "simulated": calibration.simulated,
-            },
-            f"{'' if check.problem else 'The wavelengths are right. '}{check.finding}\nPlot: {plot}",
-        )
-        console.fail([f"{check.problem} {FIX_FILTER}"] if check.problem else [])
+    check, plot = calibration.axis, axis_plot_path(study, calibration)
+    assert check
+    console.report(
+        {
+            "calibration": calibration.id,
+            "ok": not check.problem,
+            "wavelength_error_nm": check.worst_nm,
+            "features_nm": check.features_nm,
+            "errors_nm": check.errors_nm,
+            "plot": plot,
+            "simulated": calibration.simulated,
+        },
+        f"{'' if check.problem else 'The wavelengths are right. '}{check.finding}\nPlot: {plot}",
+    )
+    console.fail([f"{check.problem} {FIX_FILTER}"] if check.problem else [])

@@ -1,5 +1,7 @@
 """Small pieces of English."""
 
+from collections.abc import Sequence
+
 
 def counted(count: int, noun: str) -> str:
     """Return a count with its noun.
@@ -8,3 +10,12 @@ def counted(count: int, noun: str) -> str:
     ('1 cube', '1,200 cubes')
     """
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """Return the first few names, and a count of the rest.
+
+    >>> some_of(["A", "B", "C", "D"], 2)
+    'A, B and 2 more'
+    """
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -6,7 +6,7 @@ from typing import Any
 import palmlab_calibration
 from palmlab.rig.config import parse_rig
 from palmlab.rig.typed_toml import plain_key, read_toml
-from palmlab.storage.atomic import disk_errors, replacing, sha256_of
+from palmlab.storage.atomic import disk_errors, replacing, sha256_of, write_private
 
 RIG_FILE = "rig.toml"
 _EXAMPLES = Path(palmlab_calibration.__file__).with_name("rigs")
@@ -22,14 +22,13 @@ def example_files() -> list[Path]:
     return sorted(_EXAMPLES.iterdir())
 
 
-def install_rig(source: Path | None, folder: Path) -> Path:
-    """Check `source` (None is the simulated rig), then copy it and its voltage table into `folder`.
+def install_rig(source: Path, folder: Path) -> Path:
+    """Check `source`, then copy it and its voltage table into `folder`.
 
     A rig that is already there stays whole until the new one replaces it.
     """
     import tomlkit  # Not at every start.
 
-    source = source or example_rigs()["simulated"]
     toml = read_toml(source)
     config = parse_rig(toml, source)
     with disk_errors(folder):
@@ -54,7 +53,5 @@ def _copy_table(table: Path, folder: Path) -> str:
     """Named by its content, so that it never overwrites the table of the rig before."""
     name = f"voltages-{sha256_of(table)[:8]}{table.suffix.lower()}"
     with disk_errors(table):
-        content = table.read_bytes()
-    with replacing(folder / name) as temporary:
-        temporary.write_bytes(content)
+        write_private(folder / name, table.read_bytes())
     return name

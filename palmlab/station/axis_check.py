@@ -34,7 +34,7 @@ def check_axis(
     Nothing of the hand is stored but its mean spectrum. Raise `CalibrationError` if there is no fresh
     calibration, or what is in view cannot tell.
     """
-    from palmlab.reports.wavelength_axis import plot_axis_check
+    from palmlab.reports.calibration_plots import plot_axis_check
 
     calibration = station.run(lambda rig: station.fresh_calibration(rig, even_if_wrong=True))
     if standard:

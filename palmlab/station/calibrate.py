@@ -92,7 +92,7 @@ def _load_white(station: Station) -> WhiteStep:
 
 
 def _take_dark(station: Station, monitor: Monitor, white: WhiteStep) -> Calibration:
-    from palmlab.reports.signal_to_noise import plot_signal_to_noise
+    from palmlab.reports.calibration_plots import plot_signal_to_noise
 
     study, path = station.study, _white_path(station)
 

@@ -10,9 +10,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from palmlab.core.errors import Remedy, StorageError
 
+Result = TypeVar("Result")
 BLOCK_BYTES = 120 * 1024  # Small enough for the allocator to reuse, so that many small files read quickly.
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700  # On Windows, Python turns exactly this mode into an owner-only access list.
@@ -89,17 +91,14 @@ def remove_tree(folder: Path) -> None:
 
 def read_whole(path: Path) -> bytes:
     """Return a file's bytes, waiting while another program renames over it. Raise `OSError` if that fails."""
-    content: list[bytes] = []
-    _patiently(lambda: content.append(path.read_bytes()))
-    return content[0]
+    return _patiently(path.read_bytes)
 
 
-def _patiently(change: Callable[[], object]) -> None:
+def _patiently(attempt: Callable[[], Result]) -> Result:
     deadline_s = time.monotonic() + _HELD_FOR_S
     while True:
         try:
-            change()
-            return
+            return attempt()
         except OSError as error:
             if error.errno not in _HELD or time.monotonic() > deadline_s:
                 raise

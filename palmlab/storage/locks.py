@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from palmlab.core.errors import BusyError
 from palmlab.storage.atomic import disk_errors
+from palmlab.storage.audit import login
 
 
 @contextmanager
@@ -43,7 +44,5 @@ def hold(path: Path, what: str) -> Iterator[None]:
 
 
 def _this_process() -> str:
-    import psutil
-
-    user, since = psutil.Process().username(), f"{datetime.now():%d %b %H:%M}"
+    user, since = login(), f"{datetime.now():%d %b %H:%M}"
     return f"palmlab (process {os.getpid()}, user {user} on {platform.node()}, since {since})"

@@ -10,6 +10,7 @@ from string import ascii_lowercase
 
 from palmlab.core.errors import InputError, Remedy
 from palmlab.core.labels import Label, parse_hand, parse_subject
+from palmlab.core.words import some_of
 from palmlab.storage.atomic import disk_errors
 from palmlab.storage.formats import suffixes
 from palmlab.storage.formats.options import NO_OPTIONS, ReadOptions, band_key
@@ -128,7 +129,7 @@ def _band_wavelengths(bands: set[str], options: ReadOptions) -> dict[str, float]
             return dict(zip(ordered, given_nm, strict=True))
         if bands <= set(_SPECTRAL_ORDER):
             return dict(zip(sorted(bands, key=_SPECTRAL_ORDER.index), sorted(given_nm), strict=True))
-    listed = ", ".join(ordered[:12]) + ", …" * (len(bands) > 12)
+    listed = some_of(ordered, 12)
     cause = "and the wavelengths given do not fit them" if given_nm else "with no wavelengths"
     raise InputError(f"The files' names give {len(bands)} bands ({listed}), {cause}.", Remedy.NAME_BANDS)
 

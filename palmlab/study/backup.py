@@ -30,6 +30,8 @@ from palmlab.study.kept_files import damaged_file, kept_name, require_file_intac
 from palmlab.study.lock import Recovery, changing, locked
 from palmlab.study.scratch import erase_abandoned_scratch
 
+_SAME_DISK = "{} is on the same disk as the study, so one fault can take both. Back up to another disk too."
+
 
 @dataclass(frozen=True)
 class Backup:
@@ -83,7 +85,7 @@ def back_up(
         whole = run.drop_what_is_replaced(records)
         copy.unmark(UNFINISHED)
         run.end(backup_id, followed_erasures=whole)
-    warnings = (same_disk_warning(copy.folder),) * on_same_disk(study.folder, copy.folder)
+    warnings = (_SAME_DISK.format(copy.folder),) * on_same_disk(study.folder, copy.folder)
     counts, problems = (len(records), len(run.copied), erased), tuple(dict.fromkeys(run.problems))
     return Backup(copy.folder, *counts, problems, bool(copy.recipient), warnings, tuple(out_of_reach))
 
@@ -131,13 +133,6 @@ def on_same_disk(one: Path, other: Path) -> bool:
         first, second = (next(filter(Path.exists, (path, *path.parents))) for path in (one, other))
         return first.stat().st_dev == second.stat().st_dev
     return False
-
-
-def same_disk_warning(folder: Path) -> str:
-    """Return the warning for a backup that would be lost together with its study."""
-    return (
-        f"{folder} is on the same disk as the study, so one fault can take both. Back up to another disk too."
-    )
 
 
 @dataclass

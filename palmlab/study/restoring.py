@@ -8,7 +8,7 @@ from pathlib import Path
 
 from palmlab.core.errors import InputError, PalmlabError, Remedy, StorageError
 from palmlab.core.monitor import Monitor
-from palmlab.core.words import counted
+from palmlab.core.words import counted, some_of
 from palmlab.storage.atomic import disk_errors, require_free_space, sha256_of
 from palmlab.storage.copying import Conversion, convert_file, copy_file, sync_disk, worth_one_sync
 from palmlab.storage.database import (
@@ -96,9 +96,7 @@ def _may_have_withdrawn(study: StudyFolder, on_disk: set[str]) -> list[str]:
     present = {record.subject for record in study.registry.cubes() if record.cube_id in on_disk}
     if not (absent := [one.subject for one in study.registry.volunteers() if one.subject not in present]):
         return []
-    names = ", ".join(absent[:_MOST_NAMES]) + f" and {len(absent) - _MOST_NAMES:,} more" * (
-        len(absent) > _MOST_NAMES
-    )
+    names = some_of(absent, _MOST_NAMES)
     return [f"The study had no cube of {names}, who came back. Withdraw again any who had withdrawn."]
 
 

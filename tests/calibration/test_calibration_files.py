@@ -9,7 +9,7 @@ from palmlab.core.errors import CalibrationError, InputError, StorageError
 from palmlab.core.low_rank import LowRankStack
 from palmlab.core.plan import Step
 from palmlab.core.references import References
-from palmlab.reports.signal_to_noise import plot_signal_to_noise
+from palmlab.reports.calibration_plots import plot_signal_to_noise
 from palmlab_calibration.files import (
     load_calibration,
     load_full_references,
@@ -52,7 +52,6 @@ def test_a_white_step_comes_back_as_it_was(tmp_path):
 def test_a_calibration_comes_back_as_it_was(path, calibration):
     assert_same(load_calibration(path), replace(calibration, full_references=None))
     assert_same(load_full_references(path), calibration.full_references)
-    assert_same(load_full_references(path, [1100, 700, 420]), calibration.full_references.select([4, 2, 0]))
 
 
 def test_saving_a_loaded_calibration_cannot_lose_its_full_references(path):

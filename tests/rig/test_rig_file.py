@@ -22,7 +22,7 @@ def load(write):
 
 
 def test_the_default_rig_is_the_papers_and_simulated(tmp_path):
-    config = load_rig_file(install_rig(None, tmp_path / "study"))
+    config = load_rig_file(install_rig(example_rigs()["simulated"], tmp_path / "study"))
     assert (config.simulated, config.bands_nm, config.frame_shape) == (True, PAPER_BANDS_NM, (1002, 1004))
     assert (config.filter.settling_s, config.camera.readout_s, config.lamp.limit_s) == (0.1, 0.075, 30)
 
@@ -216,7 +216,7 @@ def test_an_installed_rig_stands_alone_and_keeps_its_comments(load, write, tmp_p
 
 
 def test_a_bad_rig_does_not_replace_a_good_one(write, tmp_path):
-    installed = install_rig(None, tmp_path / "study")
+    installed = install_rig(example_rigs()["simulated"], tmp_path / "study")
     before = installed.read_bytes()
     with pytest.raises(InputError):
         install_rig(write(REAL), installed.parent)

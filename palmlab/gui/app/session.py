@@ -140,7 +140,6 @@ class Session(QObject):
         title: str,
         work: Callable[[], Result],
         done: Callable[[Result], object],
-        failed: Failed | None = None,
         *,
         lend: bool = False,
     ) -> None:
@@ -161,7 +160,7 @@ class Session(QObject):
 
         self._reading.forget()
         self._analyst = None
-        self.start(owner, title, run, done, failed, uses_rig=True)
+        self.start(owner, title, run, done, uses_rig=True)
 
     def cancel(self) -> None:
         if self.job:

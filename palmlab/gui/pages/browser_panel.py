@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QSlider, QStackedWidget, QWidget
 
@@ -78,10 +78,9 @@ class BrowserPanel(QWidget):
         self.values.setEnabled(cube.references is not None)
         self.values.setItemText(0, cube.unit(True))
         self.values.setItemText(1, "Raw" if cube.references else cube.unit(True))
-        self.slider.blockSignals(True)
-        self.slider.setRange(0, cube.shape[0] - 1)
-        self.slider.setValue(cube.nearest_band(self._band_nm))
-        self.slider.blockSignals(False)
+        with QSignalBlocker(self.slider):
+            self.slider.setRange(0, cube.shape[0] - 1)
+            self.slider.setValue(cube.nearest_band(self._band_nm))
         self.facts.setText(_describe(cube))
         self.quality.follow(cube)
         self._change_values()

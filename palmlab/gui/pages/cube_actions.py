@@ -12,7 +12,7 @@ from palmlab.core.errors import InputError
 from palmlab.core.labels import HANDS, MAX_COUNT, Hand, check_count, parse_note, parse_subject
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, Verdict
-from palmlab.core.words import counted
+from palmlab.core.words import counted, some_of
 from palmlab.gui.app.session import Session
 from palmlab.gui.app.threads import Failure
 from palmlab.gui.app.wording import name_of
@@ -211,5 +211,4 @@ def _named(records: Sequence[CubeRecord]) -> str:
     visits = [
         f"{subject} visit {session}" for subject, session in sorted({(r.subject, r.session) for r in records})
     ]
-    others = f" and {len(visits) - _MOST_NAMED:,} more" * (len(visits) > _MOST_NAMED)
-    return f"{counted(len(records), 'cube')} ({', '.join(visits[:_MOST_NAMED])}{others})"
+    return f"{counted(len(records), 'cube')} ({some_of(visits, _MOST_NAMED)})"

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy, QStackedWidget, QWidget
 
@@ -98,9 +99,8 @@ class RigEditor(Page):
         self.tabs.choose(_FILE if self._unreadable else next(iter(_TABS)))
 
     def _show_file(self, text: str) -> None:
-        self.file.blockSignals(True)
-        self.file.setPlainText(text)
-        self.file.blockSignals(False)
+        with QSignalBlocker(self.file):
+            self.file.setPlainText(text)
 
     def _read_file_tab(self) -> None:
         for old in self._built.values():  # Each is built again when it is next shown.

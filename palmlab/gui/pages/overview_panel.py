@@ -3,7 +3,7 @@
 import math
 
 from palmlab.core.records import Settings
-from palmlab.core.words import counted
+from palmlab.core.words import counted, some_of
 from palmlab.gui.widgets.basic import Bar, Card, Text, Tone, column, form
 from palmlab.gui.widgets.plot import Plot
 from palmlab.station.readiness import Readiness
@@ -40,8 +40,7 @@ class OverviewPanel(Card):
         self.bar.fill(found.finished, target)
         wanted = f" of {target:,}" if target else ""
         lines["Volunteers"].setText(f"{found.enrolled:,}{wanted} enrolled, {found.finished:,} finished")
-        others = f" and {len(found.due) - _MOST_NAMED:,} more" * (len(found.due) > _MOST_NAMED)
-        lines["Due"].setText(", ".join(found.due[:_MOST_NAMED]) + others or "Nobody")
+        lines["Due"].setText(some_of(found.due, _MOST_NAMED) or "Nobody")
 
         retakes = sum(count for _, count in found.retakes)
         reasons = [f"{count / found.sweeps:.1%}  {reason}" for reason, count in found.retakes[:_MOST_REASONS]]

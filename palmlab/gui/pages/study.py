@@ -130,7 +130,7 @@ class StudyPage(Page):
                 revisit_days=self.days.value(),
                 target_volunteers=self.target.value(),
                 consent_version=self.consent.text().strip(),
-                fields=tuple(name for name in self.fields.text().split(",") if name.strip()),
+                fields=self.fields.text(),
                 retain_until=self.retention.text(),
                 check_fakes=self.fakes.isChecked(),
                 alternate_hands=self.alternate.isChecked(),

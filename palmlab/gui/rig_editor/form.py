@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QComboBox, QGridLayout, QPlainTextEdit, QWidget
 
@@ -34,13 +34,12 @@ class Suggesting(Choice):
 
     def showPopup(self) -> None:
         typed = self.currentText()
-        self.blockSignals(True)
-        self.clear()
-        for text, about in self._offers().items():
-            self.addItem(f"{text}   {about}".strip(), text)
-        self.setCurrentIndex(self.findData(typed))
-        self.setEditText(typed)
-        self.blockSignals(False)
+        with QSignalBlocker(self):
+            self.clear()
+            for text, about in self._offers().items():
+                self.addItem(f"{text}   {about}".strip(), text)
+            self.setCurrentIndex(self.findData(typed))
+            self.setEditText(typed)
         self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)
         super().showPopup()
 

@@ -50,7 +50,7 @@ class VolunteerScreen(QWidget):
         super().__init__(parent, Qt.WindowType.Window | Qt.WindowType.WindowDoesNotAcceptFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)  # The pedal stays the operator's.
         self.setWindowTitle("palmlab")
-        self._session, self._feed, self._cue = session, feed, Cue()
+        self._session, self._cue = session, Cue()
         self._speaker = session.workers.add_pool()
         self._read_preferences()
         self.picture, self.instruction = Picture("Your hand"), Text(role="instruction")

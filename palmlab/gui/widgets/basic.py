@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Literal, TypeVar
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -152,11 +152,10 @@ class Choice(QComboBox):
     def offer(self, items: list[str]) -> None:
         """Keeps what is chosen, if it is still among them."""
         chosen = self.currentText()
-        self.blockSignals(True)
-        self.clear()
-        self.addItems(items)
-        self.setCurrentText(chosen)
-        self.blockSignals(False)
+        with QSignalBlocker(self):
+            self.clear()
+            self.addItems(items)
+            self.setCurrentText(chosen)
 
 
 class Entry(QLineEdit):

@@ -1,6 +1,6 @@
 """The values that a picture shows as black and as white."""
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QWidget
 
 from palmlab.gui.widgets.basic import Tick, column, row
@@ -35,10 +35,9 @@ class Levels(QWidget):
         self.setEnabled(levels is not None)
         if levels and not self.hold.isChecked():
             for box, level in zip(self._boxes, levels, strict=True):
-                box.blockSignals(True)
-                box.setDecimals(3 if levels[1] - levels[0] < 50 else 0)
-                box.setValue(level)
-                box.blockSignals(False)
+                with QSignalBlocker(box):
+                    box.setDecimals(3 if levels[1] - levels[0] < 50 else 0)
+                    box.setValue(level)
 
     def _typed(self) -> None:
         self.hold.setChecked(True)
