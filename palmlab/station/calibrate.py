@@ -1,12 +1,13 @@
 """Calibration in steps, between which the operator changes what is in view."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from palmlab.core.clock import FastClock
-from palmlab.core.errors import CalibrationError, InputError, Remedy
+from palmlab.core.errors import CalibrationError, InputError, PalmlabError, Remedy
 from palmlab.core.monitor import Monitor
 from palmlab.rig.opening import Rig, open_rig
 from palmlab.rig.simulation import CalibrationTarget
@@ -15,8 +16,8 @@ from palmlab.station.station import Station
 from palmlab.storage.atomic import disk_errors, remove, sha256_of
 from palmlab.study.folder import StudyFolder
 from palmlab.study.rig_file import calibration_files
-from palmlab_calibration.calibration import Calibration, WhiteStep
-from palmlab_calibration.files import load_white, save_calibration, save_white
+from palmlab_calibration.calibration import AxisCheck, Calibration, WhiteStep
+from palmlab_calibration.files import load_white, save_axis_check, save_calibration, save_white
 from palmlab_calibration.panel import measure_panel
 from palmlab_calibration.standards import Standard
 from palmlab_calibration.steps import measure_dark, measure_white
@@ -110,15 +111,29 @@ def _take_dark(station: Station, monitor: Monitor, white: WhiteStep) -> Calibrat
     serials = [int(file.name[:5]) for file in calibration_files(study)]
     calibration = replace(calibration, id=f"{max(serials, default=0) + 1:05d}-{calibration.id}")
     monitor.report("Saving the calibration", 0, 1)
-    save_calibration(saved := study.calibration_path(calibration.id), calibration)
-    calibration = replace(calibration, full_references=None)
+    saved, failed = study.calibration_path(calibration.id), _failed_check(station, calibration)
+    files = [save_axis_check(saved, failed), saved] if failed else [saved]
+    save_calibration(saved, calibration)
+    calibration = replace(calibration, full_references=None, axis=failed)
     station.calibration = calibration
     with disk_errors(path):
         remove(path)
-    study.registry.record_files({study.name_of(saved): sha256_of(saved)}, "calibration", calibration.id)
+    study.registry.record_files(
+        {study.name_of(f): sha256_of(f) for f in files}, "calibration", calibration.id
+    )
     plot_signal_to_noise(calibration, plot := plot_path(study, calibration))
     study.registry.record_files({study.name_of(plot): sha256_of(plot)})
     return calibration
+
+
+def _failed_check(station: Station, new: Calibration) -> AxisCheck | None:
+    """New references do not cure wrong wavelengths, so a failed check holds while the rig is the same."""
+    with suppress(PalmlabError):  # A damaged calibration must not keep a new one from being made.
+        if (old := station.calibration) and old.axis and old.axis.problem:
+            return (
+                old.axis if (old.fingerprint, old.identities) == (new.fingerprint, new.identities) else None
+            )
+    return None
 
 
 def _white_path(station: Station) -> Path:

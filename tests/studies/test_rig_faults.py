@@ -80,6 +80,7 @@ def test_a_failed_check_of_the_wavelengths_stops_captures_until_one_passes(tmp_p
     assert (outcome.status, outcome.json["ok"]) == (1, False)
     assert outcome.json["wavelength_error_nm"] == pytest.approx(20, abs=8)
     assert Path(outcome.json["plot"]).stat().st_size > 10_000
+    ok("calibrate", study.folder, "--bands", "700,960")  # That alone proves nothing of the wavelengths.
     assert "wavelengths are wrong" in refused("capture", study.folder, "V1", "--hand", "left", "--session", 1)
     study.rig_file.write_text(MANY_BANDS, "utf-8")
     assert ok("calibrate", study.folder, "--step", "wavelengths", "--against", "mercury")["ok"]
