@@ -35,13 +35,6 @@ _MATCHERS = "2dpca (the paper's), code (the orientation code), or a plug-in's na
 MatcherOption = Annotated[str, typer.Option(metavar="NAME", help=_MATCHERS, callback=_installed)]
 
 
-def _option(metavar: str | None, text: str, panel: str | None = None, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, **more)
-
-
-_QUESTIONS, _FILES, _SOURCES = "Other questions", "Files to write", "Light sources"
-
-
 @app.command()
 def evaluate(
     folder: StudyArgument,
@@ -49,27 +42,35 @@ def evaluate(
     cu: Annotated[float | None, typer.Option(help="The share of the variance kept; 0.95 in 2dpca.")] = None,
     bands: Bands = None,
     gallery_samples: Annotated[
-        int, _option("N", "How many of each palm are enrolled.", _QUESTIONS, min=1)
+        int, typer.Option(metavar="N", help="How many of each palm are enrolled.", min=1)
     ] = 3,
     all_against_all: Annotated[
-        bool, _option(None, "Compare each sample with every other.", _QUESTIONS, "--all-against-all")
+        bool, typer.Option("--all-against-all", help="Compare each sample with every other.")
     ] = False,
     probe_bands: Annotated[
-        str | None, _option("NM,NM", "Take the probes in other bands than --bands.", _QUESTIONS)
+        str | None, typer.Option(metavar="NM,NM", help="Take the probes in other bands than --bands.")
     ] = None,
     open_set: Annotated[
-        bool, _option(None, "Also count what `identify` answers, with strangers.", _QUESTIONS, "--open-set")
+        bool, typer.Option("--open-set", help="Also count what `identify` answers, with strangers.")
     ] = False,
     false_match_rate: Annotated[
-        float | None, _option("RATE", "For --open-set; as in `identify`.", _QUESTIONS)
+        float | None, typer.Option(metavar="RATE", help="For --open-set; as in `identify`.")
     ] = None,
     against: Annotated[
         str | None,
-        _option("NAME", "Compare with this matcher, by a paired test.", _QUESTIONS, callback=_installed),
+        typer.Option(
+            metavar="NAME", help="Compare with this matcher, by a paired test.", callback=_installed
+        ),
     ] = None,
-    report: Annotated[Path | None, _option("DIR", "A private page that shows every error.", _FILES)] = None,
-    scores: Annotated[Path | None, _option("FILE.csv", "Each probe's distance to each palm.", _FILES)] = None,
-    plots: Annotated[Path | None, _option("DIR", "DET and CMC plots alone, with no palms.", _FILES)] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A private page that shows every error.")
+    ] = None,
+    scores: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Each probe's distance to each palm.")
+    ] = None,
+    plots: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="DET and CMC plots alone, with no palms.")
+    ] = None,
     overwrite: Overwrite = False,
     units: Units = None,
     scheduler: Scheduler = None,
@@ -142,28 +143,30 @@ def bands(
     cu: Annotated[str, typer.Option(metavar="A,B", help="Shares of the variance.")] = "0.85,0.90,0.95",
     matcher: MatcherOption = "2dpca",
     only: Bands = None,
-    report: Annotated[Path | None, _option("DIR", "Write the page, figures and CSV here.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the page, figures and CSV here.")
+    ] = None,
     adopt: Annotated[
         bool,
         typer.Option("--adopt", help="Identify from now on by the bands that suit `code`, which identifies."),
     ] = False,
     fwhm: Annotated[
-        float | None, _option("NM", "Search sources of this width, such as LEDs.", _SOURCES)
+        float | None, typer.Option(metavar="NM", help="Search sources of this width, such as LEDs.")
     ] = None,
     parts: Annotated[
-        Path | None, _option("FILE", "Search a table of parts, with spectra and prices.", _SOURCES)
+        Path | None, typer.Option(metavar="FILE", help="Search a table of parts, with spectra and prices.")
     ] = None,
     budget: Annotated[
-        float | None, _option("PRICE", "The most that the parts may cost together.", _SOURCES)
+        float | None, typer.Option(metavar="PRICE", help="The most that the parts may cost together.")
     ] = None,
     camera: Annotated[
-        Path | None, _option("FILE", "A table of the device camera's response.", _SOURCES)
+        Path | None, typer.Option(metavar="FILE", help="A table of the device camera's response.")
     ] = None,
     snr: Annotated[
-        float | None, _option("RATIO", "That camera's signal over noise in a pixel.", _SOURCES)
+        float | None, typer.Option(metavar="RATIO", help="That camera's signal over noise in a pixel.")
     ] = None,
     tolerance: Annotated[
-        float | None, _option("NM", "How far a source may be off; 5 by default.", _SOURCES)
+        float | None, typer.Option(metavar="NM", help="How far a source may be off; 5 by default.")
     ] = None,
     units: Units = None,
     scheduler: Scheduler = None,

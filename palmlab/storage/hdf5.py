@@ -93,13 +93,6 @@ def write_array(file: h5f.FileID, name: str, values: Array) -> None:
     dataset.write(h5s.ALL, h5s.ALL, np.ascontiguousarray(values))
 
 
-def read_array(dataset: h5d.DatasetID) -> Array:
-    """Return a whole dataset. Raise as `allocate_for` does."""
-    values = allocate_for(dataset)
-    dataset.read(h5s.ALL, h5s.ALL, values)
-    return values
-
-
 def allocate_for(dataset: h5d.DatasetID) -> Array:
     """Return an empty array for a dataset. Raise `ValueError` if it is not numeric, or too large."""
     shape, dtype = dataset.shape, dataset.dtype

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from h5py import h5f
+from h5py import h5f, h5s
 
 from palmlab.core.arrays import Array
 from palmlab.core.low_rank import LowRankStack
@@ -44,10 +44,11 @@ def write_images(file: h5f.FileID, name: str, images: Array) -> None:
 def read_whole(path: Path, file: h5f.FileID, name: str) -> Array:
     """Return a dataset, however it is stored."""
     dataset, settings = hdf5.open_dataset(path, file, name)
+    values = hdf5.allocate_for(dataset)
     if dataset.rank != 3 or not (stack := open_stack(dataset, settings)):
         hdf5.check_filters(path, dataset, settings)
-        return hdf5.read_array(dataset)
-    values = hdf5.allocate_for(dataset)
+        dataset.read(h5s.ALL, h5s.ALL, values)
+        return values
     for index, band in enumerate(values):
         band[:] = stack.read(index, range(band.shape[0]), range(band.shape[1]))
     return values

@@ -13,6 +13,7 @@ from palmlab.gui.widgets.basic import Notice, Tick
 from palmlab.station.calibrate import calibrate
 from palmlab.station.station import Station
 from palmlab.study.backup import back_up, forget_backup
+from palmlab.study.corrections import overrule
 from palmlab.study.folder import StudyFolder
 from palmlab.study.lock import holding
 from palmlab.study.overview import read_overview
@@ -142,6 +143,7 @@ def test_the_study_at_a_glance(operator, study, tmp_path):
         for move_px in (20, 30):
             take(station, "PAA", "left", 1, spoil=Spoil(move_px=move_px, move_at_s=move_px / 70))
         calibrate(station, SimulatedOperator(), Monitor(), None, [700, 880])
+    overrule(study, study.registry.cubes()[-3].cube_id, "retake", "Ink. It covers 2 lines")
     back_up(study, tmp_path / "backup", Monitor())
     assert read_overview(study).last_backup
     shutil.rmtree(tmp_path / "backup")
@@ -151,7 +153,7 @@ def test_the_study_at_a_glance(operator, study, tmp_path):
     operator.key("Ctrl+7")
     for line in (
         "2 of 900,000 enrolled, 0 finished",
-        "2 of 6 sweeps\n33.3%  The hand moved\n",
+        "3 of 6 sweeps\n33.3%  The hand moved\n16.7%  Ink. It covers 2 lines\n",
         "100% of their light",
         "! There is none",
     ):

@@ -135,6 +135,16 @@ def test_an_id_is_what_a_workbook_displays_or_is_refused(path, value, number_for
             read_manifest(path)
 
 
+def test_cells_that_do_not_state_their_places_keep_their_zeros(path):
+    book, sheet, saved = workbook(path, [["wavelength_nm", "id", "volts"], [420, 7, 1]])
+    sheet["B2"].number_format = "000"
+    book.save(saved)
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(bare := saved.with_stem("bare"), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb' r="[A-Z]*\d+"', b"", old.read(name)))
+    assert values_in(bare) == [("007", 420, 1)]
+
+
 @pytest.mark.parametrize("name", ["ids.xls", "ids.xlsb"])
 def test_a_numeric_id_in_a_binary_workbook_is_refused(name):
     """Made by xlwt and pyxlsbwriter: the subjects are the text 006, and the number 7."""
