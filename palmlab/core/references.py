@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from operator import iadd
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 
@@ -13,6 +12,9 @@ from palmlab.core.low_rank import LowRankStack, enlarged
 
 WHOLE = slice(None)
 STACK_NAMES = ("gain", "fringes", "dark_pattern", "panel")
+
+_Window = tuple[slice, slice]
+_RING = np.array([(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +49,19 @@ class References:
 
     def correct(self, counts: Array, band: int, top: int = 0, left: int = 0) -> Floats:
         """(raw - dark) / (white - dark) of a window whose first pixel is (top, left) in the frame."""
-        dark, white = (self._window(image[band], counts.shape, top, left) for image in self._continued)
-        white -= dark
-        if gains := _windows((self.gain, self.fringes), band, counts.shape, top, left):
-            gains[0] += 1
-            white *= reduce(iadd, gains)
-        dark = reduce(iadd, _windows((self.dark_pattern,), band, counts.shape, top, left), dark)
-        reflectance: Floats = np.subtract(counts, dark, dtype=np.float32)
-        reflectance /= np.maximum(white, np.float32(1), out=white)
+        window = counts.shape, top, left
+        blocks, pixels = self._blocks_about(*window)
+        dark, white = (stack[band][blocks].astype(np.float32) for stack in self._continued)
+        # Few images are alive at once, since fetching fresh memory takes longer than the arithmetic.
+        divisor = np.ones(counts.shape, np.float32)
+        for stack in filter(_holds_images, (self.gain, self.fringes)):
+            divisor += stack.window(band, *window)
+        divisor *= enlarged(white - dark, self.bin_px, cubic=False)[pixels]
+        reflectance: Floats = counts.astype(np.float32)
+        reflectance -= enlarged(dark, self.bin_px, cubic=False)[pixels]
+        if _holds_images(self.dark_pattern):
+            reflectance -= self.dark_pattern.window(band, *window)
+        reflectance /= divisor if divisor.min(initial=1) >= 1 else np.maximum(divisor, 1)
         self._patch_bad_pixels(reflectance, top, left)
         return reflectance
 
@@ -64,33 +71,31 @@ class References:
         stacks = [self.dark, self.white]
         for _ in range(2 * (self.bin_px > 1)):
             stacks = [
-                np.pad(s.astype(np.float32), ((0, 0), (1, 1), (1, 1)), "reflect", reflect_type="odd")
+                np.pad(np.asarray(s, np.float32), ((0, 0), (1, 1), (1, 1)), "reflect", reflect_type="odd")
                 for s in stacks
             ]
         return stacks
 
-    def _window(self, image: Floats, shape: tuple[int, ...], top: int, left: int) -> Floats:
-        if self.bin_px == 1:
-            top = top if len(image) > 1 else 0  # A line scanner's one line holds for every row.
-            return image[top : top + shape[0], left : left + shape[1]].astype(np.float32)
-        side = self.bin_px
+    def _blocks_about(self, shape: tuple[int, ...], top: int, left: int) -> tuple[_Window, _Window]:
+        """The continued blocks that a window needs, and where it lies among them once they are enlarged."""
+        if (side := self.bin_px) == 1:
+            top = top if self.dark.shape[1] > 1 else 0  # A line scanner's one line holds for every row.
+            return (slice(top, top + shape[0]), slice(left, left + shape[1])), (WHOLE, WHOLE)
         (top, rows), (left, columns) = (
             (first % side + side, slice(first // side + 1, (first + length - 1) // side + 4))
             for first, length in zip((top, left), shape, strict=True)
         )
-        return enlarged(image[rows, columns], side, cubic=False)[top : top + shape[0], left : left + shape[1]]
+        return (rows, columns), (slice(top, top + shape[0]), slice(left, left + shape[1]))
 
     def _patch_bad_pixels(self, image: Floats, top: int, left: int) -> None:
-        last = np.array(image.shape) - 1
         bad = self.bad_pixels - (top, left)
-        bad = bad[((bad >= 0) & (bad <= last)).all(axis=1)]
+        bad = bad[((bad >= 0) & (bad < image.shape)).all(axis=1)]
         if len(bad):
-            ring = [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)]
-            around = last - np.abs(last - np.abs(bad[:, None] + ring))
-            image[bad[:, 0], bad[:, 1]] = np.median(image[around[..., 0], around[..., 1]], axis=1)
+            last = np.subtract(image.shape, 1)
+            around = last - np.abs(last - np.abs(bad[:, None] + _RING))
+            ranked = np.sort(image[around[..., 0], around[..., 1]], axis=1)
+            image[bad[:, 0], bad[:, 1]] = (ranked[:, 3] + ranked[:, 4]) / 2
 
 
-def _windows(
-    stacks: Sequence[LowRankStack | None], band: int, shape: tuple[int, ...], top: int, left: int
-) -> list[Floats]:
-    return [stack.window(band, shape, top, left) for stack in stacks if stack and len(stack.images)]
+def _holds_images(stack: LowRankStack | None) -> TypeGuard[LowRankStack]:
+    return stack is not None and len(stack.images) > 0

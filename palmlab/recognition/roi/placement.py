@@ -1,7 +1,7 @@
 """Where a palm lies in an image, and the coordinates that its finger gaps define."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -47,7 +47,7 @@ class Placement:
     @property
     def span_px(self) -> float:
         """The distance between the two gaps."""
-        return float(np.hypot(*np.subtract(self.right_gap, self.left_gap)))
+        return math.dist(self.left_gap, self.right_gap)
 
     @property
     def corners(self) -> Floats:
@@ -95,7 +95,7 @@ class Placement:
     def with_gaps(self, gaps: Floats) -> Self:
         """Return a copy with its gaps at these two (x, y) rows."""
         (left_x, left_y), (right_x, right_y) = gaps.tolist()
-        return replace(self, left_gap=(left_x, left_y), right_gap=(right_x, right_y))
+        return type(self)((left_x, left_y), (right_x, right_y), self.hand, self.doubt)
 
     def moved(self, shift_px: Floats) -> Self:
         """Return a copy that is shifted by (x, y)."""
