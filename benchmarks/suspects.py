@@ -20,6 +20,8 @@ def main(folder):
     study = StudyFolder.open(Path(folder))
     galleries = load_galleries(study, None, Monitor())
     warm_up()
+    for kept in study.cache_folder.glob("*/labels-*.json"):
+        kept.unlink()
     start_s = time.process_time()
     found = find_suspects(study, Monitor())
     middle_s = time.process_time()

@@ -1,7 +1,9 @@
 """A study's labels and samples that look wrong."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, get_args
@@ -13,17 +15,21 @@ from palmlab.analysis.galleries import BandGallery, load_galleries
 from palmlab.analysis.rois import load_rois, minding_withdrawals
 from palmlab.analysis.screening import Flaw, Screening
 from palmlab.analysis.selection import account_of, is_rejected_import, shows_no_palm
+from palmlab.core.arrays import Integers
 from palmlab.core.errors import StorageError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord
 from palmlab.core.words import counted
+from palmlab.recognition.kernel_cache import source_digest
 from palmlab.recognition.label_check import Findings, LabelCheck
 from palmlab.recognition.matchers.orientation import code
+from palmlab.storage.sealed_json import read_sealed, write_sealed
 from palmlab.study.folder import StudyFolder
 
 Kind = Literal["same_palm", "stray", "wrong_hand", "duplicate", "blank", "doubtful_roi"]
 
 _MOST_EVIDENCE = 3
+_KEPT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -96,14 +102,33 @@ def find_suspects(study: StudyFolder, monitor: Monitor) -> Suspects:
 def _check(
     gallery: BandGallery, screenings: dict[CubeRecord, Screening], monitor: Monitor
 ) -> Findings | None:
+    """Every evaluation asks, so the findings are kept until a cube or a label changes."""
     skin = np.any([code.shows_skin(band) for band in gallery.templates], axis=0)
     sound = [
         cube in screenings and not shows_no_palm(cube, screenings[cube]) for cube in gallery.rois.records
     ]
     if not len(samples := np.flatnonzero(skin & sound)):
         return None
+    path = gallery.rois.cache.folder / f"labels-{'-'.join(f'{nm:g}' for nm in gallery.bands_nm[:8])}.json"
+    key = _key(gallery, samples)
+    if (kept := read_sealed(path, _KEPT_VERSION)) and kept["key"] == key:
+        return Findings.from_json(kept)
     read = partial(gallery.rois.views, gallery.bands_nm)
-    return LabelCheck(gallery.templates, gallery.palm, read, lambda: gallery.whole, monitor).run(samples)
+    found = LabelCheck(gallery.templates, gallery.palm, read, lambda: gallery.whole, monitor).run(samples)
+    if gallery.rois.study.writable:
+        with suppress(StorageError):
+            write_sealed(path, _KEPT_VERSION, {"key": key, **found.as_json()})
+    return found
+
+
+def _key(gallery: BandGallery, samples: Integers) -> str:
+    """A digest of all that the check reads, and of its own code. The cubes and gaps stand for the ROIs."""
+    cubes = [(cube.sha256, cube.gaps_px, cube.subject, cube.hand) for cube in gallery.rois.records]
+    inputs = source_digest(LabelCheck.__module__), gallery.bands_nm, cubes, samples.tolist()
+    digest = hashlib.sha256(repr(inputs).encode())
+    for templates in gallery.templates:
+        digest.update(np.ascontiguousarray(templates).data)
+    return digest.hexdigest()
 
 
 def _same_palms(

@@ -38,8 +38,8 @@ def subroutine(function: Function) -> Function:
 
 
 @cache
-def _digest(module: str) -> str:
-    """Of a module's source, and of all that it imports from its own package, directly or not."""
+def source_digest(module: str) -> str:
+    """Return a digest of a loaded module's source, and of all that it imports from its package."""
     sources, names = {}, [module]
     for name in names:
         if name in sys.modules and name not in sources and name.split(".")[0] == module.split(".")[0]:
@@ -57,7 +57,7 @@ class _Locator(caching.UserWideCacheLocator):
     def __init__(self, function: Any, file: str) -> None:
         self._py_file, self._lineno = file, function.__code__.co_firstlineno
         root = Path(vars(numba.config)["CACHE_DIR"] or user_cache_path("palmlab") / "kernels")
-        self._cache_path = str(root / _digest(function.__module__))
+        self._cache_path = str(root / source_digest(function.__module__))
 
     def get_source_stamp(self) -> None:
         """The folder's name says it all, so installs with the same sources share their kernels."""

@@ -7,6 +7,7 @@ stand for each group, and only what is left in doubt is aligned with care.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +49,18 @@ class Findings:
     same_palms: list[tuple[int, int]]  # Matching samples from the groups of two palms.
     strays: list[Stray]
     copies: list[tuple[int, int]]  # A sample, and a later one with the same picture.
+
+    def as_json(self) -> dict[str, Any]:
+        """Return what `from_json` reads."""
+        strays = [(one.samples.tolist(), one.own, one.owner) for one in self.strays]
+        return vars(self) | {"groups": [group.tolist() for group in self.groups], "strays": strays}
+
+    @classmethod
+    def from_json(cls, kept: dict[str, Any]) -> Self:
+        """Return the findings that `as_json` gave."""
+        same_palms, copies = ([(one, other) for one, other in kept[key]] for key in ("same_palms", "copies"))
+        strays = [Stray(np.array(samples), own, owner) for samples, own, owner in kept["strays"]]
+        return cls(list(map(np.array, kept["groups"])), same_palms, strays, copies)
 
 
 @dataclass(frozen=True, eq=False)

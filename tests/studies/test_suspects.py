@@ -90,3 +90,18 @@ def test_a_band_that_shows_only_the_sensors_pattern_is_not_relied_on():
     findings = check.run(np.arange(len(shown)))
     assert [tuple(palm[list(pair)]) for pair in findings.same_palms] == [(2, 6)]
     assert not findings.copies
+
+
+def test_findings_are_kept_until_a_label_changes_or_their_file_is_damaged(empty, tmp_path, monkeypatch):
+    images = honest() | {("P3", "left", 1, 3): placed(0, 41), ("Twice", "left", 1, 1): placed(2, 50)}
+    images["P2", "left", 2, 3] = images["P2", "left", 2, 1]
+    study, runs, run = Study(import_images(empty, tmp_path, images)), [], label_check.LabelCheck.run
+    monkeypatch.setattr(label_check.LabelCheck, "run", lambda *given: runs.append(1) or run(*given))
+    first = study.suspects()
+    assert [one.kind for one in first] == ["same_palm", "stray", "duplicate"]
+    assert (study.suspects(), len(runs)) == (first, 1)
+    (kept,) = empty.cache_folder.glob("*/labels-*.json")
+    kept.write_bytes(kept.read_bytes()[:-2])
+    assert (study.suspects(), len(runs)) == (first, 2)
+    ok("relabel", empty.folder, first[1].cubes[0].cube_id, "--subject", "P0", "--reason", "Another's")
+    assert [one.kind for one in study.suspects()] == ["same_palm", "duplicate"]
