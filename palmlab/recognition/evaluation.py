@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.metrics import Scores
 from palmlab.recognition.protocol import Fold, Samples, folds
 
-if TYPE_CHECKING:
-    from palmlab.recognition.matchers.orientation.decisions import Gallery
+ReadViews = Callable[[Integers], Views]  # Some samples, by their indices.
 
 _SAMPLES_AT_ONCE = 128
 
@@ -59,7 +58,7 @@ def evaluate(
     protocol: Sequence[Fold] | None = None,
     probe_rois: Callable[[int], Floats] | None = None,
     on_fold: Callable[[Fold, Floats, Scores], None] | None = None,
-    views: Callable[[Integers], Views] | None = None,
+    views: ReadViews | None = None,
 ) -> Evaluation:
     """Run the paper's folds, or those of `protocol`, on the fusion of `bands` bands.
 
@@ -79,12 +78,14 @@ def evaluate(
     for number, fold in enumerate(protocol, 1):
         stage = f"Matching fold {number}"
         if is_searched(matcher) and not fold.all_against_all:
-            enrolled = views or _held(band_rois, bands)
-            gallery = gallery_of(enrolled, samples, fold.gallery, monitor)
-            table = gallery.table(
-                _held(probe_rois, bands) if probe_rois else enrolled, fold.probes, monitor, stage
+            table = searched_table(
+                views or held_views(band_rois, bands),
+                samples,
+                fold,
+                monitor,
+                stage,
+                held_views(probe_rois, bands) if probe_rois else None,
             )
-            del gallery, enrolled
         else:
             rois_of, rows = _across(band_rois, probe_rois, fold) if probe_rois else (band_rois, fold)
             table = fused_table(matcher, rois_of, bands, rows, monitor, stage)
@@ -122,28 +123,31 @@ def is_searched(matcher: Matcher) -> bool:
     return type(matcher.original) is OrientationCode
 
 
-def gallery_of(
-    views: Callable[[Integers], Views], samples: Samples, enrolled: Integers, monitor: Monitor
-) -> "Gallery":
-    """Return the gallery that identification would have if the samples with these indices were enrolled."""
+def searched_table(
+    views: ReadViews,
+    samples: Samples,
+    fold: Fold,
+    monitor: Monitor,
+    stage: str,
+    probe_views: ReadViews | None = None,
+) -> Floats:
+    """Return the (probe, gallery) distances that identification finds with a fold's gallery enrolled."""
     from palmlab.recognition.matchers.orientation import code, decisions
 
-    parts = []
+    enrolled, parts = fold.gallery, []
     for start in range(0, len(enrolled), _SAMPLES_AT_ONCE):
         monitor.check()
-        parts.append(
-            [
-                code.encode(band)
-                for band in views(enrolled[start : start + _SAMPLES_AT_ONCE]).rois.swapaxes(0, 1)
-            ]
-        )
+        rois = views(enrolled[start : start + _SAMPLES_AT_ONCE]).rois
+        parts.append([code.encode(band) for band in rois.swapaxes(0, 1)])
     templates = [np.concatenate(band) for band in zip(*parts, strict=True)]
-    return decisions.Gallery(
+    gallery = decisions.Gallery(
         templates, samples.palm[enrolled], lambda some: views(enrolled[some]), samples.person[enrolled]
     )
+    return gallery.table(probe_views or views, fold.probes, monitor, stage)
 
 
-def _held(band_rois: Callable[[int], Floats], bands: int) -> Callable[[Integers], Views]:
+def held_views(band_rois: Callable[[int], Floats], bands: int) -> ReadViews:
+    """Return a reader of ready-cut ROIs, which holds every band in memory."""
     rois = [band_rois(band) for band in range(bands)]
     return lambda some: Views.cropped(np.stack([band[some] for band in rois], axis=1))
 

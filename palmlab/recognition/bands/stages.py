@@ -9,13 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from palmlab.core.arrays import Floats, Integers
-from palmlab.core.monitor import Monitor
+from palmlab.core.arrays import Integers
 from palmlab.recognition.bands.candidates import Candidates
 from palmlab.recognition.bands.experiment import Enrolled, Experiment
 from palmlab.recognition.bands.recommendation import Contender
 from palmlab.recognition.bands.result import ACCURACY_DIGITS, Combination
-from palmlab.recognition.evaluation import evaluate
+from palmlab.recognition.evaluation import ReadViews, held_views, searched_table
 from palmlab.recognition.matchers.orientation import code
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.metrics import Scores
@@ -43,26 +42,25 @@ class FullScores:
         chosen, experiment = self.candidates.indices(choice), self.experiment
         if (key := tuple(chosen.tolist())) in self._known:
             return self._known[key]
-        stage, monitor, rates = f"Scoring {choice.title} in full", experiment.monitor, []
+        stage, samples, rates = f"Scoring {choice.title} in full", experiment.samples, []
         for number, fold in enumerate(experiment.folds):
-            monitor.report(stage, 0, 1)
-            probes, ranks = (
-                self._in_doubt(key, number) if len(fold.probes) > _ALL_ALIGNED_UP_TO else fold.probes,
-                list[Integers](),
-            )
+            experiment.monitor.report(stage, 0, 1)
+            probes = self._in_doubt(key, number) if len(fold.probes) > _ALL_ALIGNED_UP_TO else fold.probes
+            wrong = 0
             if len(probes):
-                evaluate(
-                    lambda band: experiment.band_rois(key[band]),
-                    len(key),
-                    experiment.samples,
-                    experiment.matcher,
-                    Monitor(lambda _, done, total: monitor.report(stage, done, total), monitor.cancel),
-                    protocol=[Fold(fold.gallery, probes)],
-                    views=self.views and partial(self.views, chosen),
-                    on_fold=partial(_keep_ranks, ranks),
+                table = searched_table(
+                    self._views(chosen), samples, Fold(fold.gallery, probes), experiment.monitor, stage
                 )
-            rates.append((len(fold.probes) - sum(int((rank > 1).sum()) for rank in ranks)) / len(fold.probes))
+                wrong = int(
+                    (Scores.of(table, samples.palm[probes], samples.palm[fold.gallery]).rank > 1).sum()
+                )
+            rates.append((len(fold.probes) - wrong) / len(fold.probes))
         return self._known.setdefault(key, float(np.mean(rates)))
+
+    def _views(self, bands: Integers) -> ReadViews:
+        if self.views:
+            return partial(self.views, bands)
+        return held_views(lambda band: self.experiment.band_rois(int(bands[band])), len(bands))
 
     def _in_doubt(self, bands: tuple[int, ...], number: int) -> Integers:
         """A fold's probes, but for those whose own palm the whole first stage puts too far ahead to lose."""
@@ -97,7 +95,3 @@ class FullScores:
         return replace(
             contender, best=replace(best, tied=1), tied=np.array([self.candidates.indices(winner)])
         )
-
-
-def _keep_ranks(ranks: list[Integers], _fold: Fold, _table: Floats, scores: Scores) -> None:
-    ranks.append(scores.rank)
