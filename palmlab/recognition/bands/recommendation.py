@@ -8,10 +8,10 @@ from scipy.special import stdtrit
 
 from palmlab.core.arrays import Floats, Integers
 from palmlab.core.words import counted
-from palmlab.recognition.accuracy import CONFIDENCE
 from palmlab.recognition.bands.result import (
     ACCURACY_DIGITS,
     CEILING,
+    CONFIDENCE,
     LEAST_USEFUL_RANK1,
     Best,
     Margin,

@@ -15,6 +15,7 @@ MAX_GROUPS = 40  # Of people. They bound the error counts' memory, whatever the 
 CORRELATED_CUBES = 1000  # More would read a large study a second time for the third decimal.
 HELD_OUT_PARTS = 5
 RESAMPLES = 200
+CONFIDENCE = 0.95
 ACCURACY_DIGITS = 12  # Equal accuracies may differ past these, by the order of adding.
 CEILING = 0.995
 LEAST_USEFUL_RANK1 = 0.8  # Below it, a ranking tells more of the matcher's faults than of the bands.
