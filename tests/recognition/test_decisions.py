@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from palmlab.core.errors import InputError
+from palmlab.core.monitor import Monitor
 from palmlab.recognition.matchers.orientation import code
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.decisions import Gallery
@@ -219,3 +220,18 @@ def test_wrong_requests_are_refused():
     for rate in (0, 1, 1000, np.nan):
         with pytest.raises(InputError, match="between 0 and 1"):
             gallery.identify(probe, rate)
+
+
+@pytest.mark.parametrize("count", [6, SKIM_FROM])
+def test_a_table_of_probes_holds_what_each_search_finds_alone(count):
+    rois = np.array([[placed(palm, palm), placed(palm + 20, palm)] for palm in range(6)])
+    shown = np.arange(count) % len(rois)
+    templates = [code.encode(band)[shown] for band in rois.swapaxes(0, 1)]
+    gallery = Gallery(templates, shown, lambda some: Views.cropped(rois[shown[some]]))
+    probes = np.array([[placed(n % 6, 50 + n), placed(n % 6 + 20, 50 + n)] for n in range(18)])
+    probes[1, 0] = probes[2] = 1
+    probes[3] = view(77)
+    table = gallery.table(Views.cropped(probes).pick, np.arange(len(probes)), Monitor(), "")
+    assert np.array_equal(table, [gallery.distances(probe) for probe in probes])
+    assert np.isinf(table[2]).all()
+    assert (shown[table[4:].argmin(axis=1)] == np.arange(4, 18) % 6).all()
