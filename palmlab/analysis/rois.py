@@ -65,7 +65,7 @@ class StudyRois:
 
     def cubes(self, indices: Integers | Sequence[int], wavelengths_nm: Sequence[float]) -> Floats:
         """Return the ROIs of some cubes, as (cube, band, 128, 128)."""
-        return self.views(wavelengths_nm, np.asarray(indices)).rois
+        return self.views(wavelengths_nm, np.asarray(indices, np.int64)).rois
 
     def some(self, indices: Integers | Sequence[int], wavelength_nm: float) -> Floats:
         """Return the ROIs of some cubes in one band. What is damaged in the cache is cut again.
