@@ -12,7 +12,7 @@ from palmlab.analysis.answers import NOT_CHECKED, Answer, Candidate, Claim, chec
 from palmlab.analysis.enrolled import give_wavelengths, usable_cubes
 from palmlab.analysis.galleries import BandGallery, load_galleries
 from palmlab.analysis.pixel_references import with_pixel_references
-from palmlab.analysis.rois import load_rois, minding_withdrawals
+from palmlab.analysis.rois import hold_rois, load_rois, minding_withdrawals
 from palmlab.analysis.screening import Units
 from palmlab.core.arrays import Array
 from palmlab.core.bands import band_keys, describe_bands, find_band
@@ -21,7 +21,7 @@ from palmlab.core.errors import InputError, RoiError
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, bands_in
 from palmlab.recognition.enrolled_skin import Bands, bands_to_compare, held_to_enrolled
-from palmlab.recognition.liveness import Liveness, missing_bands
+from palmlab.recognition.liveness import Liveness
 from palmlab.recognition.living_skin import LivingSkin, living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.matchers.orientation.decisions import CANDIDATES
@@ -100,26 +100,32 @@ def decide(
     view = Views(skin.rois[None], places[None])
     answer = compare(galleries, view, probe_bands_nm, false_match_rate, claimed, verify=bool(claimed))
     liveness = skin.liveness
-    if (answer.decision, liveness.verdict) == ("match", "live"):
-        shown = Bands(np.array(probe_bands_nm), skin.rois)
-        liveness = _against_enrolled(galleries[0].rois.study, answer.candidates[0], liveness, shown)
+    if answer.decision == "match":
+        liveness = check_against_enrolled(galleries[0].rois.study, answer.candidates[0], skin, probe_bands_nm)
     if liveness.unusable:
         return Answer("unusable", liveness.reason, answer.simulated, liveness, roi=answer.roi)
     return replace(answer, liveness=liveness)
 
 
-def _against_enrolled(study: StudyFolder, match: Candidate, liveness: Liveness, shown: Bands) -> Liveness:
-    """Compare the probe's spectrum with that of the sample that it matches, if that shows water."""
-    own_nm = bands_to_compare(shown.wavelengths_nm, np.array(match.cube.wavelengths_nm))
-    if missing_bands(own_nm) or not study.registry.settings().check_fakes:
-        return liveness
-    with minding_withdrawals(study, [match.cube]):
-        rois = load_rois(study, [match.cube], own_nm.tolist(), Monitor())
-        rois.require_readable()
-        if rois.screenings([match.cube])[0].units != Units.REFLECTANCE:
-            return liveness
-        enrolled = Bands(own_nm, rois.cubes([0], own_nm.tolist())[0])
-    return held_to_enrolled(liveness, shown, enrolled, match.distance)
+def check_against_enrolled(
+    study: StudyFolder,
+    match: Candidate,
+    skin: LivingSkin,
+    probe_bands_nm: Sequence[float],
+    *,
+    in_memory: bool = False,
+) -> Liveness:
+    """Return the verdict on `skin`, once its spectrum is compared with that of the sample that it matches."""
+    if skin.liveness.verdict != "live" or not study.registry.settings().check_fakes:
+        return skin.liveness
+    shown, enrolled = Bands(np.array(probe_bands_nm), skin.rois), None
+    if len(own_nm := bands_to_compare(shown.wavelengths_nm, np.array(match.cube.wavelengths_nm))):
+        with minding_withdrawals(study, [match.cube]):
+            rois = (hold_rois if in_memory else load_rois)(study, [match.cube], own_nm.tolist(), Monitor())
+            rois.require_readable()
+            if rois.screenings([match.cube])[0].units == Units.REFLECTANCE:
+                enrolled = Bands(own_nm, rois.cubes([0], own_nm.tolist())[0])
+    return held_to_enrolled(skin.liveness, shown, enrolled, match.distance)
 
 
 def compare(

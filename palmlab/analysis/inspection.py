@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from palmlab.analysis.pixel_references import with_pixel_references
+from palmlab.analysis.screening import Flaw, screen
 from palmlab.core.arrays import Floats
 from palmlab.core.cube import Cube
 from palmlab.core.labels import Hand
@@ -96,11 +97,13 @@ def inspect_cube(cube: Cube, monitor: Monitor | None = None) -> Inspection:
     assessment = assess(cube, expected_hand(cube))
     extraction = assessment.extraction
     skin = living_skin_of(cube, extraction) if extraction else None
-    reason, shift = " ".join((incomplete or own_fault(assessment, skin).reason).split()), assessment.rig.shift
+    reason, shift = incomplete or own_fault(assessment, skin).reason, assessment.rig.shift
+    if extraction and not reason and (seen := screen(cube, extraction)).flaw >= Flaw.NO_SKIN:
+        reason = seen.reason
     monitor.report("Inspecting the cube", 1, 2)
     return Inspection(
         "retake" if reason else "pass",
-        reason,
+        " ".join(reason.split()),
         skin.liveness if skin else liveness,
         info.simulated,
         cube.wavelengths_nm,

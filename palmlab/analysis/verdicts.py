@@ -5,7 +5,7 @@ from collections.abc import Set
 import numpy as np
 
 from palmlab.analysis.galleries import load_galleries
-from palmlab.analysis.identification import compare
+from palmlab.analysis.identification import check_against_enrolled, compare
 from palmlab.analysis.inspection import expected_hand, own_fault
 from palmlab.analysis.rois import load_rois
 from palmlab.core.bands import band_keys
@@ -14,7 +14,8 @@ from palmlab.core.errors import StorageError
 from palmlab.core.labels import Label, subject_key
 from palmlab.core.monitor import Monitor
 from palmlab.core.records import CubeRecord, Fault, FaultKind
-from palmlab.recognition.living_skin import living_skin_of
+from palmlab.recognition.liveness import tells_wet_copies
+from palmlab.recognition.living_skin import LivingSkin, living_skin_of
 from palmlab.recognition.matchers.orientation.camera import Views
 from palmlab.recognition.quality import assess
 from palmlab.recognition.roi.extract import Extraction
@@ -36,10 +37,11 @@ def find_fault(study: StudyFolder, cube: Cube) -> tuple[Fault, Extraction | None
         return fault, None
     cut, bands_nm = assessment.extraction, band_keys(cube.wavelengths_nm)
     view = Views(cut.rois[None], cut.places[None])
+    unproven = None if tells_wet_copies(bands_nm) else skin
     try:
-        return _identity_problem(study, label, view, bands_nm, in_memory=False), cut
+        return _identity_problem(study, label, view, bands_nm, unproven), cut
     except (StorageError, OSError):  # The cache only saves time: the cubes themselves give the same answer.
-        return _identity_problem(study, label, view, bands_nm, in_memory=True), cut
+        return _identity_problem(study, label, view, bands_nm, unproven, in_memory=True), cut
 
 
 def stored_identity_problem(study: StudyFolder, record: CubeRecord, label: Label, without: Set[int]) -> Fault:
@@ -56,10 +58,12 @@ def _identity_problem(
     label: Label,
     view: Views,
     bands_nm: tuple[float, ...],
+    skin: LivingSkin | None = None,
     *,
     in_memory: bool = False,
     without: Set[int] = frozenset(),
 ) -> Fault:
+    """Given the `skin`, a palm that matches must also have the spectrum of its earlier sample."""
     galleries = load_galleries(study, bands_nm, Monitor(), in_memory=in_memory, whole=False)
     own = {
         r.slot: r
@@ -68,7 +72,9 @@ def _identity_problem(
     }
     claimed = compare(galleries, view, bands_nm, _WRONG_PERSON_PASSES, own.__contains__, verify=True)
     if claimed.decision == "match":
-        return Fault()
+        nearest = claimed.candidates[0]
+        held = skin and check_against_enrolled(study, nearest, skin, bands_nm, in_memory=in_memory)
+        return Fault(held.reason, kind=FaultKind.NOT_SKIN) if held and held.unusable else Fault()
     among = (lambda slot: slot not in own and slot not in without) if claimed.candidates or without else None
     other = compare(galleries, view, bands_nm, _FALSELY_FLAGGED, among)
     others = tuple(s for s in other.matching_subjects if subject_key(s) != subject_key(label.subject))

@@ -26,6 +26,8 @@ _BLOOD_BAND = BandRange(540, 580, 580)
 _MOST_ADDED_BANDS = 3  # On the default rig, a fourth would take two adopted bands past a second.
 _LEAST_SHAPE_BANDS, _LEAST_SHAPE_BANDS_WITHOUT_WATER = 4, 7
 _LEAST_SHIFT_BANDS = 12
+# With steps of 40 nm, or from 500 nm on, many modelled wet copies fit skin.
+_BLOOD_FROM_TO_NM, _WIDEST_STEP_NM = (445, 700), 31
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Liveness:
     verdict: LivenessVerdict
     reason: str
     unusable: bool = False  # It has the bands and still cannot be judged, so it must not match.
-    wants_more_bands: bool = False  # There is a doubt that a full sweep would settle.
+    wants_more_bands: bool = False  # There is a doubt, which bands that tell wet copies would settle.
 
 
 TOO_DARK = Liveness(
@@ -91,6 +93,14 @@ def usable_bands(wavelengths_nm: Floats, reflectance: Floats) -> list[int]:
 def shows_shape(wavelengths_nm: Floats) -> bool:
     """Whether these bands can say more than that there is water."""
     return len(wavelengths_nm) >= _LEAST_SHAPE_BANDS and wavelengths_nm.min() < WATER_BANDS[0].first_nm - 100
+
+
+def tells_wet_copies(wavelengths_nm: Iterable[float]) -> bool:
+    """Whether these bands show enough of blood's spectrum to refuse a wet copy in the skin's colour."""
+    nm = np.sort(np.fromiter(wavelengths_nm, np.float64))
+    first_nm, last_nm = _BLOOD_FROM_TO_NM
+    steps_nm = np.diff([first_nm, *nm[(nm > first_nm) & (nm < last_nm)], last_nm])
+    return not missing_bands(nm) and nm[0] <= first_nm and steps_nm.max() <= _WIDEST_STEP_NM
 
 
 def missing_bands(wavelengths_nm: Iterable[float]) -> list[BandRange]:

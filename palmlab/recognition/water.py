@@ -61,6 +61,11 @@ def water_dip(wavelengths_nm: Floats, reflectance: Floats) -> float:
     return float(_dip_weights(wavelengths_nm) @ np.log(window_means(wavelengths_nm, reflectance)))
 
 
+def dip_gain(wavelengths_nm: Floats) -> float:
+    """Return how much `water_dip` magnifies an error in these bands' log reflectance."""
+    return float(np.linalg.norm(_dip_weights(wavelengths_nm)))
+
+
 def dry_pixels(wavelengths_nm: Floats, windows: Floats, lit: Mask) -> Mask | None:
     """Tell which of the `lit` pixels of the `window_means` lack the dip. None if noise hides it.
 

@@ -13,13 +13,15 @@ from palmlab.core.errors import CalibrationError, InputError, PalmlabError, Reme
 from palmlab.core.monitor import Monitor
 from palmlab.core.plan import Plan
 from palmlab.core.records import CubeRecord, Settings, bands_in
-from palmlab.recognition.liveness import Liveness, liveness_bands_nm, missing_bands
+from palmlab.recognition.liveness import Liveness, liveness_bands_nm, missing_bands, tells_wet_copies
 from palmlab.station.capture import expected_sweep_s, sweep_to_cube
 from palmlab.station.operator import Operator
 from palmlab.station.station import Station
 from palmlab.study.folder import StudyFolder
 
 _DOUBT = "A few bands cannot rule out a copy. All bands must be swept."
+_UNSETTLED = "A wet copy is not ruled out: the rig lacks the bands for that, or the time under the lamps."
+_SPARE_S = 1.0
 
 
 def recognise_live(
@@ -40,17 +42,18 @@ def recognise_live(
     study, keeper = station.study, station.keeper
     keeper.wait_until_stored()
     records = claimed_cubes(study, claim) if claim else usable_cubes(study)
-    full_plan = station.plan()
-    plan = station.prepare(monitor, None if all_bands else _bands_nm(study, records, full_plan))
+    calibrated = station.plan()
+    telling_nm = _telling_bands_nm(station, calibrated) if all_bands else None
+    plan = station.prepare(monitor, telling_nm or _bands_nm(study, records, calibrated))
     _load_ahead(station, plan)
     whose = (claim.subject, claim.hand, None) if claim else (None, None, None)
     cube = sweep_to_cube(station, operator, whose, plan, station.calibration, monitor, for_analyst=True)
     answer = keeper.analyst().run(partial(recognise_sweep, study, cube, claim, false_match_rate), monitor)
     if not answer.liveness.wants_more_bands:
         return answer
-    full_s = expected_sweep_s(station.rig, full_plan, station.calibration)
-    if len(plan) == len(full_plan) or full_s > station.lamps.config.limit_s:
-        return replace(answer, liveness=replace(answer.liveness, wants_more_bands=False))
+    if all_bands or not _telling_bands_nm(station, calibrated):
+        reason = answer.liveness.reason if answer.liveness.unusable else _UNSETTLED
+        return replace(answer, liveness=Liveness("not_checked", reason, answer.liveness.unusable))
     if not operator.will_place_again(_DOUBT):
         doubt = Liveness("not_checked", _DOUBT, unusable=True, wants_more_bands=True)
         return Answer("unusable", _DOUBT, answer.simulated, doubt, roi=answer.roi)
@@ -77,6 +80,18 @@ def require_check_for_fakes(settings: Settings, calibrated_nm: Sequence[float]) 
 
 def _load_ahead(station: Station, plan: Plan) -> None:
     station.keeper.ahead(partial(load_ahead, station.study, band_keys(step.wavelength_nm for step in plan)))
+
+
+def _telling_bands_nm(station: Station, calibrated: Plan) -> list[float] | None:
+    """All bands or else every second one, if they tell a wet copy in the time that this hand has left."""
+    left_s = station.lamps.config.limit_s - station.lamps.status().hand_s - _SPARE_S
+    all_nm = [step.wavelength_nm for step in calibrated]
+    for bands_nm in (all_nm, all_nm[::2]):
+        if station.calibration and tells_wet_copies(bands_nm):
+            plan = station.calibration.plan(bands_nm)
+            if expected_sweep_s(station.rig, plan, station.calibration) <= left_s:
+                return bands_nm
+    return None
 
 
 def _bands_nm(study: StudyFolder, records: Sequence[CubeRecord], calibrated: Plan) -> list[float]:

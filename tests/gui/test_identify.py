@@ -68,6 +68,12 @@ def test_a_doubt_has_the_hand_placed_again_and_names_nobody(operator, study):
     operator.reads("Fake: this is not living skin")
     assert operator.sweep()[0].startswith("✓ Match")
 
+    operator.choose(page.live.simulator.mishap, "Fake: gelatine")
+    assert operator.sweep()[0].startswith("! No answer yet")
+    assert page.claimed.isReadOnly()
+    operator.key("Escape")
+    operator.until(lambda: "No answer yet" not in operator.screen() and not page.claimed.isReadOnly())
+
 
 def test_a_palm_under_two_ids_is_ambiguous(operator, study, tmp_path):
     first = study.registry.cubes("PAA")[0]

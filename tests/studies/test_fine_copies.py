@@ -6,10 +6,11 @@ import pytest
 from palmlab.api import Study
 from palmlab.core.cube import ArrayCube, CubeInfo
 from palmlab.recognition.enrolled_skin import Bands, held_to_enrolled
-from palmlab.recognition.liveness import Liveness, check_liveness
+from palmlab.recognition.liveness import Liveness, check_liveness, tells_wet_copies
 from palmlab.storage.cube_file import write_cube
 from palmlab.study.folder import StudyFolder
 from tests.scene.copies import LIVE_NM, covered, palm, shapes
+from tests.support import ok
 
 PRINT = np.array([0.36, 0.6, 0.59, 0.58, 0.58])
 
@@ -37,20 +38,39 @@ def test_a_mesh_that_the_lens_blends_with_the_skin_is_not_named(study, tmp_path,
     assert identified(study, victim, tmp_path / "own.h5").subject == subject
 
 
+GELATINE = (1.18, 0.95, 1.03, 0.96, 1.06)
+
+
 @pytest.mark.parametrize(
-    ("change", "liveness", "doubt"),
+    ("change", "comparable", "doubt", "unusable"),
     [
-        ((0.8, 0.8, 0.8, 0.8, 0.8), "live", False),  # Further from the lamps.
-        ((0.88, 0.97, 0.99, 0.99, 0.99), "live", False),  # Flushed.
-        ((1, 1, 1, 0.97, 1), "live", True),
-        ((1.18, 0.95, 1.03, 0.96, 1.06), "not_checked", True),  # Modelled gelatine.
+        ((0.8, 0.8, 0.8, 0.8, 0.8), True, False, False),  # Further from the lamps.
+        ((0.855, 0.984, 0.979, 0.999, 0.99), True, False, False),  # Flushed.
+        ((1, 1, 1, 0.97, 1), True, True, False),
+        (GELATINE, True, True, True),
+        (GELATINE, False, True, False),
+        ((1, 1, 1, 1, 1), False, False, False),
     ],
 )
-def test_a_spectrum_is_held_to_the_enrolled_palms(change, liveness, doubt):
+def test_a_spectrum_is_held_to_the_enrolled_palms(change, comparable, doubt, unusable):
     own = Bands(LIVE_NM, palm("victim", LIVE_NM))
     shown = Bands(LIVE_NM, own.rois * np.float32(change)[:, None, None])
-    found = held_to_enrolled(Liveness("live", ""), shown, own, 0.2)
-    assert (found.verdict, found.wants_more_bands, found.unusable) == (liveness, doubt, False)
+    found = held_to_enrolled(Liveness("live", ""), shown, own if comparable else None, 0.2)
+    assert (found.wants_more_bands, found.unusable) == (doubt, unusable)
+
+
+def test_many_bands_tell_a_wet_copy_only_if_they_show_blood():
+    assert tells_wet_copies(range(420, 1101, 10))
+    assert tells_wet_copies(range(430, 1101, 30))
+    for bands_nm in (range(500, 1101, 10), range(420, 1101, 40), range(420, 901, 10), [760]):
+        assert not tells_wet_copies(bands_nm)
+
+
+def test_noise_is_no_palm(tmp_path):
+    noise = np.random.default_rng(0).uniform(0.3, 0.6, (1, 128, 128)).astype(np.float32)
+    write_cube(tmp_path / "noise.h5", ArrayCube(noise, [700], CubeInfo(values="reflectance")))
+    found = ok("inspect", tmp_path / "noise.h5", "--roi")
+    assert (found["verdict"], "no texture of skin" in found["reason"]) == ("retake", True)
 
 
 def enrolled(tmp_path, rois, bands_nm, values="reflectance"):

@@ -10,11 +10,11 @@ from palmlab.core.monitor import Monitor
 from palmlab.demo.simulated_operator import SimulatedOperator
 from palmlab.recognition.roi.extract import extract
 from palmlab.station.calibrate import calibrate
+from palmlab.station.capture import expected_sweep_s
 from palmlab.station.identify import recognise_live
 from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab.study.settings import adopt_bands
 from palmlab.study.volunteers import enrol
-from palmlab_simulators.hand.fakes import WET
 from palmlab_simulators.hand.scene import Spoil
 from tests.support import ok, refused, showing, take
 
@@ -57,15 +57,18 @@ def test_a_live_sweep_takes_only_the_adopted_bands(station, check_fakes, frames,
     assert station.frames.frames_put == frames
 
 
-def test_a_wet_copy_that_a_few_bands_would_pass_is_swept_in_all(station):
-    in_six_bands = live(station, SECOND, material="gelatine")
-    assert in_six_bands.headline.endswith("(not checked for fakes)")
-    assert not in_six_bands.liveness.wants_more_bands  # The rig has no more.
-    calibrate(station, SimulatedOperator(), Monitor(), bands_nm=range(420, 1101, 20))
-    for material, decision, frames in [("skin", "match", 5), *((wet, "spoof", 5 + 35) for wet in WET)]:
+def test_a_wet_copy_that_a_few_bands_would_pass_is_swept_in_more(station):
+    def swept(material):
         before = station.frames.frames_put
-        answer = live(station, SECOND, material=material)
-        assert (answer.decision, station.frames.frames_put - before) == (decision, frames)
+        return live(station, SECOND, material=material).decision, station.frames.frames_put - before
+
+    assert swept("gelatine") == ("unusable", 5)  # The rig has only six.
+    assert "wet copy" in take(station, SECOND, "left", 2, material="gelatine").reason
+    calibration = calibrate(station, SimulatedOperator(), Monitor(), bands_nm=range(420, 1101, 10))
+    assert [swept("skin"), swept("wet-paper")] == [("match", 5), ("spoof", 5 + 69)]
+    full_s = expected_sweep_s(station.rig, calibration.plan(), calibration)
+    station.lamps.config = station.lamps.config.model_copy(update={"limit_s": full_s + 0.9})
+    assert swept("gelatine") == ("spoof", 5 + 35)
 
 
 def test_a_rig_without_the_bands_is_refused_before_the_sweep(station):

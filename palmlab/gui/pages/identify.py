@@ -12,6 +12,7 @@ from palmlab.core.errors import CalibrationError, InputError
 from palmlab.core.labels import HANDS
 from palmlab.gui.app import background_tasks
 from palmlab.gui.app.session import Session
+from palmlab.gui.app.threads import Failure
 from palmlab.gui.app.wording import REMEDIES
 from palmlab.gui.live.live_panel import LivePanel
 from palmlab.gui.pages.answer_panel import AnswerPanel, line_of, tone_of
@@ -88,20 +89,26 @@ class IdentifyPage(LivePage):
         claim, simulator = self._claim, self.live.simulator
         simulator.waits &= not self.armed
         self.verb = "Verify" if claim else "Identify"
-        self._all_bands &= self.armed or self.working
+        if self._all_bands and not (self.armed or self.working):
+            self._all_bands = False
+            self.outcome.hide()
         self.feed.tracker.expect(None, self.session.readiness.sweep_s if self._all_bands else 0.0)
         expected = claim.subject if claim else self.session.seated or simulator.last_enrolled
         simulator.follow(expected, claim.hand if claim else None, None)
         super().refresh()
-        self.hand.setEnabled(claim is not None and not self.working)
-        self.claimed.setReadOnly(self.working)
-        self.file.setEnabled(self.session.job is None)
+        self.hand.setEnabled(claim is not None and not (self.working or self.armed))
+        self.claimed.setReadOnly(self.working or self.armed)
+        self.file.setEnabled(self.session.job is None and not self.armed)
 
     def sweep(self, insist: bool = False) -> None:
         self._forget()
         station, claim = self.session.station, self._claim
         work = partial(recognise_live, station, AtWindow(), claim=claim, all_bands=self._all_bands)
         self.start_sweep("Identifying", work, self._answered)
+
+    def failed(self, failure: Failure) -> None:
+        self._all_bands = False
+        super().failed(failure)
 
     def _answered(self, answer: Answer) -> None:
         self._all_bands = answer.liveness.wants_more_bands

@@ -32,10 +32,11 @@ _MISFIT_PER_TURN = 0.6  # Later silhouettes are less likely.
 _MISFIT_PER_VOTE = 3
 
 
-def locate(image: Array, *, thorough: bool = True) -> Placement:
+def locate(image: Array, *, thorough: bool = True, doubtful_misfit: float = _DOUBTFUL_MISFIT) -> Placement:
     """Return where the hand lies in a (row, column) image. Raise `RoiError`, saying what to do, if nowhere.
 
     Unless `thorough`, only the silhouettes that suit a plain ground are tried, so that a failure is quick.
+    An outline further than `doubtful_misfit` from a usual hand's carries a doubt.
     """
     size_px = math.sqrt(image.size)
     if min(image.shape) < max(_LEAST_SIDE_PX, max(image.shape) / 10):
@@ -51,7 +52,7 @@ def locate(image: Array, *, thorough: bool = True) -> Placement:
     placement = settle(image, rough, found.bright_ground)
     if placement.share_in_view(image.shape) < _LEAST_IN_VIEW:
         raise RoiError(OFF_CENTRE)
-    return replace(placement, doubt=UNCLEAR_GAPS) if found.misfit > _DOUBTFUL_MISFIT else placement
+    return replace(placement, doubt=UNCLEAR_GAPS) if found.misfit > doubtful_misfit else placement
 
 
 def _vote(tried: Iterable[Silhouette]) -> GapPair:
