@@ -18,7 +18,6 @@ from palmlab_calibration.warm_up import require_same_light, steady_level, wait_f
 _BLOCKS = 250  # Across the frame's shorter side, at least. That is about what the locator works at.
 _MOST_OF_WHITE = 0.9
 _LEAST_OF_WHITE = 0.001
-_SURELY_A_HAND = 6.5  # A misfit. Hands have about 2, and a panel that is refused could never be calibrated.
 
 
 def measure_panel(
@@ -82,7 +81,7 @@ def _require_empty_panel(bench: Bench, white: WhiteStep) -> None:
             "Switch the lamps on and uncover the lens. If the panel is that black, leave this step out.",
         )
     try:
-        placement = locate(frame.counts, thorough=False, doubtful_misfit=_SURELY_A_HAND)
+        placement = locate(frame.counts, thorough=False, strict=True)
     except RoiError:
         return
     if placement.hand and not placement.doubtful:  # Pads can pass for fingers, but not for a thumb as well.

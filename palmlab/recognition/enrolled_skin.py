@@ -115,13 +115,14 @@ def _change(shown: Bands, enrolled: Bands) -> float | None:
     """How the shared bands differ, or None with too few. Light, a tan, blood and noise explain up to 1."""
     theirs = [find_band(nm, enrolled.wavelengths_nm.tolist()) for nm in shown.wavelengths_nm]
     mine = [band for band, other in enumerate(theirs) if other is not None]
-    if len(mine) < _LEAST_SHARED_BANDS:
-        return None
     now, then = (
-        np.log(np.maximum(np.median(rois[:, ::2, ::2], axis=(1, 2)), 1e-6, dtype=np.float64))
+        np.median(rois[:, ::2, ::2], axis=(1, 2)).astype(np.float64)
         for rois in (shown.rois[mine], enrolled.rois[[other for other in theirs if other is not None]])
     )
-    nm, change = shown.wavelengths_nm[mine], now - then - np.mean(now - then)
+    if (lit := (now > 0) & (then > 0)).sum() < _LEAST_SHARED_BANDS:
+        return None
+    nm, change = shown.wavelengths_nm[mine][lit], np.log(now[lit] / then[lit])
+    change -= change.mean()
     of_tissue = (np.interp(nm, _CAUSES_NM, shape) for shape in _CAUSES_SD)
     causes = np.array([np.ones(len(nm)), _TAN_SD * (nm / 500) ** MELANIN_POWER, *of_tissue])
     covariance = causes.T @ causes + _BAND_SD**2 * np.eye(len(nm))

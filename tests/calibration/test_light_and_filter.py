@@ -11,11 +11,12 @@ from palmlab.core.errors import CalibrationError
 from palmlab.core.fakes import Fake
 from palmlab.recognition.quality import assess
 from palmlab.recognition.roi.extract import extract
+from palmlab.recognition.roi.locate import locate
 from palmlab.recognition.roi.placement import Placement
 from palmlab.storage.cube_file import CubeFile, write_cube
 from palmlab_calibration.panel import measure_panel
 from palmlab_calibration.steps import measure_white
-from palmlab_simulators.hand.panel import SKIN_GREY
+from palmlab_simulators.hand.panel import SKIN_GREY, Panel
 from palmlab_simulators.hand.scene import HandScene, Spoil, empty_panel
 from palmlab_simulators.scene import Target
 from tests.calibration.rigs import CalibratedRig, GreyCard, Relit, verdict_of
@@ -134,6 +135,13 @@ def test_only_an_empty_panel_is_taken_for_one(scene, words):
     rig.light.show(scene)
     with pytest.raises(CalibrationError, match=words):
         measure_panel(rig.devices, white)
+
+
+def test_clutter_that_is_somewhat_like_a_hand_is_still_a_panel():
+    clutter = Panel("to the gaps", 0.48, 0.43, 0.2, seed=955)
+    image = empty_panel(clutter).reflectance(700, 0, (256, 256))
+    assert locate(image, thorough=False).hand
+    assert CalibratedRig((256, 256), [700], clutter, frames=2).calibration.references.panel
 
 
 def test_a_frame_that_is_a_copy_of_the_one_before_is_no_band(rig):

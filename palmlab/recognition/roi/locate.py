@@ -26,17 +26,17 @@ _LEAST_SIDE_PX = 32
 _LEAST_IN_VIEW = 0.7
 _SEARCH_PX = 256  # The side of a square with as many pixels as are searched.
 _PLAIN_SILHOUETTES = 3
-_CONVINCING_MISFIT, _DOUBTFUL_MISFIT, _WORST_MISFIT = 3, 11, 14.5
+_CONVINCING_MISFIT, _SURE_MISFIT, _DOUBTFUL_MISFIT, _WORST_MISFIT = 3, 6.5, 11, 14.5
 _WORST_SMALL_MISFIT = 7.5  # An image as small as an ROI probably is one, and its creases can pass for gaps.
 _MISFIT_PER_TURN = 0.6  # Later silhouettes are less likely.
 _MISFIT_PER_VOTE = 3
 
 
-def locate(image: Array, *, thorough: bool = True, doubtful_misfit: float = _DOUBTFUL_MISFIT) -> Placement:
+def locate(image: Array, *, thorough: bool = True, strict: bool = False) -> Placement:
     """Return where the hand lies in a (row, column) image. Raise `RoiError`, saying what to do, if nowhere.
 
     Unless `thorough`, only the silhouettes that suit a plain ground are tried, so that a failure is quick.
-    An outline further than `doubtful_misfit` from a usual hand's carries a doubt.
+    If `strict`, only an outline that clutter cannot make is free of doubt.
     """
     size_px = math.sqrt(image.size)
     if min(image.shape) < max(_LEAST_SIDE_PX, max(image.shape) / 10):
@@ -52,7 +52,8 @@ def locate(image: Array, *, thorough: bool = True, doubtful_misfit: float = _DOU
     placement = settle(image, rough, found.bright_ground)
     if placement.share_in_view(image.shape) < _LEAST_IN_VIEW:
         raise RoiError(OFF_CENTRE)
-    return replace(placement, doubt=UNCLEAR_GAPS) if found.misfit > doubtful_misfit else placement
+    doubtful = found.misfit > (_SURE_MISFIT if strict else _DOUBTFUL_MISFIT)
+    return replace(placement, doubt=UNCLEAR_GAPS) if doubtful else placement
 
 
 def _vote(tried: Iterable[Silhouette]) -> GapPair:
