@@ -98,9 +98,7 @@ def inspect_cube(cube: Cube, monitor: Monitor | None = None) -> Inspection:
     extraction = assessment.extraction
     skin = living_skin_of(cube, extraction) if extraction else None
     reason, shift = incomplete or own_fault(assessment, skin).reason, assessment.rig.shift
-    if (
-        skin and not reason and not (shift or skin.liveness.verdict == "live")
-    ):  # Nothing shows that it is skin.
+    if skin and not reason and not (shift or skin.liveness.verdict == "live"):  # It may be anything.
         seen = screen(cube, extraction)
         reason = seen.reason if seen.flaw >= Flaw.NO_SKIN else ""
     monitor.report("Inspecting the cube", 1, 2)

@@ -171,6 +171,7 @@ class Rig(OpenStudy):
     ) -> Answer:
         """Sweep the hand that is in place, and identify it, or verify it as `subject`'s. Nothing is stored.
 
+        If a few bands cannot rule out a copy, it is swept again in more, so keep it there until this returns.
         A simulated rig shows the hand of `shown_as`, or a `fake` of it.
         """
         from palmlab.station.identify import recognise_live

@@ -37,7 +37,7 @@ def in_threads(
 
     def work_until(done: Callable[[], bool]) -> None:
         with ExitStack() as stack, suppress(IndexError):  # No task is left.
-            stack.callback(setattr, _thread, "cores", _cores())
+            stack.callback(setattr, _thread, "cores", getattr(_thread, "cores", 0))
             _thread.cores = cores // threads
             while not done():
                 task, future = waiting.popleft()
