@@ -62,6 +62,13 @@ def test_one_band_alone_is_misled_by_those_pads():
     assert error_spans(locate(scene.reflectance(760, 0, SHAPE)), scene) > 0.1
 
 
+@pytest.mark.parametrize("person", ["R13", "R21"])
+def test_a_scrap_of_pad_below_a_ring_is_ground_in_one_band(person):
+    bright = Panel("to the gaps", 0.8, 0.4)
+    scene = HandScene(person, "left", 1, 1, spoil=Spoil(rings=True), panel=bright)
+    assert error_spans(find_palm(exposed(scene, (760,), bright))[0], scene) < 0.07
+
+
 def test_a_plain_ground_is_located_in_the_papers_band_alone():
     cube = exposed(HandScene("A", "left", 1, 1), BANDS_NM, USUAL_PANEL)
     assert find_palm(cube) == (locate(cube.corrected(2)), 2)

@@ -24,6 +24,7 @@ class Cover:
     """What lies on the panel."""
 
     weight: Floats  # 0 where every band is as it was with no hand, rising to 1 where one is not.
+    unchanged: Floats  # The first band where any patch, however small, is as it was with no hand. Else NaN.
     widest: tuple[float, float] | None  # The (x, y) middle of the widest thing, if it is as wide as a palm.
     bare: bool  # Not so much as a fingertip.
 
@@ -61,7 +62,9 @@ class Cover:
         _, radius, _, (x, y) = cv2.minMaxLoc(cv2.distanceTransform(np.pad(1 - near_bare, 1), cv2.DIST_L2, 3))
         width = (radius + 1) / min(labels.shape)
         bare = width < _LEAST_FINGER and bool((worst > 1).mean() < _MOST_SPECKS)
-        return cls(weight, (x - 1, y - 1) if width >= LEAST_PALM else None, bare)
+        patches = cv2.morphologyEx((worst < 1).view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
+        unchanged = np.where(patches, bands[0], np.nan)
+        return cls(weight, unchanged, (x - 1, y - 1) if width >= LEAST_PALM else None, bare)
 
 
 def _departures(band: Floats, empty: Floats) -> Floats:

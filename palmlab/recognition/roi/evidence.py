@@ -29,6 +29,8 @@ _CLOSE_UP, _CLOSE_UP_COLUMNS, _PALM_IN_CLOSE_UP = (
     np.s_[90:155, 65:135],
 )
 _FINGERS_IN_CLOSE_UP = np.s_[56:76, 60:140]
+_GAPS_IN_CLOSE_UP = np.s_[40:85, 40:60], np.s_[40:85, 140:160]
+_SKIN_GREYS = 0.6, 1.15  # Of the palm's own, in shade and in full light.
 IN_CLOSE_UP = Placement((49.5, 59.5), (149.5, 59.5))
 
 
@@ -72,7 +74,13 @@ class Evidence:
                 picture = both
         quick &= self._panel is not None and len(bands) > 1
         if cover := self._cover(binned(self._image, self.bin_px)[None]) if quick else self.cover:
-            picture *= warp(cover.weight, placement.scaled(1 / self.bin_px), _CLOSE_UP, _CLOSE_UP_COLUMNS)
+            in_blocks, skin = placement.scaled(1 / self.bin_px), np.median(stack[0][_PALM_IN_CLOSE_UP])
+            picture *= warp(cover.weight, in_blocks, _CLOSE_UP, _CLOSE_UP_COLUMNS)
+            # A ring cuts off the end of a gap, which is too small to be taken for ground by its evenness.
+            not_skin = (cover.unchanged < _SKIN_GREYS[0] * skin) | (cover.unchanged > _SKIN_GREYS[1] * skin)
+            ground = warp(not_skin.astype(np.float32), in_blocks, _CLOSE_UP, _CLOSE_UP_COLUMNS)
+            for gap in _GAPS_IN_CLOSE_UP:
+                picture[gap] *= 1 - ground[gap]
         return picture
 
     def overviews(self, guess: Placement | None) -> Iterator[Floats]:
