@@ -242,7 +242,13 @@ def safekeeping(bench):
 
 def analysis(bench):
     study, four = bench.study, ",".join(map(str, FOUR_BANDS))
-    bench.twins("suspects", [], study.suspects, 1)
+
+    def afresh():
+        for kept in bench.folder.glob("cache/*/labels-*.json"):
+            kept.unlink()
+        return []
+
+    bench.twins("suspects", afresh, lambda: study.suspects(*afresh()), 1)
     for matcher in ("code", "2dpca"):
         words = ["--bands", 700, "--matcher", matcher]
         bench.twins(
