@@ -11,10 +11,9 @@ from palmlab.recognition.quality import FrameCheck, inspect_frame, lighting_prob
 from palmlab.recognition.roi.locate import NO_HAND
 from palmlab.recognition.roi.placement import Placement
 from palmlab.recognition.roi.resample import cut_nearest
-from palmlab.station.lamp_guard import LampGuard
+from palmlab.station.lamp_guard import SPARE_S, LampGuard
 
 _STILL = 0.03  # Of the span between the finger gaps, from one check to the next.
-_SPARE_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class HandTracker:
             was_gone, self._gone = self._gone, self._has_left(frame, check)
             if not self._gone:
                 lamps.hand_placed()
-                left_s = lamps.config.limit_s - self.sweep_s - _SPARE_S
+                left_s = lamps.config.limit_s - self.sweep_s - SPARE_S
                 self.lift_needed |= lamps.status().hand_s > (left_s if left_s > 0 else lamps.config.limit_s)
             elif was_gone:  # One odd frame must not restart a hand's time.
                 lamps.hand_gone(taken_s)

@@ -15,13 +15,13 @@ from palmlab.core.plan import Plan
 from palmlab.core.records import CubeRecord, Settings, bands_in
 from palmlab.recognition.liveness import Liveness, liveness_bands_nm, missing_bands, tells_wet_copies
 from palmlab.station.capture import expected_sweep_s, sweep_to_cube
+from palmlab.station.lamp_guard import SPARE_S
 from palmlab.station.operator import Operator
 from palmlab.station.station import Station
 from palmlab.study.folder import StudyFolder
 
 _DOUBT = "A few bands cannot rule out a copy. All bands must be swept."
 _UNSETTLED = "A wet copy is not ruled out: the rig lacks the bands for that, or the time under the lamps."
-_SPARE_S = 1.0
 
 
 def recognise_live(
@@ -84,7 +84,7 @@ def _load_ahead(station: Station, plan: Plan) -> None:
 
 def _telling_bands_nm(station: Station, calibrated: Plan) -> list[float] | None:
     """All bands or else every second one, if they tell a wet copy in the time that this hand has left."""
-    left_s = station.lamps.config.limit_s - station.lamps.status().hand_s - _SPARE_S
+    left_s = station.lamps.config.limit_s - station.lamps.status().hand_s - SPARE_S
     all_nm = [step.wavelength_nm for step in calibrated]
     for bands_nm in (all_nm, all_nm[::2]):
         if station.calibration and tells_wet_copies(bands_nm):

@@ -15,6 +15,7 @@ from palmlab.rig.config import LampConfig
 from palmlab.station.lamp_log import LampLog, Visit
 
 LampState = Literal["off", "warming", "on", "unknown"]
+SPARE_S = 1.0  # Kept back when a sweep is planned, for the moments before it starts.
 _TICK_S = 0.02
 _RETRY_S = 0.25
 _GLOW_S = 0.3  # Until a filament glows, the picture is too dark to show a hand.

@@ -36,7 +36,7 @@ def locate(image: Array, *, thorough: bool = True, strict: bool = False) -> Plac
     """Return where the hand lies in a (row, column) image. Raise `RoiError`, saying what to do, if nowhere.
 
     Unless `thorough`, only the silhouettes that suit a plain ground are tried, so that a failure is quick.
-    If `strict`, only an outline that clutter cannot make is free of doubt.
+    If `strict`, the outline must be closer to a usual hand's, as clutter's seldom is.
     """
     size_px = math.sqrt(image.size)
     if min(image.shape) < max(_LEAST_SIDE_PX, max(image.shape) / 10):
